@@ -1,0 +1,48 @@
+"""Score embeddings, draw maps, and judge new points against a basemap.
+
+Names are imported on first use, so that importing the package does not load numba.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from drcore.errors import DrmapError, InputError
+    from drcore.methods.embedding import embed
+    from drcore.metrics.report import ScoreReport
+    from drcore.metrics.scoring import score
+    from drcore.monitor.basemap import Basemap
+    from drcore.monitor.results import AddplotResult
+    from drcore.tables.files import read_table
+
+__all__ = [
+    "AddplotResult",
+    "Basemap",
+    "DrmapError",
+    "InputError",
+    "ScoreReport",
+    "embed",
+    "read_table",
+    "score",
+]
+
+_HOMES = {
+    "AddplotResult": "monitor.results",
+    "Basemap": "monitor.basemap",
+    "DrmapError": "errors",
+    "InputError": "errors",
+    "ScoreReport": "metrics.report",
+    "embed": "methods.embedding",
+    "read_table": "tables.files",
+    "score": "metrics.scoring",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'drcore' has no attribute {name!r}")
+    return getattr(import_module(f"drcore.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

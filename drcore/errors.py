@@ -1,0 +1,43 @@
+"""The errors that drcore raises.
+
+DrmapError
+└── InputError             the caller can fix it
+    ├── LimitError         the input is past a stated limit
+    └── FormatError        a basemap file cannot be opened
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pydantic import ValidationError
+
+
+class DrmapError(Exception):
+    """The root of drmap's errors. `code` is a stable name for programs to act on."""
+
+    code = "error"
+
+
+class InputError(DrmapError, ValueError):
+    code = "invalid_input"
+
+
+class LimitError(InputError):
+    code = "limit_exceeded"
+
+
+class FormatError(InputError):
+    code = "invalid_basemap_file"
+
+
+@contextmanager
+def explaining(*prefix: str) -> Iterator[None]:
+    """Turn pydantic's errors into one InputError that names each field, below `prefix`."""
+    try:
+        yield
+    except ValidationError as error:
+        faults = [
+            ".".join(map(str, (*prefix, *fault["loc"]))) + f": {fault['msg']}"
+            for fault in error.errors()[:5]
+        ]
+        raise InputError("; ".join(faults)) from None

@@ -1,0 +1,28 @@
+"""How hot loops are compiled. All are cached on disk and release the GIL."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _compile(function: Function, liberties: set[str]) -> Function:
+    jit = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=liberties or False)
+    return cast(Function, jit(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that computes exactly what is written."""
+    return _compile(function, set())
+
+
+def fused_kernel(function: Function) -> Function:
+    """Compile a function that may fuse a multiplication with an addition."""
+    return _compile(function, {"contract"})
+
+
+def vector_kernel(function: Function) -> Function:
+    """Compile a function that may reorder its sums, which lets them run in vector registers."""
+    return _compile(function, {"contract", "reassoc", "nsz", "arcp"})

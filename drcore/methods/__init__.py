@@ -1,0 +1,1 @@
+"""Ways to draw rows in two dimensions, behind one interface."""

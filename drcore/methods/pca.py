@@ -1,0 +1,15 @@
+from drcore.arrays import Floats
+from drcore.methods.base import Drawing, Method
+from drcore.progress import Progress
+
+
+class Pca(Method):
+    """The first two principal components: a linear view, and the quickest."""
+
+    name = "pca"
+
+    def draw(self, rows: Floats, seed: int, progress: Progress) -> Drawing:
+        from drcore.linalg import principal_axes, project
+
+        _, axes = principal_axes(rows)
+        return Drawing(project(rows, axes, 2), lambda points: project(points, axes, 2))

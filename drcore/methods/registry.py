@@ -1,0 +1,24 @@
+"""The methods by name."""
+
+from collections.abc import Mapping
+
+from drcore.errors import InputError, explaining
+from drcore.methods.bandmap import Bandmap
+from drcore.methods.base import Method
+from drcore.methods.pca import Pca
+
+DEFAULT_METHOD = "bandmap"
+LARGEST_SEED = 2**32 - 1
+METHODS: dict[str, type[Method]] = {method.name: method for method in (Bandmap, Pca)}
+
+
+def configure(name: str, params: Mapping[str, object] | None = None) -> Method:
+    """The named method with its parameters checked."""
+    if name not in METHODS:
+        raise InputError(f"method: expected one of {', '.join(METHODS)}; got {name!r}")
+    known = METHODS[name].model_fields
+    if unknown := [key for key in params or {} if key not in known]:
+        takes = ", ".join(known) or "no parameters"
+        raise InputError(f"params: {name} has no parameter {unknown[0]!r}; it takes {takes}")
+    with explaining("params"):
+        return METHODS[name].model_validate(params or {})

@@ -1,0 +1,1 @@
+"""How faithfully an embedding keeps distances."""

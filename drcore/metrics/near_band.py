@@ -1,0 +1,30 @@
+"""Where the near band ends: at the valley after the first mode of the distance profile."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from drcore.arrays import Floats, Ints
+
+N_BINS = 256
+FALLBACK_PERCENT = 5.0
+_WINDOW = 9
+_LOWEST_MODE = 0.05
+_HIGHEST_VALLEY = 0.95
+
+
+def smooth(counts: Ints) -> Floats:
+    """Two passes of a centred mean. Summing in integers keeps equal bins equal."""
+    window = np.ones(_WINDOW, np.int64)
+    return np.convolve(np.convolve(counts, window, "same"), window, "same") / _WINDOW**2
+
+
+def first_valley(counts: Ints) -> int | None:
+    """The lowest bin between the first two modes, if there are two and it is a real dip."""
+    heights, reach = smooth(counts), _WINDOW // 2
+    windows = sliding_window_view(np.pad(heights, reach, mode="edge"), _WINDOW)
+    around = np.maximum(windows[:, :reach].max(axis=1), windows[:, reach + 1 :].max(axis=1))
+    modes = np.flatnonzero((heights > around) & (heights >= _LOWEST_MODE * heights.max()))
+    if len(modes) < 2:
+        return None
+    valley = int(modes[0] + heights[modes[0] : modes[1]].argmin())
+    return valley if heights[valley] < _HIGHEST_VALLEY * heights[modes[0]] else None

@@ -1,0 +1,149 @@
+"""Exact ranks of many distances from one vectorised integer sort.
+
+Each distance becomes a 64-bit fixed-point number whose lowest bits make way for its index, so
+that sorting the numbers also yields the order. The displaced bits are kept aside and consulted
+only where two neighbours are too close to call.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drcore.arrays import Floats
+from drcore.kernels import kernel
+from drcore.parallel import spans, spread, thread_count
+
+Keys = NDArray[np.uint64]
+Ranks = NDArray[np.uint32]
+
+HALF = np.uint64(32)
+LOW_HALF = np.uint64(0xFFFFFFFF)
+PIECE = 1 << 17
+_FIXED_POINT_TOP = 2.0**63 - 2.0**11
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Ranks are doubled and start at 0, which keeps the average rank of a tie whole."""
+
+    ranks: Ranks
+    """The rank of each value."""
+    order: Keys
+    """The values' ranks (high half) and indices (low half), sorted."""
+
+    def rank_at(self, position: int) -> int:
+        return int(self.order[position] >> HALF)
+
+    def index_at(self, position: int) -> int:
+        return int(self.order[position] & LOW_HALF)
+
+
+def tie_tolerance(largest_distance: float, largest_coordinate: float) -> float:
+    """How far apart rounding alone can put two equal distances."""
+    return 8 * 2.0**-52 * (largest_distance + largest_coordinate)
+
+
+def rank_in_place(values: Floats, tolerance: float) -> Ranking:
+    """Rank non-negative values; sorted neighbours within `tolerance` tie. Overwrites `values`."""
+    order, ranks = values.view(np.uint64), np.empty(len(values), np.uint32)
+    scale = _FIXED_POINT_TOP / (float(values.max()) or 1.0)
+    gap = np.uint64(min(tolerance * scale, _FIXED_POINT_TOP))
+    index_mask = np.uint64((1 << len(values).bit_length()) - 1)
+    spread(
+        lambda s: _pack(values[s], order[s], ranks[s], s.start, scale, index_mask),
+        spans(len(values), PIECE),
+    )
+    _sort(order, thread_count())
+    spread(
+        lambda s: _settle(order[s], s.start, ranks, index_mask, gap),
+        unsplit_spans(order, index_mask, gap + index_mask),
+    )
+    return Ranking(ranks, order)
+
+
+def unsplit_spans(order: Keys, ignored: np.uint64, gap: np.uint64) -> list[slice]:
+    """Pieces that never part two neighbours within `gap`, their `ignored` bits aside."""
+    edges = [0]
+    while edges[-1] < len(order):
+        edges.append(_next_break(order, min(edges[-1] + PIECE, len(order)), ignored, gap))
+    return [slice(start, stop) for start, stop in pairwise(edges)]
+
+
+def _sort(keys: Keys, n_threads: int) -> None:
+    if n_threads == 1 or len(keys) < PIECE:
+        keys.sort()
+        return
+    left_threads = n_threads // 2
+    middle = len(keys) * left_threads // n_threads
+    keys.partition(middle)
+    halves = [(keys[:middle], left_threads), (keys[middle:], n_threads - left_threads)]
+    spread(lambda half: _sort(*half), halves)
+
+
+@kernel
+def _pack(
+    values: Floats, keys: Keys, displaced: Ranks, start: int, scale: float, index_mask: np.uint64
+) -> None:
+    for i in range(len(values)):
+        fixed = np.uint64(np.int64(values[i] * scale))
+        displaced[i] = fixed & index_mask
+        keys[i] = (fixed & ~index_mask) | np.uint64(start + i)
+
+
+@kernel
+def _next_break(order: Keys, position: int, ignored: np.uint64, gap: np.uint64) -> int:
+    while position < len(order):
+        if (order[position] & ~ignored) - (order[position - 1] & ~ignored) > gap:
+            break
+        position += 1
+    return position
+
+
+@kernel
+def _settle(keys: Keys, start: int, ranks: Ranks, index_mask: np.uint64, gap: np.uint64) -> None:
+    """Turn sorted keys into ranks. `ranks` holds the displaced bits until it gets the ranks."""
+    first = 0
+    while first < len(keys):
+        stop = _next_break(keys, first + 1, index_mask, gap + index_mask)
+        if stop == first + 1:
+            index, rank = keys[first] & index_mask, np.uint64(2 * (start + first))
+            keys[first], ranks[index] = (rank << HALF) | index, rank
+        else:
+            _order_exactly(keys[first:stop], ranks, index_mask)
+            _rank_ties(keys[first:stop], start + first, ranks, index_mask, gap)
+        first = stop
+
+
+@kernel
+def _order_exactly(keys: Keys, displaced: Ranks, index_mask: np.uint64) -> None:
+    first = 0
+    while first < len(keys):
+        stop = _next_break(keys, first + 1, index_mask, np.uint64(0))
+        run, shared_bits, in_order = keys[first:stop], keys[first] & ~index_mask, True
+        for i in range(len(run)):
+            index = run[i] & index_mask
+            run[i] = (np.uint64(displaced[index]) << HALF) | index
+            in_order &= i == 0 or run[i - 1] < run[i]
+        if not in_order:
+            run.sort()
+        for i in range(len(run)):
+            run[i] = shared_bits | (run[i] & LOW_HALF)
+        first = stop
+
+
+@kernel
+def _rank_ties(keys: Keys, start: int, ranks: Ranks, index_mask: np.uint64, gap: np.uint64) -> None:
+    first, previous = 0, np.uint64(0)
+    for stop in range(len(keys) + 1):
+        value = np.uint64(0)
+        if stop < len(keys):
+            value = (keys[stop] & ~index_mask) | np.uint64(ranks[keys[stop] & index_mask])
+        if stop == len(keys) or (stop > 0 and value - previous > gap):
+            rank = np.uint64(2 * start + first + stop - 1)
+            for i in range(first, stop):
+                index = keys[i] & index_mask
+                keys[i], ranks[index] = (rank << HALF) | index, rank
+            first = stop
+        previous = value

@@ -1,0 +1,77 @@
+"""The data's side of a comparison: its pair distances, their ranks and their bands."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from drcore.arrays import Floats, Ints
+from drcore.kernels import kernel
+from drcore.metrics.near_band import FALLBACK_PERCENT, N_BINS, first_valley
+from drcore.metrics.ranking import HALF, LOW_HALF, Keys, Ranks, rank_in_place, tie_tolerance
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The histogram of the pair distances, and the near band that it gives."""
+
+    edges: Floats
+    counts: Ints
+    near_radius: float
+    near_percent: float
+    fallback: bool
+
+
+@dataclass(frozen=True)
+class Reference:
+    distances: Floats
+    ranks: Ranks
+    bands: dict[str, int]
+    """The highest rank in each band. A band holds all pairs up to it."""
+    profile: Profile
+
+    @classmethod
+    def of(
+        cls, distances: Floats, largest_coordinate: float, percents: Sequence[float]
+    ) -> "Reference":
+        tolerance = tie_tolerance(float(distances.max()), largest_coordinate)
+        ranking = rank_in_place(distances.copy(), tolerance)
+        last = len(distances) - 1
+
+        def percentile(percent: float) -> float:
+            below, share = divmod(percent * last / 100, 1)
+            low, high = (distances[ranking.index_at(min(int(below) + i, last))] for i in (0, 1))
+            return float(low + share * (high - low))
+
+        def count_up_to(limits: Floats) -> Ints:
+            return _count_up_to(distances, ranking.order, limits)
+
+        edges = np.linspace(percentile(0), percentile(100), N_BINS + 1)
+        # A distance on an edge belongs to the upper bin, however it was rounded.
+        counts = np.diff(count_up_to(edges[1:-1] - tolerance), prepend=0, append=last + 1)
+        valley = first_valley(counts)
+        radius = np.inf if valley is None else float(edges[valley : valley + 2].mean())
+        fallback = not radius < percentile(50)
+        if fallback:
+            radius = percentile(FALLBACK_PERCENT)
+        n_near = int(count_up_to(np.array([radius + tolerance]))[0])
+        bands = {"full": ranking.rank_at(last), "near": ranking.rank_at(n_near - 1)}
+        bands |= {f"p{p:g}": ranking.rank_at(int(p * last / 100)) for p in percents}
+        profile = Profile(edges, counts, radius, 100 * n_near / (last + 1), fallback)
+        return cls(distances, ranking.ranks, bands, profile)
+
+
+@kernel
+def _count_up_to(values: Floats, order: Keys, limits: Floats) -> Ints:
+    """How many values are at most each limit. A tie goes by its smallest member."""
+    counts = np.empty(len(limits), np.int64)
+    for i in range(len(limits)):
+        low, high = 0, len(order)
+        while low < high:
+            middle = (low + high) // 2
+            if values[order[middle] & LOW_HALF] <= limits[i]:
+                low = middle + 1
+            else:
+                high = middle
+        counts[i] = low and np.searchsorted(order, ((order[low - 1] >> HALF) << HALF) | LOW_HALF, "right")
+    return counts

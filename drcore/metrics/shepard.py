@@ -1,0 +1,78 @@
+"""Shepard's ρ: Spearman's correlation of data and embedding distances, within bands.
+
+A band is a prefix of the data's order, so the data's ranks hold in every band. The embedding's
+ranks in a band come from walking its order once and counting the band's members.
+"""
+
+import numpy as np
+
+from drcore.arrays import Floats
+from drcore.kernels import kernel
+from drcore.metrics.ranking import HALF, LOW_HALF, Keys, Ranking, Ranks, unsplit_spans
+from drcore.parallel import spread
+
+
+def band_correlations(
+    ranks: Ranks, bands: dict[str, int], embedded: Ranking
+) -> dict[str, float | None]:
+    """ρ in each band, or None where all its distances are equal on either side."""
+    names = sorted(bands, key=bands.__getitem__, reverse=True)
+    limits = np.array([bands[name] for name in names], np.uint64)
+    pieces = spread(
+        lambda span: _rank_sums(embedded.order[span], ranks, limits),
+        unsplit_spans(embedded.order, LOW_HALF, np.uint64(0)),
+    )
+    by_band = dict(zip(names, np.transpose(pieces, (1, 2, 0)), strict=True))
+    return {name: _correlation(*by_band[name]) for name in bands}
+
+
+def _correlation(
+    count: Floats, d_sum: Floats, d_scatter: Floats, e_scatter: Floats, joint: Floats
+) -> float | None:
+    """Pool the pieces' sums, each of which was taken around the piece's own means."""
+    mean = count.sum() - 1
+    d_offset = d_sum / np.maximum(count, 1) - mean
+    e_offset = 2 * np.cumsum(count) - count - 1 - mean
+    d_total = d_scatter.sum() + count @ d_offset**2
+    e_total = e_scatter.sum() + count @ e_offset**2
+    if d_total < 0.5 or e_total < 0.5:
+        return None
+    rho = (joint.sum() + count @ (d_offset * e_offset)) / np.sqrt(d_total * e_total)
+    return min(max(float(rho), -1.0), 1.0)
+
+
+@kernel
+def _rank_sums(order: Keys, ranks: Ranks, limits: Keys) -> Floats:
+    """For each band, largest first: the sums that `_correlation` needs of this piece."""
+    members = np.empty_like(order)
+    for i in range(len(order)):
+        members[i] = (order[i] & ~LOW_HALF) | np.uint64(ranks[order[i] & LOW_HALF])
+    sums = np.zeros((len(limits), 5))
+    for band in range(len(limits)):
+        count, d_sum, limit = np.uint64(0), np.uint64(0), limits[band]
+        for member in members:
+            inside = np.uint64(member & LOW_HALF <= limit)
+            members[count] = member
+            count += inside
+            d_sum += inside * (member & LOW_HALF)
+        members = members[:count]
+        if count:
+            sums[band, 0], sums[band, 1] = count, d_sum
+            sums[band, 2], sums[band, 3], sums[band, 4] = _scatter(members, d_sum / count)
+    return sums
+
+
+@kernel
+def _scatter(members: Keys, d_mean: float) -> tuple[float, float, float]:
+    d_scatter = e_scatter = joint = tied_d = 0.0
+    n, first = len(members), 0
+    for i in range(n):
+        d = np.int64(members[i] & LOW_HALF) - d_mean
+        d_scatter += d * d
+        tied_d += d
+        if i + 1 == n or members[i + 1] >> HALF != members[i] >> HALF:
+            e = float(first + i - (n - 1))
+            e_scatter += (i + 1 - first) * e * e
+            joint += tied_d * e
+            first, tied_d = i + 1, 0.0
+    return d_scatter, e_scatter, joint

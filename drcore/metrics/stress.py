@@ -1,0 +1,55 @@
+"""Scale-normalised stress, ‖d − αe‖ / ‖d‖ with the best α, within bands."""
+
+import numpy as np
+
+from drcore.arrays import Floats
+from drcore.kernels import vector_kernel
+from drcore.metrics.ranking import PIECE, Ranks
+from drcore.parallel import spans, spread
+
+_CACHED_PAIRS = 1024
+
+
+def band_stresses(
+    d: Floats, ranks: Ranks, bands: dict[str, int], e: Floats
+) -> dict[str, float | None]:
+    """Stress in each band, or None where all its distances in the data are zero."""
+    limits = np.array(list(bands.values()), np.uint32)
+
+    def sums(scales: Floats) -> Floats:
+        pieces = spread(lambda s: _sums(d[s], e[s], ranks[s], limits, scales), spans(len(d), PIECE))
+        return np.transpose(np.sum(pieces, axis=0))
+
+    dd, de, ee = sums(np.zeros(len(bands)))
+    scales = np.divide(de, ee, out=np.zeros(len(bands)), where=ee > 0)
+    residuals = dd - scales * de
+    # The subtraction cancels when the fit is close to perfect; then sum the residuals themselves.
+    if np.any(residuals < 1e-6 * dd):
+        residuals = sums(scales)[0]
+    return {
+        name: float(np.sqrt(residual / total)) if total > 0 else None
+        for name, residual, total in zip(bands, residuals, dd, strict=True)
+    }
+
+
+@vector_kernel
+def _sums(d: Floats, e: Floats, ranks: Ranks, limits: Ranks, scales: Floats) -> Floats:
+    """For each band, with r = d − scale·e: Σr², Σre and Σe²."""
+    sums = np.zeros((len(limits), 3))
+    for start in range(0, len(d), _CACHED_PAIRS):
+        part = slice(start, start + _CACHED_PAIRS)
+        d_part, e_part, rank_part = d[part], e[part], ranks[part]
+        for band in range(len(limits)):
+            rr = re = ee = 0.0
+            limit, scale = limits[band], scales[band]
+            for i in range(len(d_part)):
+                weight = 1.0 if rank_part[i] <= limit else 0.0
+                e_value = weight * e_part[i]
+                r = weight * d_part[i] - scale * e_value
+                rr += r * r
+                re += r * e_value
+                ee += e_value * e_value
+            sums[band, 0] += rr
+            sums[band, 1] += re
+            sums[band, 2] += ee
+    return sums

@@ -1,0 +1,1 @@
+"""Basemaps: fitted on normal rows, they place, judge and explain new points."""

@@ -1,0 +1,64 @@
+"""The basemap file: a NumPy .npz archive of plain arrays and one JSON document. Never a pickle.
+
+The document holds the format version and a tree of fields, in which `{"$array": name}` stands
+for a member of the archive.
+"""
+
+import dataclasses
+import json
+from functools import cache
+from typing import IO, Any, TypeVar
+
+import numpy as np
+from pydantic import ConfigDict, TypeAdapter
+
+from drcore.arrays import Numbers
+from drcore.errors import FormatError
+
+FORMAT_VERSION = 1
+_DOCUMENT = "document"
+
+Stored = TypeVar("Stored")
+
+
+def write_archive(stored: object, file: IO[bytes]) -> None:
+    """Write a dataclass whose fields are JSON values, arrays and more such dataclasses."""
+    arrays: dict[str, Any] = {}
+
+    def encode(value: Any) -> object:
+        if isinstance(value, np.ndarray):
+            arrays[name := str(len(arrays))] = value
+            return {"$array": name}
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+
+    document = json.dumps({"format_version": FORMAT_VERSION, "fields": stored}, default=encode)
+    arrays[_DOCUMENT] = np.frombuffer(document.encode(), np.uint8)
+    np.savez(file, allow_pickle=False, **arrays)
+
+
+def read_archive(kind: type[Stored], file: IO[bytes]) -> Stored:
+    try:
+        with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            text = archive[_DOCUMENT].tobytes()
+            if (version := json.loads(text)["format_version"]) != FORMAT_VERSION:
+                raise FormatError(
+                    f"the basemap has format version {version!r}, and this release of drmap "
+                    f"reads version {FORMAT_VERSION}; upgrade drmap"
+                )
+
+            def decode(node: dict[str, Any]) -> dict[str, Any] | Numbers:
+                return archive[node["$array"]] if "$array" in node else node
+
+            fields = json.loads(text, object_hook=decode)["fields"]
+        stored: Stored = _adapter(kind).validate_python([fields])[0]
+    except FormatError:
+        raise
+    except Exception as error:  # zipfile and NumPy meet damage with errors of many types.
+        raise FormatError(f"this is not a whole drmap basemap file: {error}") from error
+    return stored
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    # pydantic takes settings for a list of dataclasses, but not for a bare one.
+    return TypeAdapter(list[kind], config=ConfigDict(arbitrary_types_allowed=True))

@@ -1,0 +1,56 @@
+"""What addplot returns."""
+
+from dataclasses import dataclass
+
+from drcore.documents import documented
+
+
+@documented
+@dataclass(slots=True)
+class Source:
+    """The cluster that a point belongs to, or departed from."""
+
+    cluster: int
+    """Its number, as in the basemap's `clusters`."""
+    label: int | float | str | None
+    """Your own label for it, if the basemap was given labels."""
+
+
+@documented
+@dataclass(slots=True)
+class Contribution:
+    """One column's part in a point's deviation."""
+
+    column: str
+    """The column's name."""
+    share: float
+    """Its share of the deviation, from 0 to 1."""
+    value: float
+    """The point's value."""
+    expected: float
+    """The value that a normal row like this point would have."""
+
+
+@documented
+@dataclass(slots=True)
+class AddplotResult:
+    """One point's place on the map, its verdict, and the reasons."""
+
+    x: float
+    """The first map coordinate."""
+    y: float
+    """The second map coordinate."""
+    anomaly: bool
+    """Whether the score is above the alarm line."""
+    score: float
+    """Higher is stranger; 1 is the alarm line. It does not saturate."""
+    p_value: float
+    """The share of normal rows expected to score this high."""
+    radius_ratio: float
+    """The distance from the map's centroid, over the median such distance of the basemap's rows."""
+    source: Source
+    """The cluster that the point belongs to, or departed from."""
+    nearest: list[int]
+    """The most similar rows of the basemap, nearest first, counted from 0."""
+    contributions: list[Contribution]
+    """The columns that deviate most, largest first; at most 10."""

@@ -1,0 +1,67 @@
+"""Threads for kernels that release the GIL.
+
+numba's own threading layers abort after a fork or when two callers enter at once, so work is
+spread here. Callers cut it into pieces whose size does not depend on the number of threads,
+which keeps results the same on any number.
+"""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def thread_count() -> int:
+    """`DRMAP_THREADS` if it is set, else the number of cores that this process may use."""
+    if chosen := os.environ.get("DRMAP_THREADS"):
+        return max(1, int(chosen))
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@cache
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    # One for each process, since a forked child has none of its parent's threads.
+    return ThreadPoolExecutor(max_workers=256, thread_name_prefix="drcore")
+
+
+def spread(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`[work(item) for item in items]`, on this thread and as many helpers as are useful."""
+    waiting = list(enumerate(items))[::-1]
+    if len(waiting) == 1:
+        return [work(waiting[0][1])]
+    results: dict[int, Result] = {}
+
+    def drain() -> None:
+        while True:
+            try:
+                position, item = waiting.pop()
+            except IndexError:
+                return
+            try:
+                results[position] = work(item)
+            except BaseException:
+                waiting.clear()
+                raise
+
+    pool = _pool(os.getpid())
+    helpers = [pool.submit(drain) for _ in range(min(thread_count(), len(waiting)) - 1)]
+    try:
+        drain()
+    finally:
+        started = [helper for helper in helpers if not helper.cancel()]
+        wait(started)
+    for helper in started:
+        helper.result()
+    return [results[position] for position in range(len(results))]
+
+
+def spans(total: int, size: int) -> list[slice]:
+    """Consecutive slices of at most `size` that cover `range(total)`."""
+    size = max(size, 1)
+    return [slice(start, min(start + size, total)) for start in range(0, total, size)]

@@ -1,0 +1,1 @@
+"""From what users have (files, arrays, lists, data frames) to checked numbers."""

@@ -1,0 +1,51 @@
+"""Inputs that hold one value for each row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from drcore.arrays import Ints, Numbers
+from drcore.errors import InputError
+
+Label = int | float | str
+Vector = ArrayLike | Sequence[Label]
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Rows grouped by a label. Groups are numbered in the labels' sorted order."""
+
+    numbers: Ints
+    labels: tuple[Label, ...]
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+
+def as_vector(vector: Vector, field: str) -> Numbers:
+    """Numbers, or text if any value is text. None may be missing."""
+    values = vector if isinstance(vector, np.ndarray) else np.asarray(vector, dtype=object)
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1:
+        raise InputError(f"{field}: expected one value for each row, but got shape {values.shape}")
+    if values.dtype == object:
+        for row, value in enumerate(values):
+            if not isinstance(value, str | Real | np.bool_) or value != value:
+                raise InputError(f"{field}: row {row} is {value!r:.40}; expected a number or text")
+        values = np.array(values.tolist())
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        row = int(np.isfinite(values).argmin())
+        raise InputError(f"{field}: row {row} is {values[row]}; expected a finite number or text")
+    if values.dtype.kind == "b":
+        return values.astype(np.int64)
+    return values if values.dtype.kind in "fiu" else values.astype(str)
+
+
+def as_groups(vector: Vector, field: str) -> Groups:
+    labels, numbers = np.unique(as_vector(vector, field), return_inverse=True)
+    whole = [int(x) if isinstance(x, float) and x.is_integer() else x for x in labels.tolist()]
+    return Groups(numbers, tuple(whole))
