@@ -1,0 +1,17 @@
+"""The `drmap` command, and the client of the service. The library is `drcore`."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from drmap.client import Client, ServiceError
+
+__all__ = ["Client", "ServiceError"]
+
+
+def __getattr__(name: str) -> object:
+    # Imported on first use, so that the command starts quickly.
+    if name not in __all__:
+        raise AttributeError(f"module 'drmap' has no attribute {name!r}")
+    from drmap import client
+
+    return getattr(client, name)

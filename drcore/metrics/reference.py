@@ -73,5 +73,7 @@ def _count_up_to(values: Floats, order: Keys, limits: Floats) -> Ints:
                 low = middle + 1
             else:
                 high = middle
-        counts[i] = low and np.searchsorted(order, ((order[low - 1] >> HALF) << HALF) | LOW_HALF, "right")
+        counts[i] = low and np.searchsorted(
+            order, ((order[low - 1] >> HALF) << HALF) | LOW_HALF, "right"
+        )
     return counts

@@ -6,8 +6,10 @@ for a member of the archive.
 
 import dataclasses
 import json
+from collections.abc import Hashable
 from functools import cache
-from typing import IO, Any, TypeVar
+from types import GenericAlias
+from typing import IO, Any, TypeVar, cast
 
 import numpy as np
 from pydantic import ConfigDict, TypeAdapter
@@ -50,7 +52,7 @@ def read_archive(kind: type[Stored], file: IO[bytes]) -> Stored:
                 return archive[node["$array"]] if "$array" in node else node
 
             fields = json.loads(text, object_hook=decode)["fields"]
-        stored: Stored = _adapter(kind).validate_python([fields])[0]
+        stored: Stored = _adapter(cast(Hashable, kind)).validate_python([fields])[0]
     except FormatError:
         raise
     except Exception as error:  # zipfile and NumPy meet damage with errors of many types.
@@ -59,6 +61,7 @@ def read_archive(kind: type[Stored], file: IO[bytes]) -> Stored:
 
 
 @cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
+def _adapter(kind: Hashable) -> TypeAdapter[Any]:
     # pydantic takes settings for a list of dataclasses, but not for a bare one.
-    return TypeAdapter(list[kind], config=ConfigDict(arbitrary_types_allowed=True))
+    listed: Any = GenericAlias(list, kind)
+    return TypeAdapter(listed, config=ConfigDict(arbitrary_types_allowed=True))

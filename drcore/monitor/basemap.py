@@ -113,11 +113,16 @@ class Basemap:
         ]
 
     def addplot(
-        self, points: Matrix, *, false_alarm_rate: float | None = None, progress: Progress = silent
+        self,
+        points: Matrix,
+        *,
+        columns: Sequence[str] | None = None,
+        false_alarm_rate: float | None = None,
+        progress: Progress = silent,
     ) -> list[AddplotResult]:
         rate = self.false_alarm_rate if false_alarm_rate is None else false_alarm_rate
         _check_rate(rate)
-        values = as_table(points, "points").in_order(self.columns, "points").floats()
+        values = as_table(points, "points", columns).in_order(self.columns, "points").floats()
         readings = self.geometry.readings(values, "points")
         results = []
         for span in spans(len(values), 512):

@@ -32,7 +32,6 @@ def read_csv(content: bytes, field: str) -> Table:
                 skiprows=head[0][0] if header else 0,
                 dtype=np.float64,
                 skipinitialspace=True,
-                float_precision="round_trip",
             ).to_numpy()
         except ValueError as error:
             raise InputError(_first_fault(content, field, header) or f"{field}: {error}") from None

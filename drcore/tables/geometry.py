@@ -40,10 +40,10 @@ class Geometry:
         """The values that count: under `cosine` a row's length does not."""
         if self.kind != "cosine":
             return rows
-        lengths = np.sqrt(np.square(rows).sum(axis=1, keepdims=True))
+        lengths: Floats = np.sqrt(np.square(rows).sum(axis=1, keepdims=True))
         if not lengths.all():
             raise InputError(f"{field}: row {lengths.argmin()} is all zeros and has no direction")
-        return np.divide(rows, lengths)
+        return rows / lengths
 
     def positions(self, readings: Floats) -> Floats:
         """Readings as points whose Euclidean distances are the ones to keep."""
@@ -58,7 +58,8 @@ def preprocessed(rows: Floats, preprocess: Preprocess) -> Floats:
 def _robust_spreads(rows: Floats) -> Floats:
     rows = rows - rows[0]  # A constant column then has a spread of exactly 0.
     low, high = np.quantile(rows, [0.01, 0.99], axis=0, method="nearest")
-    return np.where(high > low, rows.clip(low, high).std(axis=0), rows.std(axis=0))
+    spreads: Floats = np.where(high > low, rows.clip(low, high).std(axis=0), rows.std(axis=0))
+    return spreads
 
 
 def _show_different_units(spreads: Floats) -> bool:

@@ -118,7 +118,7 @@ def _rows_of_records(records: Sequence[Any], field: str) -> list[list[Any]]:
 
 def _as_numbers(matrix: Any, field: str, names: Sequence[str] | None) -> Numbers:
     if np.ma.isMaskedArray(matrix):
-        matrix = matrix.astype(np.float64).filled(np.nan)
+        matrix = np.ma.filled(matrix.astype(np.float64), np.nan)
     try:
         values = np.asarray(matrix)
     except ValueError:

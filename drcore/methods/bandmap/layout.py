@@ -19,7 +19,8 @@ def lay_out(rows: Floats, steps: int, seed: int, progress: Progress) -> Floats:
     layout = _optimise(landmarks - landmarks.mean(axis=0), steps, progress)
     nearest, distances = RowIndex(landmarks).nearest(rows, 3)
     weights = 1 / (distances / (distances.max() or 1.0) + 1e-9) ** 2
-    return np.einsum("ik,ikc->ic", weights / weights.sum(axis=1, keepdims=True), layout[nearest])
+    weights /= weights.sum(axis=1, keepdims=True)
+    return np.asarray(np.einsum("ik,ikc->ic", weights, layout[nearest]))
 
 
 def _optimise(rows: Floats, steps: int, progress: Progress) -> Floats:
@@ -48,7 +49,9 @@ def _gradient(d: Floats, layout: Floats, radius: float, floor: float, ramp: floa
     far, near = _pearson_slopes(sums[0]), _NEAR_WEIGHT * ramp * _pearson_slopes(sums[1])
     stress = _STRESS_WEIGHT / sums[1, 0]
     return np.concatenate(
-        spread(lambda s: _forces(d, x, y, s.start, s.stop, radius, floor, far, near, stress), blocks)
+        spread(
+            lambda s: _forces(d, x, y, s.start, s.stop, radius, floor, far, near, stress), blocks
+        )
     )
 
 

@@ -1,0 +1,1 @@
+"""The FastAPI gateway. It keeps no state of its own beyond a cache of basemaps."""

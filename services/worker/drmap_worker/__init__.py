@@ -1,0 +1,1 @@
+"""The Celery worker: it runs fits, scores and large addplot batches."""

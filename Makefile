@@ -1,0 +1,40 @@
+PYTHON ?= python3
+# Optional extras to install as well, such as EXTRAS=all.
+EXTRAS ?=
+BIN := .venv/bin
+comma := ,
+
+.PHONY: serve test lint openapi constraints
+
+serve: .venv/installed-$(EXTRAS)
+	exec $(BIN)/drmap serve $(ARGS)
+
+DEV := .venv/installed-dev$(if $(EXTRAS),$(comma)$(EXTRAS))
+
+test: $(DEV)
+	$(BIN)/pytest $(ARGS)
+
+lint: $(DEV)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+openapi: $(DEV)
+	$(BIN)/python -c 'from drmap_api import app, openapi; print(openapi.render(app.create_app()))' \
+		> openapi/openapi.json
+
+constraints: $(DEV)
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file constraints.txt
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "drmap needs Python 3.11 or later; name one with PYTHON=python3.11"; exit 1; }
+	$(PYTHON) -m venv .venv
+
+.venv/installed%: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing into .venv; this takes a few minutes, once."
+	$(BIN)/pip install --quiet --constraint constraints.txt \
+		--editable '.$(if $(filter-out -,$*),[$(patsubst -%,%,$*)])'
+	@touch $@

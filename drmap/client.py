@@ -1,0 +1,207 @@
+"""A typed client of the service."""
+
+import os
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import cache
+from typing import Any, Self, TypedDict, TypeVar, Unpack, cast
+from urllib.parse import quote
+
+import httpx
+from pydantic import TypeAdapter
+
+from drcore.errors import DrmapError
+from drcore.metrics.report import ScoreReport
+from drcore.monitor.results import AddplotResult
+from drcore.progress import Progress
+from drcore.tables.geometry import Preprocess
+from drcore.tables.table import Matrix
+from drcore.tables.vectors import Vector
+from drmap.encoding import encode
+from drmap_schemas.addplot import AddplotReply, AddplotRequest, Record
+from drmap_schemas.base import Page, Request
+from drmap_schemas.basemaps import Basemap, BasemapInfo, BasemapRequest, BasemapRow
+from drmap_schemas.datasets import Dataset, DatasetRequest
+from drmap_schemas.jobs import Job
+from drmap_schemas.problems import ConflictError, Problem
+from drmap_schemas.scoring import ScoreRequest
+from drmap_schemas.service import MethodInfo
+
+Reply = TypeVar("Reply")
+Data = Matrix | os.PathLike[str] | str
+"""Rows in any form, the path of a file, or the id of a dataset."""
+PerRow = Vector | os.PathLike[str] | None
+
+# The service holds a call for up to 60 s before it answers with a job; httpx would give up at 5.
+TIMEOUT = httpx.Timeout(300, connect=5)
+_POLL_SECONDS = 0.5
+_adapters = cache(TypeAdapter)
+
+
+class ServiceError(DrmapError):
+    """The service refused a call, or its job failed."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem.detail)
+        self.problem, self.code = problem, problem.code
+
+
+class ScoreOptions(TypedDict, total=False):
+    preprocess: Preprocess
+
+
+class BasemapOptions(TypedDict, total=False):
+    method: str
+    params: Mapping[str, object] | None
+    seed: int
+    preprocess: Preprocess
+    columns: Sequence[str] | None
+    labels: PerRow
+    false_alarm_rate: float
+    name: str | None
+    embedding: Data | None
+
+
+class AddplotOptions(TypedDict, total=False):
+    columns: Sequence[str] | None
+    false_alarm_rate: float | None
+    record: bool
+
+
+class Client:
+    """Calls that become jobs are followed to their end. Options are the HTTP API's fields.
+
+    `url` defaults to `DRMAP_URL`, and then to the address of a local `drmap serve`.
+    """
+
+    def __init__(self, url: str | None = None, *, timeout: httpx.Timeout | float = TIMEOUT) -> None:
+        address = httpx.URL(url or os.environ.get("DRMAP_URL") or "http://127.0.0.1:8000")
+        # Data meant for this machine must not leave it through a proxy from the environment.
+        local = address.host in ("127.0.0.1", "localhost", "::1")
+        self._http = httpx.Client(base_url=address, timeout=timeout, trust_env=not local)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def score(
+        self,
+        data: Data,
+        embedding: Data,
+        *,
+        progress: Progress | None = None,
+        **options: Unpack[ScoreOptions],
+    ) -> ScoreReport:
+        fields = {"data": data, "embedding": embedding, **options}
+        return self._post("/score", ScoreRequest, fields, ScoreReport, progress)
+
+    def fit_basemap(
+        self, data: Data, *, progress: Progress | None = None, **options: Unpack[BasemapOptions]
+    ) -> Basemap:
+        return self._post("/basemap", BasemapRequest, {"data": data, **options}, Basemap, progress)
+
+    def addplot(
+        self,
+        basemap_id: str,
+        points: Data,
+        *,
+        progress: Progress | None = None,
+        **options: Unpack[AddplotOptions],
+    ) -> list[AddplotResult]:
+        fields = {"basemap_id": basemap_id, "points": points, **options}
+        return self._post("/addplot", AddplotRequest, fields, AddplotReply, progress).results
+
+    def upload(self, data: Data) -> Dataset:
+        return self._post("/datasets", DatasetRequest, {"file": data}, Dataset, None)
+
+    def datasets(self) -> Iterator[Dataset]:
+        return self._pages("/datasets", Page[Dataset])
+
+    def delete_dataset(self, dataset_id: str) -> None:
+        self._call("DELETE", _path("datasets", dataset_id))
+
+    def basemap(self, basemap_id: str) -> Basemap:
+        return self._get(_path("basemap", basemap_id), Basemap)
+
+    def basemaps(self) -> Iterator[BasemapInfo]:
+        return self._pages("/basemap", Page[BasemapInfo])
+
+    def delete_basemap(self, basemap_id: str) -> None:
+        self._call("DELETE", _path("basemap", basemap_id))
+
+    def rows(self, basemap_id: str) -> Iterator[BasemapRow]:
+        return self._pages(_path("basemap", basemap_id, "rows"), Page[BasemapRow])
+
+    def history(self, basemap_id: str) -> Iterator[Record]:
+        return self._pages(_path("basemap", basemap_id, "addplots"), Page[Record])
+
+    def methods(self) -> list[MethodInfo]:
+        return self._get("/methods", list[MethodInfo])
+
+    def job(self, job_id: str, *, wait: float = 0) -> Job:
+        return self._get(_path("jobs", job_id), Job, wait=wait)
+
+    def cancel(self, job_id: str) -> None:
+        self._call("DELETE", _path("jobs", job_id))
+
+    def _post(
+        self,
+        path: str,
+        request_type: type[Request],
+        fields: dict[str, Any],
+        reply_type: type[Reply],
+        progress: Progress | None,
+    ) -> Reply:
+        arguments = encode(request_type, fields)
+        if progress:
+            arguments.setdefault("headers", {})["Prefer"] = "respond-async"
+        response = self._call("POST", path, **arguments)
+        if response.status_code != httpx.codes.ACCEPTED:
+            return _adapter(reply_type).validate_json(response.content)
+        result = self._follow(Job.model_validate_json(response.content), progress)
+        return _adapter(reply_type).validate_python(result)
+
+    def _follow(self, job: Job, progress: Progress | None) -> object:
+        while not job.ended:
+            try:
+                job = self.job(job.id, wait=_POLL_SECONDS)
+                if progress:
+                    progress(job.progress)
+            except httpx.TransportError:
+                raise
+            except BaseException:  # Ctrl-C, or a callback that wants the work stopped.
+                self.cancel(job.id)
+                raise
+        if job.status != "done":
+            raise ServiceError(
+                job.error or Problem.of(ConflictError(f"job {job.id} was cancelled"))
+            )
+        return job.result
+
+    def _pages(self, path: str, page_type: type[Page[Reply]]) -> Iterator[Reply]:
+        page = self._get(path, page_type, limit=1000)
+        yield from page.items
+        while page.next is not None:
+            page = self._get(path, page_type, limit=1000, after=page.next)
+            yield from page.items
+
+    def _get(self, path: str, reply_type: type[Reply], **query: object) -> Reply:
+        return _adapter(reply_type).validate_json(self._call("GET", path, params=query).content)
+
+    def _call(self, method: str, path: str, **arguments: Any) -> httpx.Response:
+        response = self._http.request(method, path, **arguments)
+        if response.headers.get("content-type") == "application/problem+json":
+            raise ServiceError(Problem.model_validate_json(response.content))
+        return response.raise_for_status()
+
+
+def _path(*parts: str) -> str:
+    return "".join("/" + quote(part, safe="") for part in parts)
+
+
+def _adapter(reply_type: type[Reply]) -> TypeAdapter[Reply]:
+    return cast(TypeAdapter[Reply], _adapters(cast(Hashable, reply_type)))

@@ -1,0 +1,1 @@
+"""`drmap serve`: all parts of the service on one machine."""

@@ -1,0 +1,40 @@
+"""One process of the service, tied to the life of this one."""
+
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+
+# -P keeps files in the current folder from being imported in place of ours.
+PYTHON = (sys.executable, "-P")
+
+
+class Part:
+    def __init__(
+        self,
+        name: str,
+        command: Sequence[str],
+        *,
+        env: Mapping[str, str] | None = None,
+        stop_signal: signal.Signals = signal.SIGTERM,
+        grace_seconds: float = 10,
+        hold: Sequence[int] = (),
+    ) -> None:
+        """`hold` lists file descriptors, such as a lock's, that stay open until the part ends."""
+        self.name = name
+        terms = [str(stop_signal.value), str(grace_seconds)]
+        # Its own session, so that Ctrl-C reaches only the launcher, which stops parts in order.
+        self._tether = subprocess.Popen(
+            [*PYTHON, "-m", "drmap.launcher.tether", *terms, *command],
+            stdin=subprocess.PIPE,
+            env=env,
+            pass_fds=hold,
+            start_new_session=True,
+        )
+
+    @property
+    def running(self) -> bool:
+        return self._tether.poll() is None
+
+    def stop(self) -> None:
+        self._tether.communicate()

@@ -1,0 +1,31 @@
+"""What routes work with."""
+
+import threading
+from typing import Annotated, cast
+
+from fastapi import Depends, Query, Request
+
+from drmap_api.settings import GatewaySettings
+from drmap_store import Store
+from drmap_store.broker import create_celery
+from drmap_store.watcher import Watcher
+
+PAGE_SIZE = 100
+
+
+class Gateway:
+    def __init__(self, settings: GatewaySettings) -> None:
+        self.settings = settings
+        self.store = Store(settings)
+        self.watcher = Watcher(settings.redis_url)
+        self.celery = create_celery(settings)
+        self.compiled = threading.Event()
+
+
+async def _gateway(request: Request) -> Gateway:
+    return cast(Gateway, request.app.state.gateway)
+
+
+Context = Annotated[Gateway, Depends(_gateway)]
+After = Annotated[str | None, Query(description="The `next` of the page before.")]
+Limit = Annotated[int, Query(ge=1, le=10_000, description="The most entries on a page.")]

@@ -1,0 +1,54 @@
+"""The parts of the OpenAPI document that FastAPI cannot work out itself."""
+
+import json
+from typing import Annotated, Any
+
+from fastapi import FastAPI, Path
+
+from drmap_api.problems import MEDIA_TYPE
+from drmap_schemas.addplot import EXAMPLE_ID
+from drmap_schemas.base import Bulk, Request
+from drmap_schemas.jobs import Job
+from drmap_schemas.problems import Problem
+
+Id = Annotated[str, Path(description="The id from an earlier reply.", examples=[EXAMPLE_ID])]
+
+PROBLEM: dict[int | str, dict[str, Any]] = {
+    "default": {
+        "description": "The call failed.",
+        "content": {MEDIA_TYPE: {"schema": {"$ref": f"#/components/schemas/{Problem.__name__}"}}},
+    }
+}
+ACCEPTED: dict[int | str, dict[str, Any]] = {
+    202: {
+        "model": Job,
+        "description": "The work goes on as a job.",
+        "headers": {"Location": {"description": "The job.", "schema": {"type": "string"}}},
+    }
+}
+_PREFER = {
+    "name": "Prefer",
+    "in": "header",
+    "description": "`respond-async` asks for the job at once, without the wait of up to 60 s.",
+    "schema": {"type": "string"},
+}
+
+
+def body_of(request_type: type[Request], *, job: bool = True) -> dict[str, Any]:
+    """The `openapi_extra` of a route that reads its own body."""
+    schema = request_type.model_json_schema()
+    files = {
+        name: {"type": "string", "format": "binary", "description": field.description}
+        for name, field in request_type.model_fields.items()
+        if any(kind in field.metadata for kind in Bulk)
+    }
+    content = {
+        "application/json": {"schema": schema, "example": request_type.example},
+        "multipart/form-data": {"schema": schema | {"properties": schema["properties"] | files}},
+    }
+    body = {"requestBody": {"required": True, "content": content}}
+    return body | {"parameters": [_PREFER]} if job else body
+
+
+def render(app: FastAPI) -> str:
+    return json.dumps(app.openapi(), indent=2, ensure_ascii=False)

@@ -1,0 +1,1 @@
+"""The calls, one module for each feature. A route only translates."""

@@ -1,0 +1,76 @@
+from http import HTTPStatus
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from drcore.methods.registry import configure
+from drmap_api.bodies import parse, receive
+from drmap_api.context import PAGE_SIZE, After, Context, Limit
+from drmap_api.dispatch import run_on_worker
+from drmap_api.openapi import ACCEPTED, Id, body_of
+from drmap_schemas.base import Page
+from drmap_schemas.basemaps import Basemap, BasemapInfo, BasemapRequest, BasemapRow
+from drmap_store.broker import method_queue
+
+router = APIRouter(prefix="/basemap", tags=["monitoring"])
+
+
+@router.post(
+    "",
+    status_code=HTTPStatus.CREATED,
+    response_model=Basemap,
+    responses=ACCEPTED,
+    openapi_extra=body_of(BasemapRequest),
+)
+async def fit_basemap(http: Request, gateway: Context) -> Response:
+    """Fit a basemap on normal rows."""
+    request = await run_in_threadpool(parse, await receive(http), BasemapRequest, gateway.store)
+    configure(request.method, request.params)
+    queue = method_queue(request.method)
+    return await run_on_worker(
+        gateway, http, "basemap", request, queue=queue, success=HTTPStatus.CREATED
+    )
+
+
+@router.get("")
+def list_basemaps(
+    gateway: Context, after: After = None, limit: Limit = PAGE_SIZE
+) -> Page[BasemapInfo]:
+    """List the basemaps, newest first."""
+    return gateway.store.basemaps.page(after, limit)
+
+
+@router.get("/{id}")
+def get_basemap(id: Id, gateway: Context) -> Basemap:
+    """Get a basemap with its coordinates."""
+    return Basemap.of(gateway.store.basemaps.info(id), gateway.store.basemaps.load(id))
+
+
+@router.delete("/{id}", status_code=HTTPStatus.NO_CONTENT)
+def delete_basemap(id: Id, gateway: Context) -> None:
+    """Delete a basemap and its history."""
+    gateway.store.basemaps.delete(id)
+
+
+@router.get("/{id}/rows")
+def list_rows(
+    id: Id,
+    gateway: Context,
+    after: Annotated[int, Query(ge=-1, description="The number of the last row seen.")] = -1,
+    limit: Limit = PAGE_SIZE,
+) -> Page[BasemapRow]:
+    """Page through a basemap's rows, with their values and coordinates."""
+    n_rows, basemap = gateway.store.basemaps.info(id).n_rows, gateway.store.basemaps.load(id)
+    numbers = range(n_rows)[after + 1 :][:limit]
+    items = [
+        BasemapRow(
+            row=row,
+            x=basemap.coordinates[row, 0],
+            y=basemap.coordinates[row, 1],
+            cluster=basemap.clusters[row],
+            values=basemap.rows[row].tolist(),
+        )
+        for row in numbers
+    ]
+    return Page(items=items, next=str(numbers[-1]) if numbers.stop < n_rows else None)

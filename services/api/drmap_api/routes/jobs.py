@@ -1,0 +1,32 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from fastapi.concurrency import run_in_threadpool
+
+from drmap_api.context import Context
+from drmap_api.dispatch import job_response
+from drmap_api.openapi import Id
+from drmap_schemas.jobs import Job
+
+router = APIRouter(prefix="/jobs", tags=["jobs"])
+
+
+@router.get("/{id}", response_model=Job)
+async def get_job(
+    id: Id,
+    gateway: Context,
+    wait: Annotated[float, Query(ge=0, le=60, description="Seconds to wait for its end.")] = 0,
+) -> Response:
+    """Get a job's progress, and its result once it is done."""
+    job, result = await run_in_threadpool(gateway.store.jobs.get, id)
+    if wait and not job.ended:
+        await gateway.watcher.job_end(id, wait)
+        job, result = await run_in_threadpool(gateway.store.jobs.get, id)
+    return job_response(job, result)
+
+
+@router.delete("/{id}", response_model=Job)
+def cancel_job(id: Id, gateway: Context) -> Response:
+    """Cancel a job. One that has already ended stays as it is."""
+    gateway.store.jobs.cancel(id)
+    return job_response(*gateway.store.jobs.get(id))

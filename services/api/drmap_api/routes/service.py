@@ -1,0 +1,42 @@
+from inspect import getdoc
+
+from fastapi import APIRouter, Request
+
+from drcore.methods.registry import METHODS
+from drmap_api.context import Context
+from drmap_schemas.problems import UnavailableError
+from drmap_schemas.service import Health, MethodInfo, Readiness
+
+router = APIRouter(tags=["service"])
+
+
+@router.get("/methods")
+def list_methods(gateway: Context) -> list[MethodInfo]:
+    """List the methods that can draw a basemap."""
+    offered = {name for worker in gateway.store.workers.alive() for name in worker.methods}
+    return [
+        MethodInfo(
+            name=name,
+            available=name in offered,
+            summary=getdoc(method),
+            params=method.model_json_schema()["properties"],
+        )
+        for name, method in METHODS.items()
+    ]
+
+
+@router.get("/health")
+async def health(http: Request) -> Health:
+    """Answer as long as the gateway runs."""
+    return Health(version=http.app.version)
+
+
+@router.get("/ready")
+def ready(gateway: Context) -> Readiness:
+    """Answer 200 once Redis and a worker answer and the kernels are compiled, and 503 before."""
+    workers = gateway.store.workers.alive()
+    if not gateway.compiled.is_set():
+        raise UnavailableError("the gateway is still compiling its kernels")
+    if not workers:
+        raise UnavailableError("no worker is ready")
+    return Readiness(workers=len(workers))

@@ -1,0 +1,70 @@
+"""What all requests and replies are built from."""
+
+from enum import Enum
+from functools import cache
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict, WithJsonSchema
+
+Item = TypeVar("Item")
+
+
+class Bulk(Enum):
+    """Marks a request field that may arrive as a file. drcore checks its values."""
+
+    MATRIX = "matrix"
+    VECTOR = "vector"
+
+
+def _array_of(items: dict[str, Any], **more: str) -> dict[str, Any]:
+    return {"type": "array", "items": items, **more}
+
+
+_NUMBER = {"type": "number"}
+Matrix = Annotated[
+    Any,
+    Bulk.MATRIX,
+    WithJsonSchema(
+        {
+            "anyOf": [
+                _array_of(_array_of(_NUMBER), title="Rows"),
+                _array_of({"type": "object", "additionalProperties": _NUMBER}, title="Records"),
+                {"type": "string", "title": "Dataset id"},
+            ]
+        }
+    ),
+]
+Vector = Annotated[Any, Bulk.VECTOR, WithJsonSchema(_array_of({"type": ["number", "string"]}))]
+
+
+class Reply(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+class Request(BaseModel):
+    """Fields have the names of drcore's arguments, so a task passes them on as they are."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True, extra="forbid", allow_inf_nan=False)
+
+    example: ClassVar[dict[str, Any]]
+
+    @classmethod
+    @cache
+    def fields_of(cls, kind: Bulk) -> tuple[str, ...]:
+        return tuple(name for name, field in cls.model_fields.items() if kind in field.metadata)
+
+
+class Page(Reply, Generic[Item]):
+    """One page of a list."""
+
+    items: list[Item]
+    """The entries on this page."""
+    next: str | None
+    """Pass this as `after` to get the next page; null on the last one."""
+
+
+# Two operating modes of a pump: flow, pressure, temperature.
+EXAMPLE_ROWS = [
+    [10.1, 2.0, 40.2], [10.4, 2.2, 40.9], [9.7, 1.9, 39.5], [10.0, 2.1, 40.4], [9.9, 1.8, 39.9],
+    [20.3, 4.1, 55.1], [19.6, 3.8, 54.2], [20.0, 4.0, 55.4], [20.5, 4.3, 55.9], [19.8, 3.9, 54.8],
+]  # fmt: skip

@@ -1,0 +1,132 @@
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+from pydantic import Field
+
+from drcore.methods.registry import DEFAULT_METHOD, LARGEST_SEED
+from drcore.metrics.report import Metrics
+from drcore.tables.geometry import Applied, Preprocess
+from drcore.tables.vectors import Label
+from drmap_schemas.base import EXAMPLE_ROWS, Matrix, Reply, Request, Vector
+
+if TYPE_CHECKING:
+    import drcore
+
+MAX_INLINE_ROWS = 100_000
+
+FalseAlarmRate = Annotated[float, Field(gt=0, le=0.5)]
+
+
+class BasemapRequest(Request):
+    data: Matrix
+    """Rows that are known to be normal."""
+    method: str = DEFAULT_METHOD
+    """How the map is drawn; `GET /methods` lists the choices."""
+    params: dict[str, Any] | None = None
+    """The method's parameters."""
+    seed: int = Field(0, ge=0, le=LARGEST_SEED)
+    """The same data and seed give the same basemap."""
+    preprocess: Preprocess = "auto"
+    """The map's geometry. `auto` takes `table` if the columns have different units."""
+    columns: list[str] | None = None
+    """Names for the columns of `data`."""
+    labels: Vector = None
+    """A cluster label for each row. Without them, clusters are found in the data."""
+    false_alarm_rate: FalseAlarmRate = 0.01
+    """The share of normal points that may be flagged."""
+    name: str | None = Field(None, max_length=200)
+    """Your own name for the basemap."""
+    embedding: Matrix = None
+    """Your own two coordinates for each row, used in place of a method."""
+
+    example: ClassVar = {
+        "data": EXAMPLE_ROWS,
+        "columns": ["flow", "pressure", "temperature"],
+        "labels": 5 * ["idle"] + 5 * ["loaded"],
+        "name": "pump",
+    }
+
+
+class BasemapInfo(Reply):
+    """A basemap without its rows."""
+
+    id: str
+    """The basemap's id."""
+    name: str | None
+    """Your own name for it."""
+    created: datetime
+    """When it was stored."""
+    method: str
+    """The method that drew it, or `embedding` if you brought your own."""
+    params: dict[str, Any]
+    """The method's parameters, defaults included."""
+    seed: int
+    """The seed of the fit."""
+    preprocess: Applied
+    """The geometry that was used. Added points inherit it."""
+    n_rows: int
+    """The number of normal rows."""
+    columns: list[str]
+    """The columns that an added point must have."""
+    labels: list[Label] | None
+    """Your label for each cluster number, if labels were given."""
+    false_alarm_rate: float
+    """The rate that addplot uses unless a call gives another."""
+    fidelity: Metrics
+    """How faithfully the map keeps distances, with the names of a score report."""
+    notes: list[str]
+    """What you should know about this fit."""
+    url: str
+    """Where this basemap is, relative to the service."""
+
+    @classmethod
+    def describe(
+        cls, basemap: "drcore.Basemap", basemap_id: str, name: str | None
+    ) -> "BasemapInfo":
+        return cls(
+            id=basemap_id,
+            name=name,
+            created=datetime.now(UTC),
+            method=basemap.method,
+            params=basemap.params,
+            seed=basemap.seed,
+            preprocess=basemap.preprocess,
+            n_rows=len(basemap.coordinates),
+            columns=basemap.columns,
+            labels=basemap.labels,
+            false_alarm_rate=basemap.false_alarm_rate,
+            fidelity=basemap.fidelity,
+            notes=basemap.notes(),
+            url=f"/basemap/{basemap_id}",
+        )
+
+
+class Basemap(BasemapInfo):
+    """A map of normal rows, against which new points are judged. It never changes."""
+
+    coordinates: list[tuple[float, float]] | None = None
+    """Each row's place; null above 100,000 rows, where `/rows` gives them."""
+    clusters: list[int] | None = None
+    """Each row's cluster number; null above 100,000 rows."""
+
+    @classmethod
+    def of(cls, info: BasemapInfo, basemap: "drcore.Basemap") -> "Basemap":
+        if info.n_rows > MAX_INLINE_ROWS:
+            return cls(**dict(info))
+        coordinates, clusters = basemap.coordinates.tolist(), basemap.clusters.tolist()
+        return cls(**dict(info), coordinates=coordinates, clusters=clusters)
+
+
+class BasemapRow(Reply):
+    """One of the normal rows."""
+
+    row: int
+    """Its number, counted from 0."""
+    x: float
+    """The first map coordinate."""
+    y: float
+    """The second map coordinate."""
+    cluster: int
+    """Its cluster number."""
+    values: list[float]
+    """Its values, in the order of the basemap's columns."""

@@ -1,0 +1,28 @@
+from datetime import datetime
+from typing import ClassVar
+
+from drmap_schemas.base import Matrix, Reply, Request
+
+
+class DatasetRequest(Request):
+    file: Matrix
+    """A table of numbers: .npy, or CSV with an optional header row."""
+    columns: list[str] | None = None
+    """Names for the columns, in place of the file's own."""
+
+    example: ClassVar = {"file": [[10.1, 2.0], [10.4, 2.2], [9.7, 1.9]]}
+
+
+class Dataset(Reply):
+    """An uploaded table. Its id stands for it wherever a matrix is asked for."""
+
+    id: str
+    """The dataset's id."""
+    n_rows: int
+    """The number of rows."""
+    n_columns: int
+    """The number of columns."""
+    columns: list[str]
+    """The columns' names: those of the header, or "0", "1", ..."""
+    created: datetime
+    """When it was stored."""

@@ -1,0 +1,34 @@
+from typing import Any, Literal
+
+from drmap_schemas.base import Reply
+
+
+class Health(Reply):
+    """The gateway is alive."""
+
+    status: Literal["alive"] = "alive"
+    """Always `alive`."""
+    version: str
+    """The release of drmap."""
+
+
+class Readiness(Reply):
+    """The service can take any call."""
+
+    status: Literal["ready"] = "ready"
+    """Always `ready`; otherwise the reply is a problem document."""
+    workers: int
+    """How many workers answer."""
+
+
+class MethodInfo(Reply):
+    """A way to draw a map."""
+
+    name: str
+    """The name to pass as `method`."""
+    available: bool
+    """Whether a running worker has it."""
+    summary: str
+    """What it is good for."""
+    params: dict[str, Any]
+    """The JSON schema of each parameter."""

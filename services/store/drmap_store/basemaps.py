@@ -1,0 +1,60 @@
+"""Basemaps, each stored as the bytes of its file. They never expire."""
+
+import io
+import threading
+from dataclasses import dataclass
+
+from cachetools import LRUCache, cached
+from redis import Redis
+from redis.client import Pipeline
+
+import drcore
+from drmap_schemas.basemaps import BasemapInfo
+from drmap_store import keys
+from drmap_store.blobs import Blob
+from drmap_store.catalog import Catalog
+
+
+@dataclass(frozen=True)
+class StagedBasemap:
+    info: BasemapInfo
+    blob: Blob
+
+
+class Basemaps(Catalog[BasemapInfo]):
+    def __init__(self, redis: Redis, cache_bytes: int) -> None:
+        super().__init__(redis, "basemap", BasemapInfo)
+        # A basemap larger than the cache takes all of it, rather than being read for each point.
+        self._cache: LRUCache[str, drcore.Basemap] = LRUCache(
+            cache_bytes, getsizeof=lambda basemap: min(basemap.nbytes, cache_bytes)
+        )
+        self._guard = threading.Condition()
+        self._load = cached(self._cache, key=str, condition=self._guard)(self._read)
+
+    def stage(self, basemap: "drcore.Basemap", name: str | None) -> StagedBasemap:
+        file = io.BytesIO()
+        basemap.save(file)
+        info = BasemapInfo.describe(basemap, keys.new_id(), name)
+        return StagedBasemap(info, self._blobs.stage(file.getbuffer()))
+
+    def commit(self, staged: StagedBasemap, transaction: Pipeline) -> None:
+        self._insert(transaction, staged.info.id, staged.blob, info=staged.info)
+
+    def discard(self, staged: StagedBasemap) -> None:
+        staged.blob.drop(self._redis)
+
+    def load(self, basemap_id: str) -> "drcore.Basemap":
+        """The basemap, perhaps from memory. Since it never changes, only a deletion can make it
+        stale; `info` and `History.append` notice one."""
+        return self._load(basemap_id)
+
+    def forget(self, basemap_id: str) -> None:
+        with self._guard:
+            self._cache.pop(basemap_id, None)
+
+    def delete(self, basemap_id: str) -> None:
+        self._remove(basemap_id, keys.history(basemap_id))
+        self.forget(basemap_id)
+
+    def _read(self, basemap_id: str) -> "drcore.Basemap":
+        return drcore.Basemap.load(io.BytesIO(self._blobs.read(self._blob(basemap_id))))

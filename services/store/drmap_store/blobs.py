@@ -1,0 +1,83 @@
+"""Large values, in chunks that are small enough not to stall Redis's other clients.
+
+Chunks are first staged with an expiry. The transaction that stores whatever refers to them makes
+them permanent, so a writer that dies halfway leaves nothing behind.
+"""
+
+from typing import cast
+
+import numpy as np
+from pydantic import BaseModel
+from redis import Redis
+from redis.client import Pipeline
+
+from drcore.tables.table import Table
+from drmap_schemas.problems import ConflictError
+from drmap_store import keys
+
+CHUNK_BYTES = 4_000_000
+_STAGING_SECONDS = 3600
+
+
+class Blob(BaseModel):
+    id: str
+    size: int
+
+    @property
+    def chunks(self) -> list[str]:
+        return [keys.chunk(self.id, number) for number in range(self.size // CHUNK_BYTES + 1)]
+
+    def keep(self, transaction: Pipeline, seconds: int | None = None) -> None:
+        for key in self.chunks:
+            if seconds is None:
+                transaction.persist(key)
+            else:
+                transaction.expire(key, seconds)
+
+    def drop(self, redis: Redis) -> None:
+        redis.unlink(*self.chunks)
+
+
+class StoredTable(BaseModel):
+    blob: Blob
+    dtype: str
+    shape: tuple[int, int]
+    names: tuple[str, ...] | None
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+
+class Blobs:
+    def __init__(self, redis: Redis) -> None:
+        self._redis = redis
+
+    def stage(self, content: bytes | memoryview) -> Blob:
+        view = memoryview(content)
+        blob = Blob(id=keys.new_id(), size=len(view))
+        try:
+            for number, key in enumerate(blob.chunks):
+                piece = view[number * CHUNK_BYTES : (number + 1) * CHUNK_BYTES]
+                self._redis.set(key, piece, ex=_STAGING_SECONDS)
+        except BaseException:
+            blob.drop(self._redis)
+            raise
+        return blob
+
+    def read(self, blob: Blob) -> bytearray:
+        content = bytearray(blob.size)
+        for number, key in enumerate(blob.chunks):
+            piece = cast(bytes | None, self._redis.get(key))
+            if piece is None:
+                raise ConflictError("what this call needs was deleted while it was being read")
+            content[number * CHUNK_BYTES : (number + 1) * CHUNK_BYTES] = piece
+        return content
+
+    def stage_table(self, table: Table) -> StoredTable:
+        values = np.ascontiguousarray(table.values)
+        blob = self.stage(values.reshape(-1).view(np.uint8).data)
+        return StoredTable(blob=blob, dtype=values.dtype.str, shape=values.shape, names=table.names)
+
+    def read_table(self, stored: StoredTable) -> Table:
+        values = np.frombuffer(self.read(stored.blob), stored.dtype)
+        return Table(values.reshape(stored.shape), stored.names)

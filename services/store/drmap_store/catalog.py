@@ -1,0 +1,55 @@
+"""A listable collection whose entries each have a description and a blob."""
+
+from typing import Any, Generic, TypeVar, cast
+
+from pydantic import BaseModel
+from redis import Redis
+from redis.client import Pipeline
+
+from drmap_schemas.base import Page
+from drmap_schemas.problems import NotFoundError
+from drmap_store import keys
+from drmap_store.blobs import Blob, Blobs
+
+Info = TypeVar("Info", bound=BaseModel)
+
+
+class Catalog(Generic[Info]):
+    def __init__(self, redis: Redis, kind: str, info_type: type[Info]) -> None:
+        self._redis, self._kind, self._info_type = redis, kind, info_type
+        self._blobs = Blobs(redis)
+
+    def info(self, entry_id: str) -> Info:
+        return self._info_type.model_validate_json(self._field(entry_id, "info"))
+
+    def page(self, after: str | None, limit: int) -> Page[Info]:
+        """Newest first."""
+        start = "+" if after is None else f"({after}"
+        found: Any = self._redis.zrevrangebylex(keys.index(self._kind), start, "-", 0, limit + 1)
+        ids = [entry_id.decode() for entry_id in found]
+        reads = self._redis.pipeline(transaction=False)
+        for entry_id in ids[:limit]:
+            reads.hget(keys.entry(self._kind, entry_id), "info")
+        items = [self._info_type.model_validate_json(info) for info in reads.execute() if info]
+        return Page(items=items, next=ids[limit - 1] if len(ids) > limit else None)
+
+    def _insert(self, transaction: Pipeline, entry_id: str, blob: Blob, **parts: BaseModel) -> None:
+        for name, part in (parts | {"blob": blob}).items():
+            transaction.hset(keys.entry(self._kind, entry_id), name, part.model_dump_json())
+        transaction.zadd(keys.index(self._kind), {entry_id: 0})
+        blob.keep(transaction)
+
+    def _remove(self, entry_id: str, *related_keys: str) -> None:
+        blob, transaction = self._blob(entry_id), self._redis.pipeline()
+        transaction.unlink(keys.entry(self._kind, entry_id), *blob.chunks, *related_keys)
+        transaction.zrem(keys.index(self._kind), entry_id)
+        transaction.execute()
+
+    def _blob(self, entry_id: str) -> Blob:
+        return Blob.model_validate_json(self._field(entry_id, "blob"))
+
+    def _field(self, entry_id: str, name: str) -> bytes:
+        value = self._redis.hget(keys.entry(self._kind, entry_id), name)
+        if value is None:
+            raise NotFoundError(self._kind, entry_id)
+        return cast(bytes, value)

@@ -1,0 +1,42 @@
+"""The layout of the keys. An id always comes last, so no id can name a key of another kind."""
+
+import secrets
+import time
+
+FORMAT_VERSION = 1
+
+FORMAT = "drmap:format_version"
+WORKERS = "drmap:workers"
+
+
+def new_id() -> str:
+    """A random id that sorts by its time of making, so a list needs no other order."""
+    return f"{time.time_ns() // 1000:014x}{secrets.token_hex(8)}"
+
+
+def chunk(blob_id: str, number: int) -> str:
+    return f"drmap:chunk:{number}:{blob_id}"
+
+
+def entry(kind: str, entry_id: str) -> str:
+    return f"drmap:{kind}:{entry_id}"
+
+
+def index(kind: str) -> str:
+    return f"drmap:index:{kind}"
+
+
+def history(basemap_id: str) -> str:
+    return f"drmap:history:{basemap_id}"
+
+
+def recorded(job_id: str, piece: int) -> str:
+    return f"drmap:recorded:{piece}:{job_id}"
+
+
+def job(job_id: str) -> str:
+    return f"drmap:job:{job_id}"
+
+
+def job_ended(job_id: str) -> str:
+    return f"drmap:job_ended:{job_id}"

@@ -1,0 +1,81 @@
+"""Run a job: load its request, call drcore, store the reply."""
+
+import logging
+import time
+from collections.abc import Callable
+from functools import partial
+
+from pydantic_core import to_json
+from redis import RedisError
+
+import drcore
+from drcore.progress import Progress
+from drmap_schemas.addplot import AddplotRequest
+from drmap_schemas.basemaps import Basemap, BasemapRequest
+from drmap_schemas.jobs import Kind
+from drmap_schemas.scoring import ScoreRequest
+from drmap_store import Store
+
+_REPORT_SECONDS = 0.25
+
+log = logging.getLogger(__name__)
+
+
+class _Unwanted(BaseException):
+    """The job was cancelled. Not an Exception, so that no method's library swallows it."""
+
+
+def run_job(store: Store, job_id: str, kind: Kind) -> None:
+    if not store.jobs.start(job_id):
+        return
+    try:
+        _RUNNERS[kind](store, job_id, _reporter(store, job_id))
+    except _Unwanted:
+        log.info("job %s was cancelled", job_id)
+    except drcore.DrmapError as error:
+        store.jobs.fail(job_id, error)
+    except RedisError:
+        raise  # No fault of the job's, which is tried again.
+    except Exception as error:
+        log.exception("job %s failed", job_id)
+        store.jobs.fail(job_id, drcore.DrmapError(f"the job failed with {error!r:.500}"))
+
+
+def _score(store: Store, job_id: str, progress: Progress) -> None:
+    request = store.jobs.request(job_id, ScoreRequest)
+    store.jobs.finish(job_id, to_json(drcore.score(**dict(request), progress=progress)))
+
+
+def _fit(store: Store, job_id: str, progress: Progress) -> None:
+    options = dict(store.jobs.request(job_id, BasemapRequest))
+    name = options.pop("name")
+    basemap = drcore.Basemap.fit(**options, progress=progress)
+    staged = store.basemaps.stage(basemap, name)
+    reply = to_json(Basemap.of(staged.info, basemap))
+    if not store.jobs.finish(job_id, reply, partial(store.basemaps.commit, staged)):
+        store.basemaps.discard(staged)
+
+
+def _addplot(store: Store, job_id: str, progress: Progress) -> None:
+    request = store.jobs.request(job_id, AddplotRequest)
+    store.jobs.finish(job_id, to_json(store.addplot(request, job_id, progress)))
+
+
+_RUNNERS: dict[Kind, Callable[[Store, str, Progress], None]] = {
+    "score": _score,
+    "basemap": _fit,
+    "addplot": _addplot,
+}
+
+
+def _reporter(store: Store, job_id: str) -> Progress:
+    reported = time.monotonic()
+
+    def report(share: float) -> None:
+        nonlocal reported
+        if time.monotonic() - reported >= _REPORT_SECONDS:
+            reported = time.monotonic()
+            if not store.jobs.report(job_id, share):
+                raise _Unwanted
+
+    return report

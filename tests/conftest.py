@@ -1,0 +1,53 @@
+import os
+
+import httpx
+import hypothesis
+import pytest
+
+from drmap import Client
+from tests.support.processes import Service
+
+# The vendor's client reads this once, at import, and would otherwise call its hosted service.
+os.environ["TOORPIA_API_URL"] = "http://127.0.0.1:9"
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail for a missing tool or extra")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    strict = item.config.getoption("--no-skips")
+    # The published data is not part of the project, so it cannot be installed.
+    if strict and report.skipped and "published data" not in str(report.longrepr):
+        report.outcome = "failed"
+    return report
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory):
+    """`drmap serve`, shared by all tests that leave it running."""
+    with Service(tmp_path_factory.mktemp("service")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def http(service):
+    with httpx.Client(base_url=service.url, timeout=120, trust_env=False) as session:
+        yield session
+
+
+@pytest.fixture(scope="session")
+def client(service):
+    with Client(service.url) as session:
+        yield session
+
+
+@pytest.fixture(scope="session")
+def redis(service):
+    with service.connect() as connection:
+        yield connection

@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+from scipy.stats import rankdata
+
+from drcore.metrics.ranking import PIECE, rank_in_place
+
+N = 3 * PIECE + 17
+VALUES = {
+    "distinct": lambda rng: rng.random(N),
+    "few values": lambda rng: rng.integers(0, 5, N) / 7,
+    "all equal": lambda rng: np.full(N, 0.3),
+    "all zero": lambda rng: np.zeros(N),
+    "apart only in displaced bits": lambda rng: 1 + rng.integers(0, 5000, N) * 2.0**-50,
+    "one remote value": lambda rng: np.r_[rng.integers(0, 2**20, N) * 2.0**-20, 1e9],
+}
+
+
+@pytest.mark.parametrize("threads", ["1", "3"])
+@pytest.mark.parametrize("kind", VALUES)
+def test_ranks_agree_with_scipy(monkeypatch, kind, threads):
+    monkeypatch.setenv("DRMAP_THREADS", threads)
+    values = VALUES[kind](np.random.default_rng(0))
+    ranking = rank_in_place(values.copy(), 0.0)
+    assert np.array_equal(ranking.ranks, 2 * (rankdata(values) - 1))
+
+
+def test_a_chain_of_close_values_is_one_tie():
+    ranking = rank_in_place(np.array([1.2, 5.0, 1.0, 1.1, 0.0]), 0.11)
+    assert ranking.ranks.tolist() == [4, 8, 4, 4, 0]

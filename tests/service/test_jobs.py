@@ -1,0 +1,72 @@
+import base64
+import json
+
+import httpx
+import pytest
+
+from drmap import Client
+from drmap_store import Store, StoreSettings
+from drmap_store.blobs import CHUNK_BYTES
+from tests.support.data import blobs, npy
+from tests.support.jobs import start_long_fit, wait_until_running
+from tests.support.processes import Server, wait_for
+
+ROWS, _ = blobs(60)
+
+
+def test_a_finished_job_holds_the_reply(http):
+    body = {"data": ROWS.tolist(), "embedding": ROWS[:, :2].tolist()}
+    accepted = http.post("/score", json=body, headers={"Prefer": "respond-async"})
+    assert accepted.status_code == 202
+    job = http.get(accepted.headers["Location"], params={"wait": 60}).json()
+    assert (job["status"], job["progress"], job["error"]) == ("done", 1, None)
+    assert job["result"] == http.post("/score", json=body).json()
+
+
+def test_a_failed_job_holds_the_problem(http, client):
+    accepted = http.post("/basemap", json={"data": [[1]]}, headers={"Prefer": "respond-async"})
+    job = client.job(accepted.json()["id"], wait=60)
+    assert (job.status, job.error.status) == ("failed", 422)
+
+
+def test_only_ids_cross_the_broker_and_a_cancelled_fit_leaves_nothing(service, client, redis):
+    before = list(client.basemaps())
+    job_id = start_long_fit(service.url)
+    wait_until_running(client, job_id)
+    bodies = [json.loads(held)[0]["body"] for held in redis.hvals("drmap:unacked")]
+    assert [job_id, "basemap"] in [json.loads(base64.b64decode(body))[0] for body in bodies]
+    client.cancel(job_id)
+    assert client.job(job_id).status == "cancelled"
+    wait_for(lambda: not redis.exists("drmap:unacked"), 20)
+    assert list(client.basemaps()) == before
+
+
+def test_the_client_follows_a_job_that_outlasts_the_wait(service):
+    settings = {"DRMAP_REDIS_URL": service.redis_url, "DRMAP_WAIT_SECONDS": "0"}
+    with Server("api", DRMAP_MAX_BODY_BYTES="500000", **settings) as hasty:
+        files = {"data": npy(blobs(500)[0])}
+        assert httpx.post(f"{hasty.url}/basemap", files=files, trust_env=False).status_code == 202
+        with Client(hasty.url) as client:
+            assert client.fit_basemap(blobs(500)[0]).n_rows == 500
+        refused = httpx.post(f"{hasty.url}/score", files={"data": bytes(10**6)}, trust_env=False)
+        assert (refused.status_code, refused.json()["code"]) == (413, "limit_exceeded")
+
+
+def test_the_client_reports_progress(client):
+    shares = []
+    client.fit_basemap(ROWS, progress=shares.append)
+    assert shares == sorted(shares)
+    assert shares[-1] == 1
+
+
+@pytest.mark.parametrize("n_rows", [CHUNK_BYTES // 64, 3 * CHUNK_BYTES // 64 + 1])
+def test_arrays_are_stored_in_chunks_and_deleted_whole(service, client, redis, n_rows):
+    rows = blobs(n_rows)[0]
+    dataset = client.upload(rows)
+    datasets = Store(StoreSettings(redis_url=service.redis_url)).datasets
+    stored = datasets.locate(dataset.id)
+    assert max(map(redis.strlen, stored.blob.chunks)) == CHUNK_BYTES
+    assert {redis.ttl(chunk) for chunk in stored.blob.chunks} == {-1}
+    assert (datasets.load(stored).values == rows).all()
+    client.delete_dataset(dataset.id)
+    assert not redis.exists(*stored.blob.chunks)

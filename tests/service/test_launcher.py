@@ -1,0 +1,63 @@
+import signal
+import socket
+import subprocess
+
+import pytest
+
+from drmap import Client
+from tests.support.data import blobs
+from tests.support.jobs import start_long_fit, wait_until_running
+from tests.support.processes import BIN, Service, all_gone, environment, free_port, wait_for
+
+
+def refusal(*arguments, **variables):
+    command = ["drmap", *map(str, arguments)]
+    ended = subprocess.run(command, env=environment(**variables), capture_output=True, text=True)
+    assert ended.returncode == 1
+    assert "Traceback" not in ended.stderr
+    return ended.stderr
+
+
+def test_everything_is_there_after_a_restart_even_with_another_redis(tmp_path):
+    rows, point = blobs(200)[0], [[5.0] * 8]
+    # Only the virtual environment is on this PATH, so the bundled server is used.
+    with Service(tmp_path, workers=1, PATH=str(BIN)) as first, Client(first.url) as client:
+        basemap = client.fit_basemap(rows)
+        answer = client.addplot(basemap.id, point)
+        history = list(client.history(basemap.id))
+        job_id = start_long_fit(first.url, steps=2000)
+        wait_until_running(client, job_id)
+        family = first.family()
+        assert first.stop(signal.SIGINT) == 0
+        wait_for(lambda: all_gone(family), 2)
+    with Service(tmp_path, workers=1) as second, Client(second.url) as client:
+        assert client.basemap(basemap.id) == basemap
+        assert list(client.history(basemap.id)) == history
+        assert client.addplot(basemap.id, point) == answer
+        assert client.job(job_id, wait=50).status == "done"
+        family = second.family()
+        second.stop(signal.SIGKILL)
+        wait_for(lambda: all_gone(family), 30)
+
+
+def test_a_port_in_use_is_refused(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert f"port {port}" in refusal("serve", "--port", port, "--data-dir", tmp_path)
+
+
+def test_a_data_folder_in_use_is_refused(service):
+    message = refusal("serve", "--port", free_port(), "--data-dir", service.data_dir)
+    assert "another drmap is using the data folder" in message
+
+
+@pytest.mark.parametrize("part", ["api", "worker"])
+def test_data_of_an_unknown_format_is_refused(service, redis, part):
+    url = f"{service.redis_url}?db=1"
+    with type(redis).from_url(url) as other_database:
+        other_database.set("drmap:format_version", 99)
+    assert "format version 99" in refusal(part, "--redis-url", url)
+
+
+def test_a_bad_setting_is_named():
+    assert "cache_bytes" in refusal("api", DRMAP_CACHE_BYTES="lots")

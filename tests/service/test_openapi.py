@@ -1,0 +1,65 @@
+import json
+
+import jsonschema
+import pytest
+
+from drmap import client as client_module
+from drmap_api.app import create_app
+from drmap_api.openapi import render
+from drmap_schemas.addplot import EXAMPLE_ID, AddplotRequest
+from drmap_schemas.basemaps import BasemapRequest
+from drmap_schemas.scoring import ScoreRequest
+from tests.support.data import ROOT
+
+TEXT = (ROOT / "openapi" / "openapi.json").read_text()
+DOCUMENT = json.loads(TEXT)
+CALLS = [(method, path) for path, calls in DOCUMENT["paths"].items() for method in calls]
+
+
+def body_of(method, path):
+    content = DOCUMENT["paths"][path][method].get("requestBody", {}).get("content", {})
+    return content.get("application/json")
+
+
+def test_the_file_is_current():
+    assert TEXT.strip() == render(create_app()), "run `make openapi`"
+
+
+def test_every_field_and_parameter_is_described():
+    schemas = list(DOCUMENT["components"]["schemas"].values())
+    schemas += [body["schema"] for call in CALLS if (body := body_of(*call))]
+    fields = [field for schema in schemas for field in schema.get("properties", {}).values()]
+    fields += [p for m, path in CALLS for p in DOCUMENT["paths"][path][m].get("parameters", [])]
+    assert [field for field in fields if "description" not in field] == []
+
+
+def make_one(http, collection):
+    """The id of a new thing of the kind that a path names."""
+    path = "/datasets" if collection == "datasets" else "/basemap"
+    headers = {"Prefer": "respond-async"} if collection == "jobs" else {}
+    return http.post(path, json=body_of("post", path)["example"], headers=headers).json()["id"]
+
+
+@pytest.mark.parametrize(("method", "path"), CALLS)
+def test_every_example_works_and_its_reply_fits_the_schema(http, method, path):
+    body = body_of(method, path)
+    example = json.dumps(body and body["example"])
+    if body:
+        jsonschema.validate(body["example"], body["schema"])
+    made = make_one(http, path.split("/")[1]) if "{id}" in path or EXAMPLE_ID in example else ""
+    sent = json.loads(example.replace(EXAMPLE_ID, made))
+    reply = http.request(method, path.replace("{id}", made), json=sent)
+    assert reply.is_success, reply.text
+    declared = DOCUMENT["paths"][path][method]["responses"][str(reply.status_code)]
+    if reply.content:
+        schema = declared["content"]["application/json"]["schema"]
+        jsonschema.validate(reply.json(), schema | {"components": DOCUMENT["components"]})
+
+
+@pytest.mark.parametrize("request_type", [ScoreRequest, BasemapRequest, AddplotRequest])
+def test_the_client_offers_every_option(request_type):
+    options = getattr(client_module, request_type.__name__.replace("Request", "Options"))
+    optional = {
+        name for name, field in request_type.model_fields.items() if not field.is_required()
+    }
+    assert options.__optional_keys__ == optional

@@ -1,0 +1,22 @@
+import json
+
+import httpx
+
+from tests.support.data import blobs, npy
+from tests.support.processes import wait_for
+
+
+def start_long_fit(url, steps=10_000):
+    reply = httpx.post(
+        f"{url}/basemap",
+        files={"data": npy(blobs(1200)[0])},
+        data={"params": json.dumps({"steps": steps})},
+        headers={"Prefer": "respond-async"},
+        trust_env=False,
+    )
+    return reply.raise_for_status().json()["id"]
+
+
+def wait_until_running(client, job_id):
+    wait_for(lambda: client.job(job_id).progress > 0)
+    assert client.job(job_id).status == "running"

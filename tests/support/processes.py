@@ -1,0 +1,99 @@
+"""Real processes on loopback."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import psutil
+from redis import Redis
+
+BIN = Path(sys.executable).parent
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, f"waited {seconds} s in vain"
+        time.sleep(0.05)
+    return outcome
+
+
+def environment(**variables):
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("DRMAP_")}
+    return inherited | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"} | variables
+
+
+def all_gone(processes):
+    def gone(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.status() == psutil.STATUS_ZOMBIE
+        return True
+
+    return all(map(gone, processes))
+
+
+class Process:
+    def __init__(self, *command, cwd=None, **variables):
+        self.popen = subprocess.Popen(
+            list(map(str, command)), env=environment(**variables), cwd=cwd
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def family(self):
+        return psutil.Process(self.popen.pid).children(recursive=True)
+
+    def stop(self, number=signal.SIGTERM):
+        self.popen.send_signal(number)
+        return self.popen.wait(60)
+
+
+class Server(Process):
+    """A `drmap` command that listens on a port."""
+
+    def __init__(self, *arguments, port=None, **variables):
+        self.port = port or free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        super().__init__("drmap", *arguments, "--port", self.port, **variables)
+
+    def answers(self, path):
+        assert self.popen.poll() is None, "the server has stopped"
+        with suppress(httpx.TransportError):
+            return httpx.get(self.url + path, trust_env=False).is_success
+
+    def __enter__(self):
+        try:
+            wait_for(lambda: self.answers("/ready"), 240)
+        except BaseException:
+            self.stop()
+            raise
+        return self
+
+
+class Service(Server):
+    def __init__(self, data_dir, workers=2, **variables):
+        self.data_dir = data_dir
+        super().__init__("serve", "--data-dir", data_dir, "--workers", workers, **variables)
+
+    @property
+    def redis_url(self):
+        urls = (part.environ().get("DRMAP_REDIS_URL") for part in self.family())
+        return next(filter(None, urls))
+
+    def connect(self):
+        return Redis.from_url(self.redis_url)
