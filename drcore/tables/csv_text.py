@@ -88,7 +88,13 @@ def _starts_with_header(rows: list[list[str]], field: str) -> bool:
             f"{field}: the first row, {','.join(first[:4])}, could be column numbers or data; "
             "give the file a header of names"
         )
-    return any(cell and not _is_number(cell) for cell in first)
+    words = [cell for cell in first if cell and not _is_number(cell)]
+    if words and any(map(_is_number, first)):
+        raise InputError(
+            f"{field}: the first row mixes numbers with text ({words[0]!r:.40}), so it could be a "
+            "header or damaged data; expected all names or all numbers"
+        )
+    return bool(words)
 
 
 def _counts_up(cells: list[str]) -> bool:

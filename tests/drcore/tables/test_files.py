@@ -37,6 +37,7 @@ def test_every_form_gives_the_same_numbers(content, names):
         (b"a,b\n1,2,0\n3,4,0\n", "line 2 has 3 values"),
         (b"a,b\n1,2\n3,oops\n", "line 3, column 'b' is 'oops'"),
         (b"a,b\n1,\n", "line 2, column 'b' is empty"),
+        (b"n/a,2\n3,4\n", "header or damaged data"),
         (b"0,1\n5,6\n", "column numbers or data"),
         (b"\xff\xfea\x00", "not readable text"),
         (npy(np.ones((9, 9)))[:-8], "not a whole .npy"),
