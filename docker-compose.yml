@@ -1,7 +1,7 @@
 name: drmap
 
 x-drmap: &drmap
-  environment:
+  environment: &redis-url
     DRMAP_REDIS_URL: redis://redis:6379/0
   depends_on:
     redis:
@@ -54,8 +54,13 @@ services:
     build:
       context: .
       args:
-        EXTRAS: ""
+        EXTRAS: all
     command: [drmap, worker]
+    environment:
+      <<: *redis-url
+      # With both set, a request that names the toorpia method sends its rows to that address.
+      TOORPIA_API_URL: ${TOORPIA_API_URL:-}
+      TOORPIA_API_KEY: ${TOORPIA_API_KEY:-}
     # Running jobs go back in the queue, for another worker or the next start.
     stop_signal: SIGQUIT
     healthcheck:

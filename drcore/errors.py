@@ -1,9 +1,11 @@
 """The errors that drcore raises.
 
 DrmapError
-└── InputError             the caller can fix it
-    ├── LimitError         the input is past a stated limit
-    └── FormatError        a basemap file cannot be opened
+├── InputError                  the caller can fix it
+│   ├── LimitError              the input is past a stated limit
+│   ├── FormatError             a basemap file cannot be opened
+│   └── MethodUnavailableError  the method is not installed or not set up
+└── MethodError                 a method ran, and gave no map
 """
 
 from collections.abc import Iterator
@@ -28,6 +30,14 @@ class LimitError(InputError):
 
 class FormatError(InputError):
     code = "invalid_basemap_file"
+
+
+class MethodUnavailableError(InputError):
+    code = "method_unavailable"
+
+
+class MethodError(DrmapError):
+    code = "method_failed"
 
 
 @contextmanager

@@ -4,6 +4,8 @@ import numpy as np
 
 from drcore.arrays import Floats
 
+_EXACT_SIZE = 2000
+
 
 def principal_axes(centred: Floats) -> tuple[Floats, Floats]:
     """The variances, largest first, and the axes as rows. Axes without variance are left out."""
@@ -17,6 +19,15 @@ def principal_axes(centred: Floats) -> tuple[Floats, Floats]:
     # An eigenvector's sign is arbitrary; fixing it keeps a refit from mirroring the map.
     largest = axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)]
     return squares[kept] / n_rows, np.ascontiguousarray(axes * np.sign(largest)[:, None])
+
+
+def leading_axes(centred: Floats, count: int) -> Floats:
+    """The first principal axes: exact while that is cheap, else by randomised iteration."""
+    if min(centred.shape) <= _EXACT_SIZE:
+        return principal_axes(centred)[1][:count]
+    from sklearn.utils.extmath import randomized_svd
+
+    return np.asarray(randomized_svd(centred, count, n_oversamples=30, random_state=0)[2])
 
 
 def project(centred: Floats, axes: Floats, n_components: int) -> Floats:

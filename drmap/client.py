@@ -20,7 +20,7 @@ from drmap.encoding import encode
 from drmap_schemas.addplot import AddplotReply, AddplotRequest, Record
 from drmap_schemas.base import Page, Request
 from drmap_schemas.basemaps import Basemap, BasemapInfo, BasemapRequest, BasemapRow
-from drmap_schemas.datasets import Dataset, DatasetRequest
+from drmap_schemas.datasets import Dataset, DatasetRequest, SyntheticDatasets, SyntheticRequest
 from drmap_schemas.jobs import Job
 from drmap_schemas.problems import ConflictError, Problem
 from drmap_schemas.scoring import ScoreRequest
@@ -29,7 +29,7 @@ from drmap_schemas.service import MethodInfo
 Reply = TypeVar("Reply")
 Data = Matrix | os.PathLike[str] | str
 """Rows in any form, the path of a file, or the id of a dataset."""
-PerRow = Vector | os.PathLike[str] | None
+PerRow = Vector | os.PathLike[str] | str | None
 
 # The service holds a call for up to 60 s before it answers with a job; httpx would give up at 5.
 TIMEOUT = httpx.Timeout(300, connect=5)
@@ -117,6 +117,11 @@ class Client:
 
     def upload(self, data: Data) -> Dataset:
         return self._post("/datasets", DatasetRequest, {"file": data}, Dataset, None)
+
+    def generate(self, name: str, **params: object) -> dict[str, str]:
+        """Have the service make a synthetic set. Returns the dataset id of each of its parts."""
+        fields, path = {"name": name, "params": params}, "/datasets/synthetic"
+        return self._post(path, SyntheticRequest, fields, SyntheticDatasets, None).datasets
 
     def datasets(self) -> Iterator[Dataset]:
         return self._pages("/datasets", Page[Dataset])

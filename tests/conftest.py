@@ -6,9 +6,11 @@ import pytest
 
 from drmap import Client
 from tests.support.processes import Service
+from tests.support.toorpia_server import ToorpiaServer
 
 # The vendor's client reads this once, at import, and would otherwise call its hosted service.
 os.environ["TOORPIA_API_URL"] = "http://127.0.0.1:9"
+os.environ.pop("TOORPIA_API_KEY", None)
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -51,3 +53,16 @@ def client(service):
 def redis(service):
     with service.connect() as connection:
         yield connection
+
+
+@pytest.fixture(scope="session")
+def toorpia_server():
+    with ToorpiaServer() as server:
+        yield server
+
+
+@pytest.fixture
+def toorpia_configured(toorpia_server, monkeypatch):
+    for name, value in toorpia_server.variables.items():
+        monkeypatch.setenv(name, value)
+    return toorpia_server

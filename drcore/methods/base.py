@@ -1,13 +1,16 @@
 """The interface that every method implements."""
 
+import os
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
 from drcore.arrays import Floats
+from drcore.errors import LimitError
 from drcore.progress import Progress
 
 
@@ -29,7 +32,36 @@ class Method(BaseModel):
     )
 
     name: ClassVar[str]
+    max_rows: ClassVar[int | None] = None
+    """Beyond this, its memory or time would be out of all proportion."""
+    merges_duplicates: ClassVar[bool] = True
+    """Whether it sees each distinct row once. Copies choke a neighbour graph, and drift apart."""
+    extra: ClassVar[str | None] = None
+    """The extra of drmap that installs `modules`."""
+    modules: ClassVar[tuple[str, ...]] = ()
+    variables: ClassVar[tuple[str, ...]] = ()
+    """Environment variables that the operator must set."""
 
     @abstractmethod
     def draw(self, rows: Floats, seed: int, progress: Progress) -> Drawing:
-        """Draw finite, centred rows, of which there are at least three."""
+        """Draw finite, centred rows, of which at least four are distinct."""
+
+    @classmethod
+    def available(cls) -> bool:
+        """Whether it can run in this process. Imports nothing."""
+        return all(map(find_spec, cls.modules)) and all(map(os.environ.get, cls.variables))
+
+    @classmethod
+    def setup(cls) -> str | None:
+        """What makes it available, if it is not part of the default install."""
+        if cls.extra is None:
+            return None
+        settings = f" and set {' and '.join(cls.variables)}" if cls.variables else ""
+        return f'run `pip install "drmap[{cls.extra}]"`{settings}'
+
+    def check_size(self, n_rows: int) -> None:
+        if self.max_rows is not None and n_rows > self.max_rows:
+            raise LimitError(
+                f"data has {n_rows:,} rows, and {self.name} takes at most {self.max_rows:,}; "
+                "bandmap and pca take any number"
+            )

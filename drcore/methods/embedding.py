@@ -6,8 +6,11 @@ from numbers import Integral
 import numpy as np
 
 from drcore.arrays import Floats
-from drcore.errors import InputError
+from drcore.blas import single_threaded_blas
+from drcore.duplicates import Distinct
+from drcore.errors import InputError, MethodError, MethodUnavailableError
 from drcore.methods.base import Drawing, Method
+from drcore.methods.pca import Pca
 from drcore.methods.registry import DEFAULT_METHOD, LARGEST_SEED, configure
 from drcore.progress import Progress, silent
 from drcore.tables.geometry import Preprocess, preprocessed
@@ -37,11 +40,23 @@ def draw(method: Method, rows: Floats, seed: int = 0, progress: Progress = silen
     """Run a method on checked rows. The result includes the method's own transform."""
     if not isinstance(seed, Integral) or not 0 <= seed <= LARGEST_SEED:
         raise InputError(f"seed: expected a whole number from 0 to {LARGEST_SEED}; got {seed!r}")
-    centre = rows.mean(axis=0)
-    drawing = method.draw(rows - centre, seed, progress)
+    if not method.available():
+        raise MethodUnavailableError(f"method: {method.name} is not available; {method.setup()}")
+    method.check_size(len(rows))
+    distinct, centre = Distinct.among(rows), rows.mean(axis=0)
+    if len(distinct.first) <= 3:  # They lie in a plane, and most libraries would fail on them.
+        method = Pca()
+    merging = method.merges_duplicates and len(distinct.first) < len(rows)
+    if merging:
+        rows = rows[distinct.first]
+        centre = rows.mean(axis=0)
+    with single_threaded_blas():
+        drawing = method.draw(rows - centre, int(seed), progress)
+    coordinates, own = np.array(drawing.coordinates, np.float64, order="C"), drawing.transform
+    if coordinates.shape != (len(rows), 2) or not np.isfinite(coordinates).all():
+        raise MethodError(f"{method.name} did not give two finite coordinates for each row")
     progress(1.0)
-    own = drawing.transform
     return Drawing(
-        np.array(drawing.coordinates, np.float64, order="C"),
+        coordinates[distinct.of_row] if merging else coordinates,
         None if own is None else lambda points: own(points - centre),
     )

@@ -7,9 +7,10 @@ class Pca(Method):
     """The first two principal components: a linear view, and the quickest."""
 
     name = "pca"
+    merges_duplicates = False
 
     def draw(self, rows: Floats, seed: int, progress: Progress) -> Drawing:
-        from drcore.linalg import principal_axes, project
+        from drcore.linalg import leading_axes, project
 
-        _, axes = principal_axes(rows)
+        axes = leading_axes(rows, 2)
         return Drawing(project(rows, axes, 2), lambda points: project(points, axes, 2))

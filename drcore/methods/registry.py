@@ -5,11 +5,21 @@ from collections.abc import Mapping
 from drcore.errors import InputError, explaining
 from drcore.methods.bandmap import Bandmap
 from drcore.methods.base import Method
+from drcore.methods.dreams import Dreams
+from drcore.methods.isomap import Isomap
 from drcore.methods.pca import Pca
+from drcore.methods.pcc import Pcc
+from drcore.methods.pymde import Pymde
+from drcore.methods.toorpia import Toorpia
+from drcore.methods.tsne import Tsne
+from drcore.methods.umap import Umap
 
 DEFAULT_METHOD = "bandmap"
 LARGEST_SEED = 2**32 - 1
-METHODS: dict[str, type[Method]] = {method.name: method for method in (Bandmap, Pca)}
+METHODS: dict[str, type[Method]] = {
+    method.name: method
+    for method in (Bandmap, Pca, Isomap, Tsne, Umap, Pymde, Pcc, Dreams, Toorpia)
+}
 
 
 def configure(name: str, params: Mapping[str, object] | None = None) -> Method:

@@ -24,8 +24,7 @@ class Placer:
         closeness = ((distances[:, :1] + 1e-150) / (distances + 1e-150)) ** 2
         weights = (closeness * (self._clusters[nearest] == source[:, None]))[:, :, None]
         offsets = (weights * self._offsets[nearest]).sum(axis=1) / weights.sum(axis=1)
-        homes = self._homes[source]
-        heading = np.where(np.hypot(*homes.T)[:, None] > 0.1 * self._unit, homes, offsets)
+        heading = self._homes[source] if len(self._homes) > 1 else offsets
         angle = np.arctan2(heading[:, 1], heading[:, 0])
         radius = _MARGIN * self._edge + 2 * self._unit * np.log2(np.maximum(scores, 1))
         outside = radius[:, None] * np.stack([np.cos(angle), np.sin(angle)], axis=1)

@@ -27,6 +27,7 @@ class Part:
         self._tether = subprocess.Popen(
             [*PYTHON, "-m", "drmap.launcher.tether", *terms, *command],
             stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,  # Only Celery's banners; all parts log to stderr.
             env=env,
             pass_fds=hold,
             start_new_session=True,

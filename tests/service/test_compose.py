@@ -25,7 +25,7 @@ def test_the_commands_variables_and_health_checks_work(tmp_path):
     if not shutil.which("redis-server"):
         pytest.skip("redis-server is not on PATH")
     api_port = str(free_port())
-    text = re.sub(r"\$\{\w+:-([^}]*)\}", r"\1", TEXT)
+    text = re.sub(r"\$\{\w+:-([^}]*)\}", lambda default: default[1] or "''", TEXT)
     for in_compose, here in [
         ("//redis:", "//127.0.0.1:"),
         ("0.0.0.0", "127.0.0.1"),

@@ -6,10 +6,10 @@ from tests.support.data import blobs, npy
 from tests.support.processes import wait_for
 
 
-def start_long_fit(url, steps=10_000):
+def start_long_fit(url, steps=10_000, n_rows=1200):
     reply = httpx.post(
         f"{url}/basemap",
-        files={"data": npy(blobs(1200)[0])},
+        files={"data": npy(blobs(n_rows)[0])},
         data={"params": json.dumps({"steps": steps})},
         headers={"Prefer": "respond-async"},
         trust_env=False,

@@ -63,10 +63,12 @@ def parse(body: Body, request_type: type[SomeRequest], store: Store) -> SomeRequ
     for name in request_type.fields_of(Bulk.MATRIX):
         if (value := getattr(request, name)) is not None:
             bulk[name] = _matrix(value, name, store)
-    first, *_ = bulk.values()
+    first = next(iter(bulk.values()), ())
     for name in request_type.fields_of(Bulk.VECTOR):
         if isinstance(value := getattr(request, name), bytes):
             bulk[name] = read_vector(value, name, len(first))
+        elif isinstance(value, str):
+            bulk[name] = as_vector(store.datasets.load(_matrix(value, name, store)).values, name)
         elif value is not None:
             bulk[name] = as_vector(value, name)
     check_same_rows(first, **{name: value for name, value in bulk.items() if value is not first})

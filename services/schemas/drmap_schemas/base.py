@@ -21,6 +21,7 @@ def _array_of(items: dict[str, Any], **more: str) -> dict[str, Any]:
 
 
 _NUMBER = {"type": "number"}
+_ID = {"type": "string", "title": "Dataset id"}
 Matrix = Annotated[
     Any,
     Bulk.MATRIX,
@@ -29,12 +30,16 @@ Matrix = Annotated[
             "anyOf": [
                 _array_of(_array_of(_NUMBER), title="Rows"),
                 _array_of({"type": "object", "additionalProperties": _NUMBER}, title="Records"),
-                {"type": "string", "title": "Dataset id"},
+                _ID,
             ]
         }
     ),
 ]
-Vector = Annotated[Any, Bulk.VECTOR, WithJsonSchema(_array_of({"type": ["number", "string"]}))]
+Vector = Annotated[
+    Any,
+    Bulk.VECTOR,
+    WithJsonSchema({"anyOf": [_array_of({"type": ["number", "string"]}, title="Values"), _ID]}),
+]
 
 
 class Reply(BaseModel):

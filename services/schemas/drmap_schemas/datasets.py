@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from drmap_schemas.base import Matrix, Reply, Request
 
@@ -26,3 +26,30 @@ class Dataset(Reply):
     """The columns' names: those of the header, or "0", "1", ..."""
     created: datetime
     """When it was stored."""
+
+
+class SyntheticRequest(Request):
+    name: str
+    """The recipe; `GET /datasets/synthetic` lists them."""
+    params: dict[str, Any] | None = None
+    """Its parameters. The defaults give the published benchmark's data."""
+
+    example: ClassVar = {"name": "clusters", "params": {"n_rows": 200, "n_columns": 20}}
+
+
+class SyntheticDatasets(Reply):
+    """A synthetic set, with each of its parts stored as a dataset."""
+
+    datasets: dict[str, str]
+    """The ids by part: `data`, and `truth`, `labels` and others where the recipe has them."""
+
+
+class RecipeInfo(Reply):
+    """A recipe for synthetic data."""
+
+    name: str
+    """The name to ask for."""
+    summary: str
+    """What the data looks like."""
+    params: dict[str, Any]
+    """The JSON schema of each parameter."""

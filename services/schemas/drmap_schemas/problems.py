@@ -2,7 +2,7 @@
 
 from http import HTTPStatus
 
-from drcore.errors import DrmapError, InputError, LimitError
+from drcore.errors import DrmapError, InputError, LimitError, MethodError
 from drmap_schemas.base import Reply
 
 
@@ -27,6 +27,7 @@ _STATUSES: dict[type, HTTPStatus] = {
     NotFoundError: HTTPStatus.NOT_FOUND,
     ConflictError: HTTPStatus.CONFLICT,
     UnavailableError: HTTPStatus.SERVICE_UNAVAILABLE,
+    MethodError: HTTPStatus.FAILED_DEPENDENCY,
     DrmapError: HTTPStatus.INTERNAL_SERVER_ERROR,
 }
 

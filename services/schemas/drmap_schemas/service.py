@@ -30,5 +30,9 @@ class MethodInfo(Reply):
     """Whether a running worker has it."""
     summary: str
     """What it is good for."""
+    setup: str | None
+    """What to do on a worker to make it available; null if every worker has it."""
+    max_rows: int | None
+    """The most rows that it takes; null for no limit."""
     params: dict[str, Any]
     """The JSON schema of each parameter."""

@@ -2,23 +2,14 @@
 
 import io
 import threading
-from dataclasses import dataclass
 
 from cachetools import LRUCache, cached
 from redis import Redis
-from redis.client import Pipeline
 
 import drcore
 from drmap_schemas.basemaps import BasemapInfo
 from drmap_store import keys
-from drmap_store.blobs import Blob
-from drmap_store.catalog import Catalog
-
-
-@dataclass(frozen=True)
-class StagedBasemap:
-    info: BasemapInfo
-    blob: Blob
+from drmap_store.catalog import Catalog, Staged
 
 
 class Basemaps(Catalog[BasemapInfo]):
@@ -31,17 +22,11 @@ class Basemaps(Catalog[BasemapInfo]):
         self._guard = threading.Condition()
         self._load = cached(self._cache, key=str, condition=self._guard)(self._read)
 
-    def stage(self, basemap: "drcore.Basemap", name: str | None) -> StagedBasemap:
+    def stage(self, basemap: "drcore.Basemap", name: str | None) -> Staged[BasemapInfo]:
         file = io.BytesIO()
         basemap.save(file)
         info = BasemapInfo.describe(basemap, keys.new_id(), name)
-        return StagedBasemap(info, self._blobs.stage(file.getbuffer()))
-
-    def commit(self, staged: StagedBasemap, transaction: Pipeline) -> None:
-        self._insert(transaction, staged.info.id, staged.blob, info=staged.info)
-
-    def discard(self, staged: StagedBasemap) -> None:
-        staged.blob.drop(self._redis)
+        return Staged(info.id, info, self._blobs.stage(file.getbuffer()))
 
     def load(self, basemap_id: str) -> "drcore.Basemap":
         """The basemap, perhaps from memory. Since it never changes, only a deletion can make it

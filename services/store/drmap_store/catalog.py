@@ -1,5 +1,7 @@
 """A listable collection whose entries each have a description and a blob."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar, cast
 
 from pydantic import BaseModel
@@ -12,6 +14,16 @@ from drmap_store import keys
 from drmap_store.blobs import Blob, Blobs
 
 Info = TypeVar("Info", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Staged(Generic[Info]):
+    """An entry whose blob is written, but which nobody sees until it is committed."""
+
+    id: str
+    info: Info
+    blob: Blob
+    more: dict[str, BaseModel] = field(default_factory=dict)
 
 
 class Catalog(Generic[Info]):
@@ -33,11 +45,23 @@ class Catalog(Generic[Info]):
         items = [self._info_type.model_validate_json(info) for info in reads.execute() if info]
         return Page(items=items, next=ids[limit - 1] if len(ids) > limit else None)
 
-    def _insert(self, transaction: Pipeline, entry_id: str, blob: Blob, **parts: BaseModel) -> None:
-        for name, part in (parts | {"blob": blob}).items():
-            transaction.hset(keys.entry(self._kind, entry_id), name, part.model_dump_json())
-        transaction.zadd(keys.index(self._kind), {entry_id: 0})
-        blob.keep(transaction)
+    def commit(self, entries: Sequence[Staged[Info]], transaction: Pipeline) -> None:
+        for entry in entries:
+            parts: dict[str, BaseModel] = {"info": entry.info, "blob": entry.blob, **entry.more}
+            for name, part in parts.items():
+                transaction.hset(keys.entry(self._kind, entry.id), name, part.model_dump_json())
+            transaction.zadd(keys.index(self._kind), {entry.id: 0})
+            entry.blob.keep(transaction)
+
+    def add(self, entry: Staged[Info]) -> Info:
+        transaction = self._redis.pipeline()
+        self.commit([entry], transaction)
+        transaction.execute()
+        return entry.info
+
+    def discard(self, entries: Sequence[Staged[Info]]) -> None:
+        for entry in entries:
+            entry.blob.drop(self._redis)
 
     def _remove(self, entry_id: str, *related_keys: str) -> None:
         blob, transaction = self._blob(entry_id), self._redis.pipeline()

@@ -8,14 +8,14 @@ from drcore.tables.table import Table
 from drmap_schemas.datasets import Dataset
 from drmap_store import keys
 from drmap_store.blobs import StoredTable
-from drmap_store.catalog import Catalog
+from drmap_store.catalog import Catalog, Staged
 
 
 class Datasets(Catalog[Dataset]):
     def __init__(self, redis: Redis) -> None:
         super().__init__(redis, "dataset", Dataset)
 
-    def add(self, table: Table) -> Dataset:
+    def stage(self, table: Table) -> Staged[Dataset]:
         info = Dataset(
             id=keys.new_id(),
             n_rows=len(table),
@@ -23,10 +23,8 @@ class Datasets(Catalog[Dataset]):
             columns=table.columns,
             created=datetime.now(UTC),
         )
-        stored, transaction = self._blobs.stage_table(table), self._redis.pipeline()
-        self._insert(transaction, info.id, stored.blob, info=info, table=stored)
-        transaction.execute()
-        return info
+        stored = self._blobs.stage_table(table)
+        return Staged(info.id, info, stored.blob, {"table": stored})
 
     def locate(self, dataset_id: str) -> StoredTable:
         return StoredTable.model_validate_json(self._field(dataset_id, "table"))

@@ -35,6 +35,9 @@ class Workers:
         members: Any = self._redis.zrangebyscore(keys.WORKERS, self._now(), "+inf")
         return [Worker.model_validate_json(member) for member in members]
 
+    def methods(self) -> set[str]:
+        return {method for worker in self.alive() for method in worker.methods}
+
     def _now(self) -> int:
         time: Any = self._redis.time()
         return int(time[0])

@@ -22,11 +22,13 @@ _WARM_UP_SECONDS = 600
 settings = StoreSettings()
 store = Store(settings)
 celery = create_celery(settings)
-celery.conf.update(imports=[__name__], worker_proc_alive_timeout=_WARM_UP_SECONDS)
+celery.conf.update(
+    imports=[__name__], worker_proc_alive_timeout=_WARM_UP_SECONDS, worker_redirect_stdouts=False
+)
 worker = Worker(
     # The children inherit the name through the environment.
     name=os.environ.setdefault("_DRMAP_WORKER", f"{secrets.token_hex(4)}@{socket.gethostname()}"),
-    methods=list(METHODS),
+    methods=[name for name, method in METHODS.items() if method.available()],
 )
 
 

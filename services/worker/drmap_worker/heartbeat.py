@@ -23,7 +23,7 @@ class Heartbeat(threading.Thread):
         warm = False
         while not self._stopping.wait(HEARTBEAT_SECONDS):
             try:
-                tags = [request.properties["delivery_tag"] for request in list(reserved_requests)]
+                tags = [request.message.delivery_tag for request in list(reserved_requests)]
                 postpone_redelivery(self._store.redis, tags)
                 # The first announcement is a child's, once it has its kernels.
                 warm = warm or self._worker in self._store.workers.alive()

@@ -10,11 +10,16 @@ from redis import RedisError
 
 import drcore
 from drcore.progress import Progress
+from drcore.synthetic import generate
+from drcore.tables.table import as_table
 from drmap_schemas.addplot import AddplotRequest
+from drmap_schemas.base import Reply
 from drmap_schemas.basemaps import Basemap, BasemapRequest
+from drmap_schemas.datasets import SyntheticDatasets, SyntheticRequest
 from drmap_schemas.jobs import Kind
 from drmap_schemas.scoring import ScoreRequest
 from drmap_store import Store
+from drmap_store.catalog import Catalog, Info, Staged
 
 _REPORT_SECONDS = 0.25
 
@@ -51,9 +56,25 @@ def _fit(store: Store, job_id: str, progress: Progress) -> None:
     name = options.pop("name")
     basemap = drcore.Basemap.fit(**options, progress=progress)
     staged = store.basemaps.stage(basemap, name)
-    reply = to_json(Basemap.of(staged.info, basemap))
-    if not store.jobs.finish(job_id, reply, partial(store.basemaps.commit, staged)):
-        store.basemaps.discard(staged)
+    _finish_with(store, job_id, Basemap.of(staged.info, basemap), store.basemaps, [staged])
+
+
+def _generate(store: Store, job_id: str, progress: Progress) -> None:
+    parts = generate(**dict(store.jobs.request(job_id, SyntheticRequest))).parts()
+    staged = {
+        name: store.datasets.stage(as_table(part.reshape(len(part), -1), name))
+        for name, part in parts.items()
+    }
+    reply = SyntheticDatasets(datasets={name: entry.id for name, entry in staged.items()})
+    _finish_with(store, job_id, reply, store.datasets, list(staged.values()))
+
+
+def _finish_with(
+    store: Store, job_id: str, reply: Reply, catalog: Catalog[Info], entries: list[Staged[Info]]
+) -> None:
+    """The entries appear together with the result, or not at all."""
+    if not store.jobs.finish(job_id, to_json(reply), partial(catalog.commit, entries)):
+        catalog.discard(entries)
 
 
 def _addplot(store: Store, job_id: str, progress: Progress) -> None:
@@ -65,6 +86,7 @@ _RUNNERS: dict[Kind, Callable[[Store, str, Progress], None]] = {
     "score": _score,
     "basemap": _fit,
     "addplot": _addplot,
+    "synthetic": _generate,
 }
 
 

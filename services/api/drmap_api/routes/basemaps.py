@@ -4,6 +4,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from drcore.errors import MethodUnavailableError
 from drcore.methods.registry import configure
 from drmap_api.bodies import parse, receive
 from drmap_api.context import PAGE_SIZE, After, Context, Limit
@@ -11,7 +12,9 @@ from drmap_api.dispatch import run_on_worker
 from drmap_api.openapi import ACCEPTED, Id, body_of
 from drmap_schemas.base import Page
 from drmap_schemas.basemaps import Basemap, BasemapInfo, BasemapRequest, BasemapRow
-from drmap_store.broker import method_queue
+from drmap_schemas.problems import UnavailableError
+from drmap_store import Store
+from drmap_store.broker import DEFAULT_QUEUE, method_queue
 
 router = APIRouter(prefix="/basemap", tags=["monitoring"])
 
@@ -26,8 +29,7 @@ router = APIRouter(prefix="/basemap", tags=["monitoring"])
 async def fit_basemap(http: Request, gateway: Context) -> Response:
     """Fit a basemap on normal rows."""
     request = await run_in_threadpool(parse, await receive(http), BasemapRequest, gateway.store)
-    configure(request.method, request.params)
-    queue = method_queue(request.method)
+    queue = await run_in_threadpool(_queue_for, request, gateway.store)
     return await run_on_worker(
         gateway, http, "basemap", request, queue=queue, success=HTTPStatus.CREATED
     )
@@ -74,3 +76,17 @@ def list_rows(
         for row in numbers
     ]
     return Page(items=items, next=str(numbers[-1]) if numbers.stop < n_rows else None)
+
+
+def _queue_for(request: BasemapRequest, store: Store) -> str:
+    method = configure(request.method, request.params)
+    if request.embedding is not None:
+        return DEFAULT_QUEUE
+    method.check_size(len(request.data))
+    if method.extra and method.name not in (offered := store.workers.methods()):
+        if not offered:
+            raise UnavailableError("no worker is ready")
+        raise MethodUnavailableError(
+            f"method: no worker has {method.name}; on a worker, {method.setup()}, then restart it"
+        )
+    return method_queue(method.name)

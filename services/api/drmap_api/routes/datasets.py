@@ -1,14 +1,25 @@
 from http import HTTPStatus
+from inspect import getdoc
+from typing import Any
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from pydantic import TypeAdapter
 
+from drcore.synthetic import GENERATORS
 from drcore.tables.table import as_table
 from drmap_api.bodies import Body, parse, receive
 from drmap_api.context import PAGE_SIZE, After, Context, Limit
-from drmap_api.openapi import Id, body_of
+from drmap_api.dispatch import run_on_worker
+from drmap_api.openapi import ACCEPTED, Id, body_of
 from drmap_schemas.base import Page
-from drmap_schemas.datasets import Dataset, DatasetRequest
+from drmap_schemas.datasets import (
+    Dataset,
+    DatasetRequest,
+    RecipeInfo,
+    SyntheticDatasets,
+    SyntheticRequest,
+)
 from drmap_store import Store
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
@@ -18,6 +29,28 @@ router = APIRouter(prefix="/datasets", tags=["datasets"])
 async def upload_dataset(http: Request, gateway: Context) -> Dataset:
     """Store a table, to use its id in later calls."""
     return await run_in_threadpool(_store, await receive(http), gateway.store)
+
+
+@router.get("/synthetic")
+def list_recipes() -> list[RecipeInfo]:
+    """List the recipes for synthetic data."""
+    return [
+        RecipeInfo(name=name, summary=getdoc(recipe), params=_parameters(recipe))
+        for name, recipe in GENERATORS.items()
+    ]
+
+
+@router.post(
+    "/synthetic",
+    status_code=HTTPStatus.CREATED,
+    response_model=SyntheticDatasets,
+    responses=ACCEPTED,
+    openapi_extra=body_of(SyntheticRequest),
+)
+async def generate_datasets(http: Request, gateway: Context) -> Response:
+    """Make data with a known geometry, to try things out on."""
+    request = await run_in_threadpool(parse, await receive(http), SyntheticRequest, gateway.store)
+    return await run_on_worker(gateway, http, "synthetic", request, success=HTTPStatus.CREATED)
 
 
 @router.get("")
@@ -40,4 +73,9 @@ def delete_dataset(id: Id, gateway: Context) -> None:
 
 def _store(body: Body, store: Store) -> Dataset:
     request = parse(body, DatasetRequest, store)
-    return store.datasets.add(as_table(store.datasets.load(request.file), "file", request.columns))
+    table = as_table(store.datasets.load(request.file), "file", request.columns)
+    return store.datasets.add(store.datasets.stage(table))
+
+
+def _parameters(recipe: Any) -> object:
+    return TypeAdapter(recipe).json_schema()["properties"]

@@ -13,12 +13,14 @@ router = APIRouter(tags=["service"])
 @router.get("/methods")
 def list_methods(gateway: Context) -> list[MethodInfo]:
     """List the methods that can draw a basemap."""
-    offered = {name for worker in gateway.store.workers.alive() for name in worker.methods}
+    offered = gateway.store.workers.methods()
     return [
         MethodInfo(
             name=name,
             available=name in offered,
             summary=getdoc(method),
+            setup=method.setup(),
+            max_rows=method.max_rows,
             params=method.model_json_schema()["properties"],
         )
         for name, method in METHODS.items()

@@ -1,0 +1,47 @@
+"""Rows that occur more than once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drcore.arrays import Floats, Ints
+from drcore.kernels import kernel
+
+
+@dataclass(frozen=True)
+class Distinct:
+    """The distinct rows, in the order of their first occurrence."""
+
+    first: Ints
+    """Where each first occurs."""
+    counts: Ints
+    of_row: Ints
+    """For every row, the number of the distinct row that it equals."""
+
+    @classmethod
+    def among(cls, rows: Floats) -> "Distinct":
+        # Sorting 64-bit hashes is many times quicker than sorting rows; among a million rows the
+        # chance that two differing ones collide is 3e-8.
+        _, first, of_row, counts = np.unique(
+            _hashes(rows, rows.view(np.uint64)),
+            return_index=True,
+            return_inverse=True,
+            return_counts=True,
+        )
+        order = np.argsort(first)
+        return cls(first[order], counts[order], np.argsort(order)[of_row])
+
+
+@kernel
+def _hashes(rows: Floats, bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    hashes = np.empty(len(rows), np.uint64)
+    odd, half = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
+    for i in range(len(rows)):
+        state = odd
+        for k in range(rows.shape[1]):
+            state += bits[i, k] if rows[i, k] else np.uint64(0)  # -0.0 equals 0.0.
+            for _ in range(2):
+                state = (state ^ (state >> half)) * odd
+        hashes[i] = state
+    return hashes

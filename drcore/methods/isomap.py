@@ -1,0 +1,24 @@
+from pydantic import Field
+
+from drcore.arrays import Floats
+from drcore.methods.base import Drawing, Method
+from drcore.progress import Progress
+
+
+class Isomap(Method):
+    """Keeps distances along a neighbour graph: for data on one connected, curved surface."""
+
+    name = "isomap"
+    max_rows = 10_000
+
+    n_neighbors: int = Field(15, ge=1, le=1000)
+    """The neighbours of each row in the graph."""
+
+    def draw(self, rows: Floats, seed: int, progress: Progress) -> Drawing:
+        from sklearn import manifold
+
+        from drcore.methods.isolation import isolated
+
+        model = manifold.Isomap(n_neighbors=min(self.n_neighbors, len(rows) - 1))
+        with isolated(seed):
+            return Drawing(model.fit_transform(rows), model.transform)

@@ -1,0 +1,39 @@
+"""Data whose true geometry is known.
+
+The recipes are those of the DR Fidelity Benchmark (Yoshio Takaeda, toor Inc.,
+doi:10.5281/zenodo.21189374). With default parameters they give its published arrays, so the order
+of the random draws is part of each recipe.
+"""
+
+from collections.abc import Callable, Mapping
+
+from drcore.errors import InputError
+from drcore.synthetic.anomalies import addplot, outliers
+from drcore.synthetic.noise_columns import noise_dims
+from drcore.synthetic.recipe import SyntheticSet
+from drcore.synthetic.shapes import clusters, density, populations, random_walk, transition
+
+__all__ = [
+    "GENERATORS",
+    "SyntheticSet",
+    "addplot",
+    "clusters",
+    "density",
+    "generate",
+    "noise_dims",
+    "outliers",
+    "populations",
+    "random_walk",
+    "transition",
+]
+
+_RECIPES: list[Callable[..., SyntheticSet]] = [
+    density, clusters, transition, outliers, populations, random_walk, noise_dims, addplot,
+]  # fmt: skip
+GENERATORS = {generator.__name__: generator for generator in _RECIPES}
+
+
+def generate(name: str, params: Mapping[str, object] | None = None) -> SyntheticSet:
+    if name not in GENERATORS:
+        raise InputError(f"name: expected one of {', '.join(GENERATORS)}; got {name!r}")
+    return GENERATORS[name](**params or {})

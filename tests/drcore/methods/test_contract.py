@@ -1,0 +1,90 @@
+"""What every method must do."""
+
+import io
+
+import numpy as np
+import pytest
+
+import drcore
+from drcore.errors import LimitError
+from drcore.methods.embedding import draw
+from drcore.methods.registry import METHODS, configure
+from tests.support.data import blobs
+from tests.support.methods import VARIANTS, require
+
+ROWS, LABELS = blobs(120)
+
+
+@pytest.fixture(params=VARIANTS)
+def options(request, toorpia_configured):
+    name, params = VARIANTS[request.param]
+    require(name)
+    return {"method": name, "params": params}
+
+
+def nearest_labels(points, coordinates):
+    return LABELS[np.linalg.norm(points[:, None] - coordinates, axis=2).argmin(axis=1)]
+
+
+def test_clusters_stay_apart_and_a_seed_fixes_the_map(options):
+    rows, state = ROWS.copy(), np.random.get_state()[1].copy()  # noqa: NPY002
+    shares = []
+    coordinates = drcore.embed(rows, **options, seed=1, progress=shares.append)
+    assert np.mean(nearest_labels(coordinates[60:], coordinates[:60]) == LABELS[60:]) > 0.9
+    assert np.array_equal(drcore.embed(rows, **options, seed=1), coordinates)
+    assert np.array_equal(rows, ROWS)
+    assert np.array_equal(np.random.get_state()[1], state)  # noqa: NPY002
+    assert shares == sorted(shares)
+    assert shares[-1] == 1
+
+
+def test_its_basemap_flags_an_outlier_and_draws_it_outside(options):
+    rows = np.random.default_rng(0).uniform(size=(500, 32))
+    file = io.BytesIO()
+    drcore.Basemap.fit(rows, **options).save(file)
+    basemap = drcore.Basemap.load(io.BytesIO(file.getvalue()))
+    (result,) = basemap.addplot([10 * rows[0]])
+    centroid = basemap.coordinates.mean(axis=0)
+    edge = np.linalg.norm(basemap.coordinates - centroid, axis=1).max()
+    assert result.anomaly
+    assert np.linalg.norm([result.x, result.y] - centroid) > edge
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [np.ones((9, 3)), ROWS[:3], ROWS[:4], ROWS[:30, :1], np.c_[ROWS[:30], np.ones(30)]],
+    ids=["identical rows", "three rows", "four rows", "one column", "a constant column"],
+)
+def test_odd_data_gives_a_finite_map(options, rows):
+    coordinates = drcore.embed(rows, **options)
+    assert coordinates.shape == (len(rows), 2)
+    assert np.isfinite(coordinates).all()
+
+
+def test_copies_of_a_row_share_one_position(options):
+    coordinates = drcore.embed(np.repeat(ROWS[:7], 100, axis=0), **options)
+    assert np.ptp(coordinates.reshape(7, 100, 2), axis=1).max() < 1e-9 * np.ptp(coordinates)
+
+
+def test_its_own_transform_is_reachable(options):
+    drawing = draw(configure(options["method"], options["params"]), ROWS + 50)
+    if options["method"] in ("bandmap", "pymde", "pcc") or options["params"]:
+        assert drawing.transform is None
+        return
+    before, (points, labels) = drawing.coordinates.copy(), blobs(9, seed=1)
+    assert np.array_equal(nearest_labels(drawing.transform(points + 50), before), labels)
+    assert np.array_equal(drawing.coordinates, before)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_parameters_are_checked(name):
+    with pytest.raises(drcore.InputError, match=f"{name} has no parameter 'speed'"):
+        drcore.embed(ROWS, name, params={"speed": 1})
+    for field in METHODS[name].model_fields:
+        with pytest.raises(drcore.InputError, match=f"params.{field}"):
+            drcore.embed(ROWS, name, params={field: -1})
+
+
+def test_too_many_rows_are_refused_with_a_method_that_fits():
+    with pytest.raises(LimitError, match=r"at most 10,000.*bandmap"):
+        drcore.embed(np.zeros((10_001, 2)), "isomap")

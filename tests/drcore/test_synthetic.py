@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import pdist
+
+from drcore import InputError, synthetic
+from drcore.errors import LimitError
+from tests.support.data import published_arrays
+
+
+@pytest.mark.parametrize("name", synthetic.GENERATORS)
+def test_the_defaults_give_the_published_arrays(name):
+    published = published_arrays("noise_dims_200" if name == "noise_dims" else name)
+    parts = synthetic.generate(name).parts()
+    for part in published.keys() - {"toorpia", "toorpia_added"}:
+        # The published truth is rotated, which leaves only its distances to compare.
+        view = pdist if part == "truth" else np.asarray
+        slack = 2e-6 if part == "truth" else 1e-12
+        np.testing.assert_allclose(view(parts[part]), view(published[part]), 2.0**-23, slack)
+
+
+@pytest.mark.parametrize("name", synthetic.GENERATORS)
+def test_the_seed_and_the_size_are_honoured(name):
+    size = {"n_columns": 25} | ({"n_steps": 11} if name == "random_walk" else {"n_rows": 88})
+    first, again, other = (synthetic.generate(name, size | {"seed": s}) for s in (1, 1, 2))
+    assert first.data.shape == (82 if name == "addplot" else 88, 25)
+    assert np.array_equal(first.data, again.data)
+    assert not np.allclose(first.data, other.data)
+
+
+def test_the_noise_has_the_variance_asked_for():
+    made = synthetic.clusters(snr=4)
+    assert made.data.var(axis=0).sum() / made.truth.var(axis=0).sum() == pytest.approx(1.25, 0.01)
+
+
+def test_the_harder_noise_forms():
+    wide, wild, bell = (synthetic.noise_dims(form=form) for form in ("wide", "wild", "bell"))
+    assert wide.data[wide.labels == 0, 0].std() == pytest.approx(0.2 / np.sqrt(2 / 9 + 0.04), 0.15)
+    assert (wild.data == 1000).sum(axis=0).tolist() == 200 * [1]
+    assert np.corrcoef(bell.data[:, 0], bell.data[:, 10])[0, 1] == pytest.approx(-0.3, abs=0.08)
+    assert abs(np.corrcoef(bell.data[:, 0], bell.data[:, 30])[0, 1]) < 0.1
+
+
+def test_bad_parameters_are_named():
+    with pytest.raises(InputError, match=r"params\.snr"):
+        synthetic.density(snr=0)
+    with pytest.raises(InputError, match=r"params\.size"):
+        synthetic.generate("density", {"size": 5})
+    with pytest.raises(LimitError):
+        synthetic.density(n_rows=10_000, n_columns=100_000)
