@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from drcore.errors import DrmapError, InputError
     from drcore.methods.embedding import embed
     from drcore.metrics.report import ScoreReport
-    from drcore.metrics.scoring import score
+    from drcore.metrics.scoring import Scorer, score
     from drcore.monitor.basemap import Basemap
     from drcore.monitor.results import AddplotResult
     from drcore.tables.files import read_table
@@ -21,6 +21,7 @@ __all__ = [
     "DrmapError",
     "InputError",
     "ScoreReport",
+    "Scorer",
     "embed",
     "read_table",
     "score",
@@ -32,6 +33,7 @@ _HOMES = {
     "DrmapError": "errors",
     "InputError": "errors",
     "ScoreReport": "metrics.report",
+    "Scorer": "metrics.scoring",
     "embed": "methods.embedding",
     "read_table": "tables.files",
     "score": "metrics.scoring",

@@ -6,8 +6,8 @@ differently from a batch. Taking two rows and four columns at a time gets close 
 
 import numpy as np
 
-from drcore.arrays import Floats, Ints
-from drcore.kernels import fused_kernel, kernel
+from drcore.arrays import Floats, Ints, Numbers
+from drcore.kernels import fused_kernel, kernel, vector_kernel
 from drcore.parallel import spans, spread
 
 _TILE = 256
@@ -33,11 +33,13 @@ class RowIndex:
 
     def nearest(self, points: Floats, k: int) -> tuple[Ints, Floats]:
         """Each point's `k` nearest rows and their distances. The lower row wins a tie."""
-        shape = (len(points), min(k, self.n_rows))
-        rows, distances = np.empty(shape, np.int64), np.empty(shape)
+        k = min(k, self.n_rows)
+        rows, distances = np.empty((len(points), k), np.int64), np.empty((len(points), k))
 
         def search(span: slice) -> None:
-            _select_smallest(self.distances(points[span]), rows[span], distances[span])
+            block = self.distances(points[span])
+            rows[span] = select_smallest(block, k)
+            distances[span] = np.take_along_axis(block, rows[span], axis=1)
 
         spread(search, spans(len(points), min(_ROWS_PER_TASK, max(4, _BLOCK_CELLS // self.n_rows))))
         return rows, distances
@@ -58,6 +60,12 @@ def condensed_distances(rows: Floats) -> Floats:
         lambda span: _fill_triangle(rows, tiles, span.start, span.stop, out),
         spans(n_rows, _ROWS_PER_TASK),
     )
+    return out
+
+
+def pair_distances(rows: Floats, first: Ints, second: Ints) -> Floats:
+    out = np.empty(len(first))
+    spread(lambda s: _fill_pairs(rows, first[s], second[s], out[s]), spans(len(out), 1 << 16))
     return out
 
 
@@ -117,18 +125,28 @@ def _fill_triangle(rows: Floats, tiles: Floats, start: int, stop: int, out: Floa
                 )
 
 
+@vector_kernel
+def _fill_pairs(rows: Floats, first: Ints, second: Ints, out: Floats) -> None:
+    for slot in range(len(out)):
+        a, b, square = rows[first[slot]], rows[second[slot]], 0.0
+        for k in range(len(a)):
+            square += (a[k] - b[k]) ** 2
+        out[slot] = np.sqrt(square)
+
+
 @kernel
-def _select_smallest(values: Floats, positions: Ints, smallest: Floats) -> None:
-    k = positions.shape[1]
+def select_smallest(values: Numbers, k: int) -> Ints:
+    """The columns of each row's `k` smallest values, in order. The lower column wins a tie."""
+    columns, kept = np.empty((len(values), k), np.int64), np.empty(k, values.dtype)
     for i in range(len(values)):
-        smallest[i], positions[i] = np.inf, 0
-        bar = np.inf
-        for j in range(values.shape[1]):
-            if values[i, j] < bar:
-                slot = k - 1
-                while slot > 0 and smallest[i, slot - 1] > values[i, j]:
-                    smallest[i, slot] = smallest[i, slot - 1]
-                    positions[i, slot] = positions[i, slot - 1]
+        row, chosen, bar = values[i], columns[i], values[i, 0]
+        for j in range(len(row)):
+            value = row[j]
+            if value < bar or j < k:
+                slot = min(j, k - 1)
+                while slot > 0 and kept[slot - 1] > value:
+                    kept[slot], chosen[slot] = kept[slot - 1], chosen[slot - 1]
                     slot -= 1
-                smallest[i, slot], positions[i, slot] = values[i, j], j
-                bar = smallest[i, k - 1]
+                kept[slot], chosen[slot] = value, j
+                bar = kept[k - 1]
+    return columns

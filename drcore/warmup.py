@@ -3,6 +3,7 @@
 import numpy as np
 
 import drcore
+from drcore.distances import distance_matrix
 
 
 def warm_up_addplot() -> None:
@@ -12,5 +13,13 @@ def warm_up_addplot() -> None:
 
 def warm_up() -> None:
     warm_up_addplot()
-    rows = np.random.default_rng(0).normal(size=(40, 4))
-    drcore.score(rows, drcore.Basemap.fit(rows).coordinates)
+    rows, groups = np.random.default_rng(0).normal(size=(60, 4)), np.arange(60) % 3 - 1
+    drcore.score(
+        distance_matrix(rows),
+        drcore.Basemap.fit(rows).coordinates,
+        distance="precomputed",
+        labels=groups,
+        series=groups > 0,
+        position=np.linspace(0, 1, 60),
+        plots=True,
+    )

@@ -10,6 +10,7 @@ import httpx
 from pydantic import TypeAdapter
 
 from drcore.errors import DrmapError
+from drcore.metrics.options import Choices
 from drcore.metrics.report import ScoreReport
 from drcore.monitor.results import AddplotResult
 from drcore.progress import Progress
@@ -45,8 +46,14 @@ class ServiceError(DrmapError):
         self.problem, self.code = problem, problem.code
 
 
-class ScoreOptions(TypedDict, total=False):
-    preprocess: Preprocess
+class ScoreOptions(Choices, total=False):
+    truth: Data | None
+    labels: PerRow
+    outlier_kind: PerRow
+    population: PerRow
+    series: PerRow
+    position: PerRow
+    plots: bool
 
 
 class BasemapOptions(TypedDict, total=False):

@@ -1,5 +1,7 @@
 """Where the near band ends: at the valley after the first mode of the distance profile."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -12,19 +14,32 @@ _LOWEST_MODE = 0.05
 _HIGHEST_VALLEY = 0.95
 
 
-def smooth(counts: Ints) -> Floats:
-    """Two passes of a centred mean. Summing in integers keeps equal bins equal."""
-    window = np.ones(_WINDOW, np.int64)
-    return np.convolve(np.convolve(counts, window, "same"), window, "same") / _WINDOW**2
+@dataclass(frozen=True)
+class Profile:
+    """The histogram of the pair distances, and the near band that it gives."""
+
+    edges: Floats
+    counts: Ints
+    near_radius: float
+    near_percent: float
+    fallback: bool
 
 
-def first_valley(counts: Ints) -> int | None:
-    """The lowest bin between the first two modes, if there are two and it is a real dip."""
-    heights, reach = smooth(counts), _WINDOW // 2
+def valley_radius(edges: Floats, counts: Ints, median: float) -> float | None:
+    """The centre of the lowest bin between the first two modes, if that is a real, early dip."""
+    heights, reach = _smooth(counts), _WINDOW // 2
     windows = sliding_window_view(np.pad(heights, reach, mode="edge"), _WINDOW)
     around = np.maximum(windows[:, :reach].max(axis=1), windows[:, reach + 1 :].max(axis=1))
     modes = np.flatnonzero((heights > around) & (heights >= _LOWEST_MODE * heights.max()))
     if len(modes) < 2:
         return None
     valley = int(modes[0] + heights[modes[0] : modes[1]].argmin())
-    return valley if heights[valley] < _HIGHEST_VALLEY * heights[modes[0]] else None
+    centre = float(edges[valley : valley + 2].mean())
+    deep = heights[valley] < _HIGHEST_VALLEY * heights[modes[0]]
+    return centre if deep and centre < median else None
+
+
+def _smooth(counts: Ints) -> Floats:
+    """Two passes of a centred mean. Summing in integers keeps equal bins equal."""
+    window = np.ones(_WINDOW, np.int64)
+    return np.convolve(np.convolve(counts, window, "same"), window, "same") / _WINDOW**2

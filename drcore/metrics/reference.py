@@ -7,19 +7,8 @@ import numpy as np
 
 from drcore.arrays import Floats, Ints
 from drcore.kernels import kernel
-from drcore.metrics.near_band import FALLBACK_PERCENT, N_BINS, first_valley
+from drcore.metrics.near_band import FALLBACK_PERCENT, N_BINS, Profile, valley_radius
 from drcore.metrics.ranking import HALF, LOW_HALF, Keys, Ranks, rank_in_place, tie_tolerance
-
-
-@dataclass(frozen=True)
-class Profile:
-    """The histogram of the pair distances, and the near band that it gives."""
-
-    edges: Floats
-    counts: Ints
-    near_radius: float
-    near_percent: float
-    fallback: bool
 
 
 @dataclass(frozen=True)
@@ -49,15 +38,12 @@ class Reference:
         edges = np.linspace(percentile(0), percentile(100), N_BINS + 1)
         # A distance on an edge belongs to the upper bin, however it was rounded.
         counts = np.diff(count_up_to(edges[1:-1] - tolerance), prepend=0, append=last + 1)
-        valley = first_valley(counts)
-        radius = np.inf if valley is None else float(edges[valley : valley + 2].mean())
-        fallback = not radius < percentile(50)
-        if fallback:
-            radius = percentile(FALLBACK_PERCENT)
+        valley = valley_radius(edges, counts, percentile(50))
+        radius = percentile(FALLBACK_PERCENT) if valley is None else valley
         n_near = int(count_up_to(np.array([radius + tolerance]))[0])
         bands = {"full": ranking.rank_at(last), "near": ranking.rank_at(n_near - 1)}
         bands |= {f"p{p:g}": ranking.rank_at(int(p * last / 100)) for p in percents}
-        profile = Profile(edges, counts, radius, 100 * n_near / (last + 1), fallback)
+        profile = Profile(edges, counts, radius, 100 * n_near / (last + 1), valley is None)
         return cls(distances, ranking.ranks, bands, profile)
 
 

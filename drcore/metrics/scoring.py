@@ -1,48 +1,167 @@
-"""Score an embedding against its data."""
+"""Score embeddings against their data."""
 
-import numpy as np
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Unpack
 
-from drcore.distances import condensed_distances
-from drcore.errors import LimitError
-from drcore.metrics.ranking import rank_in_place, tie_tolerance
-from drcore.metrics.reference import Reference
-from drcore.metrics.report import Metrics, ScoreReport
-from drcore.metrics.shepard import band_correlations
-from drcore.metrics.stress import band_stresses
-from drcore.progress import Progress, silent
-from drcore.tables.geometry import Preprocess, preprocessed
+from drcore.errors import explaining
+from drcore.metrics.annotations import Annotations
+from drcore.metrics.bridges import bridge_metrics
+from drcore.metrics.comparison import Comparison
+from drcore.metrics.exact import BYTES_PER_PAIR, ExactData
+from drcore.metrics.findings import find_faults
+from drcore.metrics.labels import label_metrics
+from drcore.metrics.neighbours import neighbour_metrics
+from drcore.metrics.options import Choices, Options
+from drcore.metrics.plots import plot_data
+from drcore.metrics.rare_rows import outlier_metrics, population_metrics
+from drcore.metrics.readings import Estimate, Readings, Undefined, value_of
+from drcore.metrics.report import ScoreReport
+from drcore.metrics.sampled import SampledData
+from drcore.metrics.series import series_metrics
+from drcore.metrics.spaces import Points, space_of
+from drcore.metrics.survey import Survey
+from drcore.progress import Progress, silent, stage
 from drcore.tables.table import Matrix, as_table, check_enough_rows, check_same_rows
+from drcore.tables.vectors import Vector
 
-BANDS = (5, 10, 20, 30, 50, 75)
-MAX_ROWS = 20_000
+# Up to here all pairs are fewer than the sample of them would be.
+_ALWAYS_EXACT_ROWS = 2000
+_SAMPLE_BYTES = 100_000_000
+
+
+class _Inputs(Choices, total=False):
+    truth: Matrix | None
+    labels: Vector | None
+    outlier_kind: Vector | None
+    population: Vector | None
+    series: Vector | None
+    position: Vector | None
 
 
 def score(
-    data: Matrix, embedding: Matrix, *, preprocess: Preprocess = "none", progress: Progress = silent
+    data: Matrix,
+    embedding: Matrix,
+    *,
+    plots: bool = False,
+    progress: Progress = silent,
+    **inputs: Unpack[_Inputs],
 ) -> ScoreReport:
-    """How faithfully `embedding` keeps the distances between the rows of `data`."""
-    rows, points = as_table(data, "data").floats(), as_table(embedding, "embedding").floats()
-    check_same_rows(rows, embedding=points)
-    check_enough_rows(rows, 3)
-    if len(rows) > MAX_ROWS:
-        raise LimitError(f"data has {len(rows):,} rows; scoring takes at most {MAX_ROWS:,}")
-    rows = preprocessed(rows, preprocess)
-    reference = Reference.of(condensed_distances(rows), float(np.abs(rows).max()), BANDS)
-    progress(0.5)
-    e = condensed_distances(points)
-    stresses = band_stresses(reference.distances, reference.ranks, reference.bands, e)
-    embedded = rank_in_place(e, tie_tolerance(float(e.max()), float(np.abs(points).max())))
-    rhos = band_correlations(reference.ranks, reference.bands, embedded)
-    metrics: Metrics = {
-        **{f"shepard_{band}": rho for band, rho in rhos.items()},
-        "near_band_percent": reference.profile.near_percent,
-        "near_band_fallback": reference.profile.fallback,
-        **{f"stress_{band}": stress for band, stress in stresses.items()},
-    }
-    notes = [
-        f"{name} is undefined: the band's distances are all equal"
-        for name, value in metrics.items()
-        if value is None
-    ]
-    progress(1.0)
-    return ScoreReport(len(rows), True, metrics, notes)
+    """How faithfully `embedding` keeps the distances between the rows of `data`.
+
+    `inputs` are those of `Scorer`. docs/metrics.md defines every metric.
+
+    >>> score([[0, 0, 0], [1, 0, 0], [0, 0, 3]], [[0], [2], [-5]]).metrics["shepard_full"]
+    1.0
+    """
+    return Scorer(data, **inputs).score(embedding, plots=plots, progress=progress)
+
+
+class Scorer:
+    """Scores any number of embeddings of one data set, and does the data's share of work once.
+
+    Each optional input has one entry for each row, and switches on its metrics:
+
+    - `truth`: the rows without noise, in any number of columns
+    - `labels`: clusters, as numbers or text; -1 for none
+    - `outlier_kind`: -1 for the bulk; outliers of one kind share a number from 0 up
+    - `population`: 1 for a minority, else 0
+    - `series`: the trajectory that a row belongs to, with rows in time order
+    - `position`: from 0 to 1 around a ring of labelled states
+
+    The arrays are not copied, so they must not change while the scorer is in use.
+    """
+
+    def __init__(
+        self,
+        data: Matrix,
+        *,
+        truth: Matrix | None = None,
+        labels: Vector | None = None,
+        outlier_kind: Vector | None = None,
+        population: Vector | None = None,
+        series: Vector | None = None,
+        position: Vector | None = None,
+        **choices: Unpack[Choices],
+    ) -> None:
+        with explaining():
+            self._options = options = Options.model_validate(choices)
+        rows = as_table(data, "data").floats()
+        self._truth = None if truth is None else Points(as_table(truth, "truth").floats())
+        self._known = known = Annotations.check(labels, outlier_kind, population, series, position)
+        check_enough_rows(rows, 3)
+        check_same_rows(
+            rows,
+            truth=self._truth,
+            labels=known.labels,
+            outlier_kind=known.outlier_kind,
+            population=known.minority,
+            series=known.series,
+            position=known.position,
+        )
+        self._data = space_of(rows, options.distance, options.preprocess)
+        needed = BYTES_PER_PAIR * math.comb(len(rows), 2) * (2 if truth is None else 3)
+        self.exact = len(rows) <= _ALWAYS_EXACT_ROWS or needed <= options.memory_gb * 1e9
+        self.nbytes = 2 * rows.nbytes + (needed * 2 // 3 if self.exact else _SAMPLE_BYTES)
+        """At most about this much memory is held between calls."""
+
+    def score(
+        self, embedding: Matrix, *, plots: bool = False, progress: Progress = silent
+    ) -> ScoreReport:
+        points = Points(as_table(embedding, "embedding").floats())
+        check_same_rows(self._data, embedding=points)
+        shared = self._shared
+        progress(0.35)
+        comparison = shared.compare(points, stage(progress, 0.35, 0.8))
+        readings = dict(sorted(comparison.bands.items(), key=lambda item: _block(item[0])))
+        for measured in self._other_metrics(comparison):
+            progress(0.9)
+            readings |= measured
+        wants_findings = "findings" in self._options.groups
+        report = ScoreReport(
+            n_rows=len(points),
+            exact=self.exact,
+            metrics={name: value_of(reading) for name, reading in readings.items()},
+            intervals={n: [r.low, r.high] for n, r in readings.items() if isinstance(r, Estimate)},
+            findings=find_faults(comparison, self._survey, self._known, readings)
+            if wants_findings
+            else [],
+            notes=[
+                f"{n} is null: {r.reason}" for n, r in readings.items() if isinstance(r, Undefined)
+            ],
+            plots=plot_data(comparison) if plots else None,
+        )
+        progress(1.0)
+        return report
+
+    @cached_property
+    def _shared(self) -> ExactData | SampledData:
+        return (ExactData if self.exact else SampledData)(self._data, self._truth, self._options)
+
+    @cached_property
+    def _survey(self) -> Survey:
+        return Survey.of(self._shared.data, self._shared.truth, self._known)
+
+    def _other_metrics(self, comparison: Comparison) -> Iterator[Readings]:
+        known, groups = self._known, self._options.groups
+        if "neighbours" in groups:
+            yield neighbour_metrics(comparison, self._options.k)
+        if "labels" in groups and known.labels is not None:
+            yield label_metrics(comparison, known.labels)
+        if "outliers" in groups and known.outlier_kind is not None:
+            yield outlier_metrics(comparison, known.outlier_kind)
+        if "populations" in groups and known.minority is not None:
+            yield population_metrics(comparison, known.minority)
+        if "series" in groups and known.series is not None:
+            yield series_metrics(comparison, known.series.numbers)
+        if "bridges" in groups and known.labels is not None and known.position is not None:
+            coordinates = comparison.embedding.coordinates
+            yield bridge_metrics(coordinates, known.labels, known.position, self.exact)
+        for percent in self._options.bands if "per_point" in groups else ():
+            yield {f"per_point_shepard_p{percent:g}": comparison.per_point_correlation(percent)}
+
+
+def _block(name: str) -> tuple[bool, bool, bool]:
+    """Puts the headline first: ρ, then the near band, then stress; the truth's after the data's."""
+    return name.startswith("truth_"), "stress" in name, "near_band" in name

@@ -4,18 +4,19 @@ A band is a prefix of the data's order, so the data's ranks hold in every band. 
 ranks in a band come from walking its order once and counting the band's members.
 """
 
+from collections.abc import Callable, Iterator
+
 import numpy as np
 
-from drcore.arrays import Floats
+from drcore.arrays import Floats, Ints
 from drcore.kernels import kernel
 from drcore.metrics.ranking import HALF, LOW_HALF, Keys, Ranking, Ranks, unsplit_spans
+from drcore.metrics.readings import NO_ORDER, Reading, Readings
 from drcore.parallel import spread
 
 
-def band_correlations(
-    ranks: Ranks, bands: dict[str, int], embedded: Ranking
-) -> dict[str, float | None]:
-    """ρ in each band, or None where all its distances are equal on either side."""
+def band_correlations(ranks: Ranks, bands: dict[str, int], embedded: Ranking) -> Readings:
+    """ρ in each band, given the highest rank in each."""
     names = sorted(bands, key=bands.__getitem__, reverse=True)
     limits = np.array([bands[name] for name in names], np.uint64)
     pieces = spread(
@@ -28,17 +29,65 @@ def band_correlations(
 
 def _correlation(
     count: Floats, d_sum: Floats, d_scatter: Floats, e_scatter: Floats, joint: Floats
-) -> float | None:
+) -> Reading:
     """Pool the pieces' sums, each of which was taken around the piece's own means."""
     mean = count.sum() - 1
     d_offset = d_sum / np.maximum(count, 1) - mean
     e_offset = 2 * np.cumsum(count) - count - 1 - mean
     d_total = d_scatter.sum() + count @ d_offset**2
     e_total = e_scatter.sum() + count @ e_offset**2
-    if d_total < 0.5 or e_total < 0.5:
-        return None
-    rho = (joint.sum() + count @ (d_offset * e_offset)) / np.sqrt(d_total * e_total)
-    return min(max(float(rho), -1.0), 1.0)
+    return _normalised(joint.sum() + count @ (d_offset * e_offset), d_total, e_total)
+
+
+def subset_correlation(
+    d_ranks: Ranks, e_ranks: Ranks, chunks: Callable[[], Iterator[Ints]]
+) -> Reading:
+    """ρ over the pairs whose indices `chunks` yields. Counting ranks afresh needs no sort."""
+
+    def ranks_within(ranks: Ranks) -> tuple[Ranks, int]:
+        table = np.zeros(len(ranks), np.uint32)
+        for indices in chunks():
+            _tally(ranks, indices, table)
+        return table, _counts_to_ranks(table)
+
+    (d_table, count), (e_table, _) = spread(ranks_within, [d_ranks, e_ranks])
+    sums = np.zeros(3)
+    for indices in chunks():
+        sums += _products(d_ranks, d_table, e_ranks, e_table, indices, count - 1.0)
+    return _normalised(*sums)
+
+
+def _normalised(joint: float, d_scatter: float, e_scatter: float) -> Reading:
+    if d_scatter < 0.5 or e_scatter < 0.5:
+        return NO_ORDER
+    return min(max(float(joint / np.sqrt(d_scatter * e_scatter)), -1.0), 1.0)
+
+
+@kernel
+def _tally(ranks: Ranks, indices: Ints, table: Ranks) -> None:
+    # Half a doubled rank is a position within its tie, so it stands for the tie alone.
+    for index in indices:
+        table[ranks[index] >> 1] += 1
+
+
+@kernel
+def _counts_to_ranks(table: Ranks) -> int:
+    before = 0
+    for slot, count in enumerate(table):
+        table[slot] = 2 * before + count - 1
+        before += count
+    return before
+
+
+@kernel
+def _products(
+    d_ranks: Ranks, d_table: Ranks, e_ranks: Ranks, e_table: Ranks, indices: Ints, mean: float
+) -> tuple[float, float, float]:
+    joint = d_scatter = e_scatter = 0.0
+    for index in indices:
+        d, e = d_table[d_ranks[index] >> 1] - mean, e_table[e_ranks[index] >> 1] - mean
+        joint, d_scatter, e_scatter = joint + d * e, d_scatter + d * d, e_scatter + e * e
+    return joint, d_scatter, e_scatter
 
 
 @kernel

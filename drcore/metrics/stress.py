@@ -5,15 +5,16 @@ import numpy as np
 from drcore.arrays import Floats
 from drcore.kernels import vector_kernel
 from drcore.metrics.ranking import PIECE, Ranks
+from drcore.metrics.readings import Readings, Undefined
 from drcore.parallel import spans, spread
+
+NO_DISTANCE = Undefined("all distances in this band are 0")
 
 _CACHED_PAIRS = 1024
 
 
-def band_stresses(
-    d: Floats, ranks: Ranks, bands: dict[str, int], e: Floats
-) -> dict[str, float | None]:
-    """Stress in each band, or None where all its distances in the data are zero."""
+def band_stresses(d: Floats, ranks: Ranks, bands: dict[str, int], e: Floats) -> Readings:
+    """Stress in each band, given the highest rank in each."""
     limits = np.array(list(bands.values()), np.uint32)
 
     def sums(scales: Floats) -> Floats:
@@ -27,7 +28,7 @@ def band_stresses(
     if np.any(residuals < 1e-6 * dd):
         residuals = sums(scales)[0]
     return {
-        name: float(np.sqrt(residual / total)) if total > 0 else None
+        name: float(np.sqrt(residual / total)) if total > 0 else NO_DISTANCE
         for name, residual, total in zip(bands, residuals, dd, strict=True)
     }
 

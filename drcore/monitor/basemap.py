@@ -85,7 +85,7 @@ class Basemap:
             own,
             clusters,
             None if groups is None else groups.labels,
-            score(positions[sample], own[sample]).metrics,
+            score(positions[sample], own[sample], groups=["shepard", "stress"], bands=[]).metrics,
             false_alarm_rate,
             geometry,
             Detector.fit(readings, clusters),

@@ -1,6 +1,7 @@
 """Jobs: their inputs, their state and their results. The broker carries nothing but their ids."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from hashlib import sha256
 from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel
@@ -12,7 +13,7 @@ from drcore.errors import DrmapError
 from drcore.tables.table import Table
 from drmap_schemas.base import Bulk, Request
 from drmap_schemas.jobs import Job, Kind, Status
-from drmap_schemas.problems import NotFoundError, Problem
+from drmap_schemas.problems import ConflictError, NotFoundError, Problem
 from drmap_store import keys
 from drmap_store.blobs import Blob, Blobs, StoredTable
 
@@ -36,6 +37,7 @@ return 1
 
 class _Inputs(BaseModel):
     options: Blob
+    digest: str
     tables: dict[str, StoredTable]
     owned: list[Blob]
     """What goes when the job ends. A dataset's blob is only borrowed."""
@@ -50,8 +52,9 @@ class Jobs:
         """Store a request whose matrices are tables, or the places of stored ones."""
         options = dict(request)
         matrices = {name: options.pop(name) for name in request.fields_of(Bulk.MATRIX)}
-        options_blob = self._blobs.stage(to_json(options, fallback=lambda array: array.tolist()))
-        inputs = _Inputs(options=options_blob, tables={}, owned=[options_blob])
+        text = to_json(options, fallback=lambda array: array.tolist())
+        blob = self._blobs.stage(text)
+        inputs = _Inputs(options=blob, digest=sha256(text).hexdigest(), tables={}, owned=[blob])
         for name, matrix in matrices.items():
             if isinstance(matrix, Table):
                 inputs.tables[name] = self._blobs.stage_table(matrix)
@@ -69,9 +72,18 @@ class Jobs:
         return job
 
     def request(self, job_id: str, request_type: type[SomeRequest]) -> SomeRequest:
-        inputs = _Inputs.model_validate_json(self._state(job_id)["inputs"])
+        inputs = self._inputs(job_id)
         tables = {name: self._blobs.read_table(table) for name, table in inputs.tables.items()}
         return request_type(**from_json(self._blobs.read(inputs.options)), **tables)
+
+    def fingerprint(self, job_id: str, without: str) -> Hashable:
+        """Equal for jobs with the same options and datasets, one matrix aside. None if another
+        matrix came with the call, since no later job can then be known to have the same."""
+        inputs = self._inputs(job_id)
+        blobs = {name: table.blob for name, table in inputs.tables.items() if name != without}
+        if any(blob in inputs.owned for blob in blobs.values()):
+            return None
+        return inputs.digest, *((name, blob.id) for name, blob in blobs.items())
 
     def get(self, job_id: str) -> tuple[Job, bytearray | None]:
         """The job, and apart from it the JSON of its result, which may be large."""
@@ -134,6 +146,11 @@ class Jobs:
             return True
 
         return bool(self._redis.transaction(cast(Any, end), key, value_from_callable=True))
+
+    def _inputs(self, job_id: str) -> _Inputs:
+        if (stored := self._state(job_id).get("inputs")) is None:
+            raise ConflictError(f"job {job_id} has ended")
+        return _Inputs.model_validate_json(stored)
 
     def _state(self, job_id: str) -> dict[str, Any]:
         state = cast(dict[bytes, bytes], self._redis.hgetall(keys.job(job_id)))

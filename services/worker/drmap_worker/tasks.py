@@ -2,9 +2,10 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 
+from cachetools import TTLCache
 from pydantic_core import to_json
 from redis import RedisError
 
@@ -24,6 +25,10 @@ from drmap_store.catalog import Catalog, Info, Staged
 _REPORT_SECONDS = 0.25
 
 log = logging.getLogger(__name__)
+# Scoring another embedding of an uploaded dataset reuses the data's share of the work.
+_scorers: TTLCache[Hashable, drcore.Scorer] = TTLCache(
+    512 << 20, ttl=600, getsizeof=lambda scorer: scorer.nbytes
+)
 
 
 class _Unwanted(BaseException):
@@ -47,8 +52,14 @@ def run_job(store: Store, job_id: str, kind: Kind) -> None:
 
 
 def _score(store: Store, job_id: str, progress: Progress) -> None:
-    request = store.jobs.request(job_id, ScoreRequest)
-    store.jobs.finish(job_id, to_json(drcore.score(**dict(request), progress=progress)))
+    inputs = dict(store.jobs.request(job_id, ScoreRequest))
+    embedding, plots = inputs.pop("embedding"), inputs.pop("plots")
+    fingerprint = store.jobs.fingerprint(job_id, without="embedding")
+    scorer = _scorers.get(fingerprint) or drcore.Scorer(**inputs)
+    report = scorer.score(embedding, plots=plots, progress=progress)
+    if fingerprint and scorer.nbytes <= _scorers.maxsize:
+        _scorers[fingerprint] = scorer
+    store.jobs.finish(job_id, to_json(report))
 
 
 def _fit(store: Store, job_id: str, progress: Progress) -> None:

@@ -1,0 +1,64 @@
+"""What the benchmarks share: timing, memory, tables and a running service."""
+
+import multiprocessing
+import resource
+import socket
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
+
+
+def seconds(*contenders: Callable[[], object], repeats: int = 5, warm: bool = True) -> list[float]:
+    """The median time of each. They take turns, so that the machine's moods hit all alike."""
+    times: list[list[float]] = [[] for _ in contenders]
+    for _ in range(repeats + warm):
+        for contender, own in zip(contenders, times, strict=True):
+            time.sleep(0.2)  # The threads of BLAS and OpenMP spin for a while after a call.
+            start = time.perf_counter()
+            contender()
+            own.append(time.perf_counter() - start)
+    return [statistics.median(own[warm:]) for own in times]
+
+
+def alone(work: Callable[..., float], *arguments: object) -> tuple[float, float]:
+    """Run in a fresh process. Gives what `work` returns, and that process's peak memory in GB."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(_with_peak, (work, *arguments))
+
+
+def _with_peak(work: Callable[..., float], *arguments: object) -> tuple[float, float]:
+    outcome, unit = work(*arguments), 1 if sys.platform == "darwin" else 1024
+    return outcome, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+
+
+def heading(*titles: str) -> None:
+    print("\n| " + " | ".join(titles) + " |\n" + "|---" * len(titles) + "|")
+
+
+def row(*cells: object) -> None:
+    shown = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells)
+    print("| " + " | ".join(shown) + " |", flush=True)
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+@contextmanager
+def service() -> Iterator[str]:
+    """`drmap serve` with its default settings. Yields its URL."""
+    port = free_port()
+    with TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "drmap", "serve", f"--port={port}", f"--data-dir={folder}"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as launcher:
+            try:
+                next(line for line in launcher.stdout or () if "is ready" in line)
+                time.sleep(5)  # The worker's second process may still be loading.
+                yield f"http://127.0.0.1:{port}"
+            finally:
+                launcher.terminate()

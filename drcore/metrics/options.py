@@ -1,0 +1,48 @@
+"""What a caller can choose about scoring."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal, TypedDict, get_args
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from drcore.methods.registry import LARGEST_SEED
+from drcore.tables.geometry import Preprocess
+
+Distance = Literal["euclidean", "cosine", "precomputed"]
+Group = Literal[
+    "shepard", "stress", "neighbours", "labels", "outliers", "populations", "series", "bridges",
+    "findings", "per_point",
+]  # fmt: skip
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    preprocess: Preprocess = "none"
+    """The geometry in which the data's distances are measured."""
+    distance: Distance = "euclidean"
+    """`cosine` is 1 − cos. With `precomputed`, `data` is a square matrix of distances."""
+    bands: tuple[Annotated[float, Field(gt=0, le=100)], ...] = Field(
+        (5, 10, 20, 30, 50, 75), max_length=32
+    )
+    """The percentiles of the data's distances at which bands end."""
+    k: tuple[Annotated[int, Field(ge=1, le=500)], ...] = Field((5, 15, 30), max_length=32)
+    """The neighbourhood sizes for recall, trustworthiness and continuity."""
+    groups: tuple[Group, ...] = tuple(group for group in get_args(Group) if group != "per_point")
+    """The groups of metrics to measure, if their inputs are given. All but `per_point`."""
+    memory_gb: float = Field(5, ge=0, le=24)
+    """Scoring is exact if its pairs fit in this much memory, and samples them otherwise."""
+    seed: int = Field(0, ge=0, le=LARGEST_SEED)
+    """The seed of any sampling."""
+
+
+class Choices(TypedDict, total=False):
+    """`Options` as keyword arguments."""
+
+    preprocess: Preprocess
+    distance: Distance
+    bands: Sequence[float]
+    k: Sequence[int]
+    groups: Sequence[Group]
+    memory_gb: float
+    seed: int

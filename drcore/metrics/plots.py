@@ -1,0 +1,62 @@
+"""The numbers behind three plots."""
+
+import numpy as np
+
+from drcore.arrays import Floats, Ints, sample_rows
+from drcore.kernels import kernel
+from drcore.metrics.comparison import Comparison
+from drcore.metrics.readings import ratio
+from drcore.metrics.report import DistanceProfile, Plots, ShepardDiagram
+from drcore.parallel import spans
+
+_BINS = 64
+_ANCHORS = 256
+
+
+def plot_data(comparison: Comparison) -> Plots:
+    profile = comparison.profile
+    return Plots(
+        _shepard_diagram(comparison),
+        DistanceProfile(profile.edges.tolist(), profile.counts.tolist(), profile.near_radius),
+        [None if np.isnan(value) else value for value in row_fidelity(comparison).tolist()],
+    )
+
+
+def row_fidelity(comparison: Comparison) -> Floats:
+    """For each row, Pearson's correlation of its distances to a fixed sample of rows."""
+    n_rows = len(comparison.embedding)
+    anchors, sums = sample_rows(n_rows, _ANCHORS), np.zeros((6, n_rows))
+    for span in spans(len(anchors), 8):
+        rows = anchors[span]
+        _add_moments(comparison.data.rows(rows), comparison.embedding.rows(rows), rows, sums)
+    d, e, dd, ee, de = sums[1:] / sums[0]
+    d_variance, e_variance = dd - d * d, ee - e * e
+    varied = (d_variance > 1e-12 * dd) & (e_variance > 1e-12 * ee)
+    scale = np.sqrt(np.where(varied, d_variance * e_variance, np.nan))
+    return ratio(de - d * e, scale).clip(-1, 1)
+
+
+def _shepard_diagram(comparison: Comparison) -> ShepardDiagram:
+    d_top = float(comparison.profile.edges[-1]) or 1.0
+    e_top = max(float(e.max()) for _, e in comparison.distances()) or 1.0
+    counts = np.zeros((_BINS, _BINS), np.int64)
+    for d, e in comparison.distances():
+        _count(d, e, _BINS / d_top, _BINS / e_top, counts)
+    edges = (np.linspace(0, top, _BINS + 1).tolist() for top in (d_top, e_top))
+    return ShepardDiagram(next(edges), next(edges), counts.tolist())
+
+
+@kernel
+def _count(d: Floats, e: Floats, d_scale: float, e_scale: float, counts: Ints) -> None:
+    for i in range(len(d)):
+        counts[min(int(d[i] * d_scale), _BINS - 1), min(int(e[i] * e_scale), _BINS - 1)] += 1
+
+
+@kernel
+def _add_moments(d: Floats, e: Floats, anchors: Ints, sums: Floats) -> None:
+    for row in range(d.shape[1]):
+        for slot, anchor in enumerate(anchors):
+            if anchor != row:
+                x, y = d[slot, row], e[slot, row]
+                for moment, value in enumerate((1.0, x, y, x * x, y * y, x * y)):
+                    sums[moment, row] += value

@@ -1,0 +1,160 @@
+"""Where distances come from: coordinates, or a list that holds them all."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from drcore.arrays import Floats, Ints, Numbers
+from drcore.distances import RowIndex, condensed_distances, pair_distances
+from drcore.errors import InputError
+from drcore.kernels import kernel
+from drcore.metrics.options import Distance
+from drcore.metrics.pairs import condensed_index
+from drcore.tables.geometry import Preprocess, preprocessed
+
+
+@dataclass(frozen=True)
+class Points:
+    coordinates: Floats
+    cosine: bool = False
+    """Whether the rows have length 1 and their distance is 1 − cos, half the squared chord."""
+
+    def __len__(self) -> int:
+        return len(self.coordinates)
+
+    @cached_property
+    def magnitude(self) -> float:
+        """The largest coordinate, which sets the size of rounding errors."""
+        return float(max(self.coordinates.max(), -self.coordinates.min()))
+
+    def subset(self, rows: Ints) -> "Points":
+        return Points(self.coordinates[rows], self.cosine)
+
+    def all_pairs(self) -> Floats:
+        return self._finish(condensed_distances(self.coordinates))
+
+    def pairs(self, first: Ints, second: Ints) -> Floats:
+        return self._finish(pair_distances(self.coordinates, first, second))
+
+    def rows(self, rows: Ints) -> Floats:
+        """The distances from each of these rows to every row."""
+        return self._finish(self._index.distances(self.coordinates[rows]))
+
+    @cached_property
+    def _index(self) -> RowIndex:
+        return RowIndex(self.coordinates)
+
+    def _finish(self, chords: Floats) -> Floats:
+        if self.cosine:
+            chords *= chords
+            chords /= 2
+        return chords
+
+
+@dataclass(frozen=True)
+class Condensed:
+    """A value for each pair i < j: its distance, or the rank of its distance."""
+
+    values: Numbers
+    n_rows: int
+    magnitude: float = 0.0
+
+    def __len__(self) -> int:
+        return self.n_rows
+
+    def subset(self, rows: Ints) -> "Condensed":
+        return Condensed(_pairs_among(self.values, self.n_rows, rows), len(rows), self.magnitude)
+
+    def all_pairs(self) -> Floats:
+        return self.values
+
+    def pairs(self, first: Ints, second: Ints) -> Floats:
+        return self.values[condensed_index(self.n_rows, first, second)]
+
+    def rows(self, rows: Ints) -> Numbers:
+        out = np.empty((len(rows), self.n_rows), self.values.dtype)
+        _unfold(self.values, rows, out)
+        return out
+
+
+Space = Points | Condensed
+
+
+def space_of(rows: Floats, distance: Distance, preprocess: Preprocess) -> Space:
+    if distance != "euclidean" and preprocess != "none":
+        raise InputError(f"preprocess: expected none with the {distance} distance")
+    if distance == "precomputed":
+        return _checked_matrix(rows)
+    if distance == "cosine":
+        return Points(preprocessed(rows, "cosine"), cosine=True)
+    return Points(preprocessed(rows, preprocess))
+
+
+def square_matrix(space: Space, rows: Ints) -> Floats:
+    return space.subset(rows).rows(np.arange(len(rows)))
+
+
+def median_distance(space: Space, rows: Ints) -> float:
+    distances = space.subset(rows).all_pairs()
+    # One vectorised partition; `np.median` makes three at once, which is five times slower.
+    middle = len(distances) // 2
+    distances.partition(middle)
+    return float(distances[middle] + distances[: middle + len(distances) % 2].max()) / 2
+
+
+def _checked_matrix(matrix: Floats) -> Condensed:
+    n_rows = len(matrix)
+    if matrix.shape != (n_rows, n_rows):
+        raise InputError(f"data: expected a square distance matrix; got shape {matrix.shape}")
+    # Libraries that compute distances in single precision leave this much asymmetry.
+    slack, values = 1e-3 * matrix.max(), np.empty(n_rows * (n_rows - 1) // 2)
+    row, column = _fold(matrix, slack, values)
+    if row >= 0:
+        raise InputError(
+            f"data: row {row}, column {column} is {matrix[row, column]:g}; expected distances: "
+            "symmetric, not negative, and 0 on the diagonal"
+        )
+    return Condensed(values, n_rows)
+
+
+@kernel
+def _fold(matrix: Floats, slack: float, out: Floats) -> tuple[int, int]:
+    """Copy the upper triangle. Returns the first cell that is no distance, or -1, -1."""
+    position = 0
+    for i in range(len(matrix)):
+        if abs(matrix[i, i]) > slack:
+            return i, i
+        for j in range(i + 1, len(matrix)):
+            if matrix[i, j] < -slack or abs(matrix[i, j] - matrix[j, i]) > slack:
+                return i, j
+            out[position] = max(matrix[i, j], 0.0)
+            position += 1
+    return -1, -1
+
+
+@kernel
+def _unfold(values: Numbers, rows: Ints, out: Numbers) -> None:
+    n = out.shape[1]
+    # Column by column, because there neighbouring rows lie side by side in the list.
+    for j in range(rows.max()):
+        offset = j * (2 * n - j - 3) // 2 - 1
+        for slot in range(len(rows)):
+            if j < rows[slot]:
+                out[slot, j] = values[np.uint64(offset + rows[slot])]
+    for slot, i in enumerate(rows):
+        out[slot, i] = 0
+        source, target = values[i * (2 * n - i - 1) // 2 :], out[slot, i + 1 :]
+        for j in range(len(target)):
+            target[j] = source[j]
+
+
+@kernel
+def _pairs_among(values: Numbers, n: int, rows: Ints) -> Numbers:
+    out, position = np.empty(len(rows) * (len(rows) - 1) // 2, values.dtype), 0
+    for a in range(len(rows)):
+        for b in range(a + 1, len(rows)):
+            i, j = min(rows[a], rows[b]), max(rows[a], rows[b])
+            out[position] = values[i * (2 * n - i - 3) // 2 - 1 + j]
+            position += 1
+    return out

@@ -1,0 +1,90 @@
+"""What the data shows by itself: its clusters and its remote rows. Findings rest on these."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from drcore.arrays import Floats, Ints, sample_rows
+from drcore.clusters import dense_groups
+from drcore.metrics.annotations import Annotations, clusters_of
+from drcore.metrics.spaces import Space, median_distance, square_matrix
+from drcore.parallel import spans, spread
+
+_PIVOTS = 32
+_SAMPLE_ROWS = 400
+_CLUSTER_ROWS, _SMALLEST_CLUSTER, _MOST_CLUSTERS = 100, 20, 50
+_REMOTE_DEVIATIONS = 6
+# How much farther out than every ordinary row a row must be to count as remote.
+_REMOTE_FACTOR = 1.25
+
+
+@dataclass(frozen=True)
+class Cluster:
+    name: str
+    rows: Ints
+    """A sample of its rows."""
+    smallest: float
+    """Its size relative to the whole, if all distance between nearest neighbours is noise."""
+    largest: float
+    """Its size relative to the whole, if none is."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    sample: Ints
+    clusters: list[Cluster]
+    remote: Ints
+    """Rows far from all the rest, the farthest first."""
+
+    @classmethod
+    def of(cls, data: Space, truth: Space | None, known: Annotations) -> "Survey":
+        sample = sample_rows(len(data), _SAMPLE_ROWS)
+        if known.labels is None:
+            groups = _found_groups(square_matrix(data, sample), sample)
+        else:
+            labelled = clusters_of(known.labels, _SMALLEST_CLUSTER)
+            groups = {f"cluster {label!r}": rows for label, rows in labelled.items()}
+        space = data if truth is None else truth
+        whole, clusters = median_distance(space, sample), []
+        for name, members in sorted(groups.items(), key=lambda g: -len(g[1]))[:_MOST_CLUSTERS]:
+            rows = members[sample_rows(len(members), _CLUSTER_ROWS)]
+            distances = np.sort(square_matrix(space, rows), axis=1)
+            size, gap = float(np.median(distances[:, 1:])), float(np.median(distances[:, 1]))
+            noise = min(gap, whole) if truth is None else 0.0
+            if size > noise and whole > noise:
+                smallest = np.sqrt((size**2 - noise**2) / (whole**2 - noise**2))
+                clusters.append(Cluster(name, rows, *sorted([smallest, size / whole])))
+        return cls(sample, clusters, remote_rows(mean_distances(data)))
+
+
+def mean_distances(space: Space) -> Floats:
+    """Each row's mean distance to a fixed sample of rows."""
+    pivots = sample_rows(len(space), _PIVOTS)
+    sums = spread(lambda span: space.rows(pivots[span]).sum(axis=0), spans(len(pivots), 8))
+    counts = np.full(len(space), len(pivots))
+    counts[pivots] -= 1
+    return np.asarray(sum(sums) / counts)
+
+
+def remote_rows(remoteness: Floats) -> Ints:
+    middle = np.median(remoteness)
+    deviation = 1.4826 * np.median(np.abs(remoteness - middle))
+    ordinary = remoteness <= middle + _REMOTE_DEVIATIONS * deviation
+    rows = np.flatnonzero(remoteness > _REMOTE_FACTOR * remoteness[ordinary].max())
+    return rows[np.argsort(-remoteness[rows], kind="stable")]
+
+
+def _found_groups(distances: Floats, sample: Ints) -> dict[str, Ints]:
+    found = dense_groups(distances)
+    groups = [np.flatnonzero(found == number) for number in range(found.max() + 1)]
+    groups = [members for members in groups if len(members) >= _SMALLEST_CLUSTER]
+    if not groups and len(sample) >= 5 * _SMALLEST_CLUSTER:
+        # A single dense core has no second cluster to be told apart from.
+        size = max(_SMALLEST_CLUSTER, len(sample) // 10)
+        densest = np.partition(distances, size, axis=1)[:, size].argmin()
+        groups = [np.argsort(distances[densest], kind="stable")[:size]]
+    return {f"the cluster around row {_centre(distances, sample, g)}": sample[g] for g in groups}
+
+
+def _centre(distances: Floats, sample: Ints, members: Ints) -> int:
+    return int(sample[members[distances[np.ix_(members, members)].sum(axis=1).argmin()]])

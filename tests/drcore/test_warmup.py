@@ -1,0 +1,35 @@
+import subprocess
+import sys
+
+from tests.support.data import ROOT
+
+PROGRAM = """
+import gc, typing
+import numba, numpy as np, pandas as pd
+import drcore
+from drcore import synthetic, warmup
+from drcore.metrics.options import Group
+
+def compiled():
+    kernels = [k for k in gc.get_objects() if type(k) is numba.core.registry.CPUDispatcher]
+    return {(k.__name__, str(s)) for k in kernels for s in k.signatures}
+
+warmup.warm_up()
+before = compiled()
+for n_rows in 100, 2100:
+    parts = synthetic.outliers(n_rows=n_rows, n_columns=20).parts()
+    parts["data"].flags.writeable = False
+    basemap = drcore.Basemap.fit(parts["data"], params={"steps": 20})
+    for points in parts["data"][:1], parts["data"][::9].astype("f4"), pd.DataFrame(parts["data"]):
+        basemap.addplot(points)
+    drcore.score(
+        **parts, embedding=basemap.coordinates, population=parts["labels"] == 0, bands=[5],
+        series=parts["labels"], groups=typing.get_args(Group), memory_gb=0, plots=True,
+    )
+print(compiled() - before)
+"""
+
+
+def test_nothing_is_compiled_after_the_warm_up():
+    printed = subprocess.check_output([sys.executable, "-c", PROGRAM], cwd=ROOT, text=True)
+    assert printed.strip() == "set()"
