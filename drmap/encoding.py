@@ -47,6 +47,7 @@ def _json(value: object) -> bytes:
 
 
 def _npy(array: Numbers) -> bytes:
-    file = io.BytesIO()
-    np.save(file, array, allow_pickle=False)
-    return file.getvalue()
+    """As `np.save` writes it, with one copy in place of several."""
+    array, header = np.ascontiguousarray(array), io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(array))
+    return b"".join([header.getvalue(), array.reshape(-1).view(np.uint8).data])

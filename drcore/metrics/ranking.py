@@ -60,6 +60,7 @@ def rank_in_place(values: Floats, tolerance: float) -> Ranking:
         lambda s: _settle(order[s], s.start, ranks, index_mask, gap),
         unsplit_spans(order, index_mask, gap + index_mask),
     )
+    spread(lambda s: _scatter(order[s], ranks), spans(len(order), PIECE))
     return Ranking(ranks, order)
 
 
@@ -102,18 +103,28 @@ def _next_break(order: Keys, position: int, ignored: np.uint64, gap: np.uint64) 
 
 
 @kernel
-def _settle(keys: Keys, start: int, ranks: Ranks, index_mask: np.uint64, gap: np.uint64) -> None:
-    """Turn sorted keys into ranks. `ranks` holds the displaced bits until it gets the ranks."""
+def _settle(
+    keys: Keys, start: int, displaced: Ranks, index_mask: np.uint64, gap: np.uint64
+) -> None:
+    """Replace the value in each sorted key by its rank."""
     first = 0
     while first < len(keys):
-        stop = _next_break(keys, first + 1, index_mask, gap + index_mask)
-        if stop == first + 1:
-            index, rank = keys[first] & index_mask, np.uint64(2 * (start + first))
-            keys[first], ranks[index] = (rank << HALF) | index, rank
-        else:
-            _order_exactly(keys[first:stop], ranks, index_mask)
-            _rank_ties(keys[first:stop], start + first, ranks, index_mask, gap)
-        first = stop
+        first += _settle_clear_run(keys[first:], start + first, index_mask, gap + index_mask)
+        if first < len(keys):
+            stop = _next_break(keys, first + 1, index_mask, gap + index_mask)
+            _order_exactly(keys[first:stop], displaced, index_mask)
+            _rank_ties(keys[first:stop], start + first, displaced, index_mask, gap)
+            first = stop
+
+
+@kernel
+def _settle_clear_run(keys: Keys, start: int, index_mask: np.uint64, gap: np.uint64) -> int:
+    """The common case: rank keys for as long as the next one is plainly larger."""
+    for i in range(len(keys) - 1):
+        if (keys[i + 1] & ~index_mask) - (keys[i] & ~index_mask) <= gap:
+            return i
+        keys[i] = (np.uint64(2 * (start + i)) << HALF) | (keys[i] & index_mask)
+    return len(keys) - 1
 
 
 @kernel
@@ -134,16 +145,23 @@ def _order_exactly(keys: Keys, displaced: Ranks, index_mask: np.uint64) -> None:
 
 
 @kernel
-def _rank_ties(keys: Keys, start: int, ranks: Ranks, index_mask: np.uint64, gap: np.uint64) -> None:
+def _rank_ties(
+    keys: Keys, start: int, displaced: Ranks, index_mask: np.uint64, gap: np.uint64
+) -> None:
     first, previous = 0, np.uint64(0)
     for stop in range(len(keys) + 1):
         value = np.uint64(0)
         if stop < len(keys):
-            value = (keys[stop] & ~index_mask) | np.uint64(ranks[keys[stop] & index_mask])
+            value = (keys[stop] & ~index_mask) | np.uint64(displaced[keys[stop] & index_mask])
         if stop == len(keys) or (stop > 0 and value - previous > gap):
             rank = np.uint64(2 * start + first + stop - 1)
             for i in range(first, stop):
-                index = keys[i] & index_mask
-                keys[i], ranks[index] = (rank << HALF) | index, rank
+                keys[i] = (rank << HALF) | (keys[i] & index_mask)
             first = stop
         previous = value
+
+
+@kernel
+def _scatter(order: Keys, ranks: Ranks) -> None:
+    for i in range(len(order)):
+        ranks[order[i] & LOW_HALF] = order[i] >> HALF

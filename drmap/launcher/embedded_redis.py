@@ -66,6 +66,7 @@ def _options(data_dir: Path, socket: Path) -> dict[str, object]:
         "appendfsync": "always",
         # Redis and Valkey cannot read each other's snapshots, but both read plain commands.
         "aof-use-rdb-preamble": "no",
+        "auto-aof-rewrite-min-size": "512mb",
         "maxmemory": os.environ.get("DRMAP_REDIS_MAXMEMORY") or memory // 2,
         "maxmemory-policy": "noeviction",
     }

@@ -10,6 +10,7 @@ import fastapi
 from pydantic_core import from_json
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
+from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.types import Message
 
 from drcore.errors import InputError, LimitError, explaining
@@ -27,6 +28,10 @@ Body = bytes | dict[str, str | bytes]
 _MAX_FIELD_BYTES = 64 << 20
 
 
+class _InMemoryParser(MultiPartParser):
+    spool_max_size = 0  # Files are needed whole in memory, so a detour by disk only costs time.
+
+
 async def receive(http: fastapi.Request) -> Body:
     http = _limited(http, http.app.state.gateway.settings.max_body_bytes)
     media_type = http.headers.get("content-type", "").partition(";")[0].strip().lower()
@@ -37,12 +42,18 @@ async def receive(http: fastapi.Request) -> Body:
             HTTPStatus.UNSUPPORTED_MEDIA_TYPE,
             f"expected Content-Type application/json or multipart/form-data; got {media_type!r}",
         )
+    try:
+        form = await _InMemoryParser(
+            http.headers, http.stream(), max_part_size=_MAX_FIELD_BYTES
+        ).parse()
+    except MultiPartException as error:
+        raise InputError(f"body: not a valid form: {error.message}") from None
     fields: dict[str, str | bytes] = {}
-    async with http.form(max_part_size=_MAX_FIELD_BYTES) as form:
-        for name, value in form.multi_items():
-            if name in fields:
-                raise InputError(f"{name}: given twice; expected one value or one file")
-            fields[name] = await value.read() if isinstance(value, UploadFile) else value
+    for name, value in form.multi_items():
+        if name in fields:
+            raise InputError(f"{name}: given twice; expected one value or one file")
+        fields[name] = await value.read() if isinstance(value, UploadFile) else value
+    await form.close()
     return fields
 
 

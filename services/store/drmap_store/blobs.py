@@ -15,7 +15,7 @@ from drcore.tables.table import Table
 from drmap_schemas.problems import ConflictError
 from drmap_store import keys
 
-CHUNK_BYTES = 4_000_000
+CHUNK_BYTES = 1_000_000
 _STAGING_SECONDS = 3600
 
 

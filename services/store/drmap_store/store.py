@@ -24,7 +24,11 @@ class Store:
     def __init__(self, settings: StoreSettings) -> None:
         # No silent retries: a write whose reply was lost may have happened.
         self.redis = Redis.from_url(
-            settings.redis_url, retry=Retry(NoBackoff(), 0), socket_timeout=30, max_connections=1000
+            settings.redis_url,
+            retry=Retry(NoBackoff(), 0),
+            socket_timeout=30,
+            socket_read_size=1 << 18,
+            max_connections=1000,
         )
         self.datasets = Datasets(self.redis)
         self.basemaps = Basemaps(self.redis, settings.cache_bytes)
