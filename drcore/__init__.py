@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from drcore.errors import DrmapError, InputError
+    from drcore.methods.bandmap.estimator import BandMap
     from drcore.methods.embedding import embed
     from drcore.metrics.report import ScoreReport
     from drcore.metrics.scoring import Scorer, score
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AddplotResult",
+    "BandMap",
     "Basemap",
     "DrmapError",
     "InputError",
@@ -29,6 +31,7 @@ __all__ = [
 
 _HOMES = {
     "AddplotResult": "monitor.results",
+    "BandMap": "methods.bandmap.estimator",
     "Basemap": "monitor.basemap",
     "DrmapError": "errors",
     "InputError": "errors",

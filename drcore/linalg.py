@@ -16,18 +16,25 @@ def principal_axes(centred: Floats) -> tuple[Floats, Floats]:
     axes = vectors[:, kept].T
     if wide:
         axes = axes @ centred / np.sqrt(squares[kept])[:, None]
-    # An eigenvector's sign is arbitrary; fixing it keeps a refit from mirroring the map.
-    largest = axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)]
-    return squares[kept] / n_rows, np.ascontiguousarray(axes * np.sign(largest)[:, None])
+    return squares[kept] / n_rows, _signed(axes)
 
 
 def leading_axes(centred: Floats, count: int) -> Floats:
     """The first principal axes: exact while that is cheap, else by randomised iteration."""
     if min(centred.shape) <= _EXACT_SIZE:
         return principal_axes(centred)[1][:count]
-    from sklearn.utils.extmath import randomized_svd
+    return leading_spectrum(centred, count, passes=8)[1]
 
-    return np.asarray(randomized_svd(centred, count, n_oversamples=30, random_state=0)[2])
+
+def leading_spectrum(centred: Floats, count: int, passes: int = 3) -> tuple[Floats, Floats]:
+    """The largest sums of squares and their axes, by subspace iteration from a fixed start."""
+    basis = np.random.default_rng(0).normal(
+        size=(centred.shape[1], min(count + 10, *centred.shape))
+    )
+    for _ in range(passes):
+        basis = np.linalg.qr(centred.T @ (centred @ basis)).Q
+    variances, turns = principal_axes(centred @ basis)
+    return variances[:count] * len(centred), _signed(turns[:count] @ basis.T)
 
 
 def project(centred: Floats, axes: Floats, n_components: int) -> Floats:
@@ -35,3 +42,9 @@ def project(centred: Floats, axes: Floats, n_components: int) -> Floats:
     out = np.zeros((len(centred), n_components))
     out[:, : len(axes)] = centred @ axes[:n_components].T
     return out
+
+
+def _signed(axes: Floats) -> Floats:
+    """An eigenvector's sign is arbitrary; fixing it keeps a refit from mirroring the map."""
+    largest = axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)]
+    return np.ascontiguousarray(axes * np.sign(largest)[:, None])

@@ -14,6 +14,7 @@ def warm_up_addplot() -> None:
 def warm_up() -> None:
     warm_up_addplot()
     rows, groups = np.random.default_rng(0).normal(size=(60, 4)), np.arange(60) % 3 - 1
+    drcore.embed(np.random.default_rng(0).normal(size=(120, 4)), params={"landmarks": 100})
     drcore.score(
         distance_matrix(rows),
         drcore.Basemap.fit(rows).coordinates,

@@ -1,6 +1,7 @@
 """Draw data in two dimensions."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from numbers import Integral
 
 import numpy as np
@@ -58,5 +59,9 @@ def draw(method: Method, rows: Floats, seed: int = 0, progress: Progress = silen
     progress(1.0)
     return Drawing(
         coordinates[distinct.of_row] if merging else coordinates,
-        None if own is None else lambda points: own(points - centre),
+        None if own is None else partial(_centred_first, own, centre),
     )
+
+
+def _centred_first(transform: Callable[[Floats], Floats], centre: Floats, points: Floats) -> Floats:
+    return transform(points - centre)

@@ -1,3 +1,5 @@
+from functools import partial
+
 from drcore.arrays import Floats
 from drcore.methods.base import Drawing, Method
 from drcore.progress import Progress
@@ -13,4 +15,4 @@ class Pca(Method):
         from drcore.linalg import leading_axes, project
 
         axes = leading_axes(rows, 2)
-        return Drawing(project(rows, axes, 2), lambda points: project(points, axes, 2))
+        return Drawing(project(rows, axes, 2), partial(project, axes=axes, n_components=2))

@@ -3,7 +3,9 @@
 from pydantic import Field
 
 from drcore.arrays import Floats
+from drcore.methods.bandmap.weights import Weights
 from drcore.methods.base import Drawing, Method
+from drcore.methods.pca import Pca
 from drcore.progress import Progress
 
 
@@ -11,11 +13,19 @@ class Bandmap(Method):
     """Keeps near and far distances at once. The default."""
 
     name = "bandmap"
+    merges_duplicates = False
 
-    steps: int = Field(300, ge=10, le=10_000)
+    balance: float = Field(0.5, ge=0, le=1)
+    """From 0, far distances above all, to 1, nearest neighbours above all."""
+    steps: int = Field(250, ge=10, le=10_000)
     """Optimisation steps."""
+    landmarks: int = Field(2000, ge=100, le=10_000)
+    """Up to this many rows are laid out pair by pair; the rest are placed against them."""
 
     def draw(self, rows: Floats, seed: int, progress: Progress) -> Drawing:
-        from drcore.methods.bandmap.layout import lay_out
+        from drcore.methods.bandmap.fitting import fit
 
-        return Drawing(lay_out(rows, self.steps, seed, progress))
+        if rows.shape[1] <= 2:  # Nothing needs to give.
+            return Pca().draw(rows, seed, progress)
+        weights = Weights().balanced(self.balance)
+        return fit(rows, weights, self.steps, self.landmarks, seed, progress)

@@ -68,7 +68,7 @@ def test_copies_of_a_row_share_one_position(options):
 
 def test_its_own_transform_is_reachable(options):
     drawing = draw(configure(options["method"], options["params"]), ROWS + 50)
-    if options["method"] in ("bandmap", "pymde", "pcc") or options["params"]:
+    if options["method"] in ("pymde", "pcc") or options["params"]:
         assert drawing.transform is None
         return
     before, (points, labels) = drawing.coordinates.copy(), blobs(9, seed=1)

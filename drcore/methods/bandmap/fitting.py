@@ -1,0 +1,69 @@
+"""The whole method: lay out landmarks, then place all other rows against them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from drcore.arrays import Floats
+from drcore.duplicates import Distinct
+from drcore.methods.bandmap.descent import descend
+from drcore.methods.bandmap.forces import Layout, Slopes
+from drcore.methods.bandmap.landmarks import select
+from drcore.methods.bandmap.placement import place
+from drcore.methods.bandmap.signal import Signal
+from drcore.methods.bandmap.targets import Yardstick
+from drcore.methods.bandmap.weights import Weights
+from drcore.methods.base import Drawing
+from drcore.parallel import spans, spread
+from drcore.progress import Progress, silent, stage
+
+_ROWS_PER_TASK = 64
+_ROWS_PER_REPORT = 8192
+
+
+@dataclass(frozen=True)
+class _Placer:
+    yardstick: Yardstick
+    layout: Layout
+    slopes: Slopes
+
+    def __call__(self, rows: Floats, progress: Progress = silent) -> Floats:
+        out = np.empty((len(rows), 2))
+        for part in spans(len(rows), _ROWS_PER_REPORT):
+            self._fill(rows[part], out[part])
+            progress(part.stop / len(rows))
+        return out
+
+    def _fill(self, rows: Floats, out: Floats) -> None:
+        def work(span: slice) -> None:
+            targets = self.yardstick.measure(rows[span])
+            out[span] = place(targets, self.layout, self.slopes) * self.yardstick.unit
+
+        spread(work, spans(len(rows), _ROWS_PER_TASK))
+
+
+def fit(
+    rows: Floats, weights: Weights, steps: int, n_landmarks: int, seed: int, progress: Progress
+) -> Drawing:
+    distinct = Distinct.among(rows)
+    marked, sample = select(rows, distinct, n_landmarks, seed)
+    chosen, landmarks = marked.chosen, rows[distinct.first[marked.chosen]]
+    yardstick, targets = Yardstick.of(landmarks, marked.shares)
+    signal = Signal.of(
+        landmarks, yardstick, targets, rows[distinct.first[sample.chosen]], sample.shares
+    )
+    # Placing a row takes about as long as this many steps take for a landmark.
+    laying_out = (
+        steps * len(chosen) / (steps * len(chosen) + 40 * (len(distinct.first) - len(chosen)))
+    )
+    layout, slopes = descend(
+        yardstick, targets, signal, weights, steps, stage(progress, 0, laying_out)
+    )
+    placer = _Placer(yardstick, layout, slopes)
+    if len(chosen) < len(distinct.first):
+        unique = rows if len(distinct.first) == len(rows) else rows[distinct.first]
+        places = placer(unique, stage(progress, laying_out, 1))
+    else:
+        places = np.empty((len(chosen), 2))
+        places[chosen] = np.c_[layout.x, layout.y].astype(np.float64) * yardstick.unit
+    return Drawing(places[distinct.of_row], placer)

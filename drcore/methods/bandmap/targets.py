@@ -1,0 +1,124 @@
+"""What the map should show: distances to the landmarks, their ranks, and what stands out."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from drcore.arrays import Floats, Ints, Singles
+from drcore.distances import RowIndex, select_smallest
+from drcore.kernels import vector_kernel
+from drcore.metrics.near_band import FALLBACK_PERCENT, N_BINS, first_valley
+from drcore.parallel import spans, spread
+
+NEIGHBOURS = 15
+_RANK_BINS = 1 << 14
+# A row is wholly ordinary up to the first number of robust deviations, and remote from the second.
+_REMOTE_DEVIATIONS = (5.0, 7.0)
+_FARTHEST = 1e6
+_ROWS_PER_TASK = 64
+
+
+class Targets(NamedTuple):
+    """Some rows, against every landmark. The median distance between landmarks is 1."""
+
+    distance: Singles
+    rank: Singles
+    """The share of pairs that are closer."""
+    neighbours: Ints
+    remote: Singles
+    """From 0 for an ordinary row to 1 for a remote one."""
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """The landmarks' own distances, by which any row's distances to them are judged."""
+
+    index: RowIndex
+    shares: Singles
+    unit: float
+    ranks_by_bin: Floats
+    remote_from: tuple[float, float]
+    bands: dict[float, float]
+    """Near bands, by their share of the pairs, with weights that add up to 1."""
+
+    @classmethod
+    def of(cls, landmarks: Floats, shares: Floats) -> tuple["Yardstick", Targets]:
+        index, singles = RowIndex(landmarks), shares.astype(np.float32)
+        blocks = spans(len(landmarks), _ROWS_PER_TASK)
+        distances = np.concatenate(spread(lambda span: index.distances(landmarks[span]), blocks))
+        sample = distances[:: max(1, len(landmarks) // 50)]
+        unit = float(np.median(sample[sample > 0]))
+        below = np.r_[0, np.cumsum(_histogram(distances, unit, shares))]
+        below /= below[-1]
+        remoteness = distances @ shares / (1 - shares) / unit
+        middle = _weighted_median(remoteness, shares)
+        deviation = max(
+            1.4826 * _weighted_median(np.abs(remoteness - middle), shares), 0.01 * middle
+        )
+        low, high = (middle + deviations * deviation for deviations in _REMOTE_DEVIATIONS)
+        yardstick = cls(index, singles, unit, below, (low, high), _near_bands(below))
+        parts = spread(lambda span: yardstick._judge(distances[span]), blocks)
+        return yardstick, Targets(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def measure(self, rows: Floats) -> Targets:
+        return self._judge(self.index.distances(rows))
+
+    def _judge(self, distances: Floats) -> Targets:
+        distance, rank, remoteness = _scale_and_rank(
+            distances, self.unit, self.ranks_by_bin, self.shares
+        )
+        remote = np.interp(remoteness, self.remote_from, (0, 1)).astype(np.float32)
+        # A landmark is its own nearest, which does no harm: it pulls on itself with no force.
+        neighbours = select_smallest(distances, min(NEIGHBOURS + 1, distances.shape[1]))
+        return Targets(distance, rank, neighbours, remote)
+
+
+def _near_bands(below: Floats) -> dict[float, float]:
+    """The first mode's band, which fades into the fallback as its valley grows faint."""
+    filled = np.flatnonzero(np.diff(below))
+    warped = np.arange(len(below)) / len(below)
+    distances = warped / (1 - warped)
+    edges = np.linspace(distances[filled[0]], distances[filled[-1] + 1], N_BINS + 1)
+    shares = np.interp(edges, distances, below)
+    bands = {FALLBACK_PERCENT / 100: 1.0}
+    if valley := first_valley(np.round(np.diff(shares) * 1e9).astype(np.int64)):
+        share = float(shares[valley.bin : valley.bin + 2].mean())
+        weight = valley.clarity * float(np.interp(share, (0.45, 0.5), (1, 0)))
+        bands = {FALLBACK_PERCENT / 100: 1 - weight, share: weight}
+    return {share: weight for share, weight in sorted(bands.items()) if weight > 0}
+
+
+def _weighted_median(values: Floats, weights: Floats) -> float:
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+
+
+@vector_kernel
+def _histogram(distances: Floats, unit: float, shares: Floats) -> Floats:
+    """The bins are even in d / (d + 1), which is fine around the median and still covers all."""
+    counts = np.zeros(_RANK_BINS - 1)
+    for i in range(len(distances)):
+        for j in range(i):
+            d = distances[i, j]
+            counts[min(int(_RANK_BINS * d / (d + unit)), _RANK_BINS - 2)] += shares[i] * shares[j]
+    return counts
+
+
+@vector_kernel
+def _scale_and_rank(
+    distances: Floats, unit: float, below: Floats, shares: Singles
+) -> tuple[Singles, Singles, Floats]:
+    scaled, ranks = np.empty(distances.shape, np.float32), np.empty(distances.shape, np.float32)
+    remoteness, places = np.empty(len(distances)), np.empty(distances.shape[1])
+    for i in range(len(distances)):
+        total = others = 0.0
+        for j in range(len(places)):
+            d = min(distances[i, j] / unit, _FARTHEST)
+            scaled[i, j], places[j] = d, min(_RANK_BINS * d / (d + 1), _RANK_BINS - 1.001)
+            total += shares[j] * d
+            others += shares[j] * (d > 0)
+        remoteness[i] = total / others
+        for j, place in enumerate(places):
+            slot = np.uint32(place)
+            ranks[i, j] = below[slot] + (place - slot) * (below[slot + np.uint32(1)] - below[slot])
+    return scaled, ranks, remoteness
