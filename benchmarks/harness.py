@@ -10,6 +10,33 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+TABLES = [
+    "annthyroid",
+    "breastw",
+    "cardio",
+    "letter",
+    "mammography",
+    "pendigits",
+    "satellite",
+    "vowels",
+]
+
+
+def clustered_rows(n_rows: int, n_columns: int, seed: int = 0) -> Any:
+    """Seven Gaussian clusters, made without a second array of that size."""
+    rng = np.random.default_rng(seed)
+    rows = rng.standard_normal((n_rows, n_columns))
+    rows[np.arange(n_rows), rng.integers(0, 7, n_rows)] += 12
+    return rows
+
+
+def standardised(rows: Any, like: Any = None) -> Any:
+    like = np.asarray(rows if like is None else like, float)
+    return (rows - like.mean(axis=0)) / np.where(like.std(axis=0) > 0, like.std(axis=0), 1)
 
 
 def seconds(*contenders: Callable[[], object], repeats: int = 5, warm: bool = True) -> list[float]:

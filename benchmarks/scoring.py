@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, get_args
 
 import numpy as np
-from harness import alone, heading, row, seconds, service
+from harness import alone, clustered_rows, heading, row, seconds, service
 
 import drcore
 from drcore import synthetic
@@ -72,9 +72,7 @@ def over_http() -> None:
 
 def time_large(n_rows: int) -> float:
     warm_up()
-    rng = np.random.default_rng(0)
-    data = rng.standard_normal((n_rows, 50))
-    data[np.arange(n_rows), rng.integers(0, 7, n_rows)] += 12
+    data = clustered_rows(n_rows, 50)
     embedding, start = data[:, :2].copy(), time.perf_counter()
     assert drcore.score(data, embedding).exact == (n_rows <= 20_000)
     return time.perf_counter() - start

@@ -27,7 +27,7 @@ def descend(
 ) -> tuple[Layout, Slopes]:
     places = signal.start.T.astype(single, order="C")
     layout = Layout(places[0], places[1], yardstick.shares, targets.remote)
-    loss, n_rows = Loss(weights, yardstick.bands, signal, layout), len(layout.x)
+    loss, n_rows = Loss(weights, yardstick.bands, signal, layout, yardstick.n_rows), len(layout.x)
     # Row i has i pairs, so dealing rows in turn evens out the work.
     n_tasks = 2 * max(1, round(n_rows / _ROWS_PER_TASK / 2))
     tasks = [np.arange(first, n_rows, n_tasks) for first in range(n_tasks)]

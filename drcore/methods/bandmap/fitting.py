@@ -48,7 +48,7 @@ def fit(
     distinct = Distinct.among(rows)
     marked, sample = select(rows, distinct, n_landmarks, seed)
     chosen, landmarks = marked.chosen, rows[distinct.first[marked.chosen]]
-    yardstick, targets = Yardstick.of(landmarks, marked.shares)
+    yardstick, targets = Yardstick.of(landmarks, marked.shares, len(rows))
     signal = Signal.of(
         landmarks, yardstick, targets, rows[distinct.first[sample.chosen]], sample.shares
     )

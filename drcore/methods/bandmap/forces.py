@@ -25,6 +25,8 @@ _LONGEST_CUBE = single(3)
 _TWIN_SOFTENING, _SPRING_SOFTENING = single(0.01), single(1e-4)
 # Between these shares of their distance in the data, neighbours feel no spring.
 _CLOSEST, _FARTHEST = single(0.3), single(0.8)
+# A plane has no room to hold all neighbours of many-dimensional data farther apart than this.
+_AMPLE_SPACING = single(0.03)
 # Nearer neighbours count more, as with t-SNE's affinities; a row's first neighbour is itself.
 _AFFINITIES = 1 / (np.arange(NEIGHBOURS + 1) + NEIGHBOURS / 3 - 1)
 _AFFINITIES = (_AFFINITIES / _AFFINITIES[1:].sum()).astype(np.float32)
@@ -52,6 +54,7 @@ class Slopes(NamedTuple):
     """The slope for each unit of the cubed distance, and of e."""
     remote: Singles
     """Between a remote and an ordinary row: a constant, and the slope for each unit of d and e."""
+    clearance: np.float32
     reaction: np.float32
     twins: np.float32
     noise: np.float32
@@ -117,7 +120,10 @@ def find_pulls(
 
 @vector_kernel
 def remote_pull(d: np.float32, e: np.float32, slopes: Slopes) -> np.float32:
-    return single((slopes.remote[0] + slopes.remote[1] * d) / e + slopes.remote[2])
+    """The correlation, and a push if the pair is drawn closer than it really is."""
+    square = max(d * d - slopes.noise, _ZERO) + _TWIN_SOFTENING
+    push = slopes.clearance * min(e - np.sqrt(square), _ZERO) / square
+    return single((slopes.remote[0] + slopes.remote[1] * d + push) / e + slopes.remote[2])
 
 
 @vector_kernel
@@ -132,7 +138,8 @@ def neighbour_pull(
 ) -> np.float32:
     """t-SNE's attraction, and a spring once neighbours are drawn too close or too far apart."""
     square = dx * dx + dy * dy + _TINY
-    least, most = _CLOSEST**2 * (d * d - slopes.noise), _FARTHEST**2 * d * d
+    least = min(_CLOSEST**2 * (d * d - slopes.noise), _AMPLE_SPACING**2)
+    most = _FARTHEST**2 * d * d
     pull = slopes.attraction / (_ONE + slopes.sharpness * square)
     if square < least:
         pull += slopes.spacing * (_ONE - np.sqrt(least / square)) / (least + _SPRING_SOFTENING)

@@ -15,20 +15,31 @@ _SMOOTHING = 0.04
 _CLOSE_TO_PERFECT = 0.01
 # The median distance over the width of t-SNE's kernel, at 1,000 rows.
 _SHARPNESS = 20.0
+_FEW_REMOTE_ROWS = 60
+# The near band and the neighbours count up to this much more where noise does not decide them.
+_CLEAN_NEAR, _CLEAN_NEIGHBOURS = 0.14, 6.0
 # The near band's size over the true one. The lower limit is for clean and for noisy data: in clean
 # data the ranks themselves keep a cluster from being crushed.
-_SMALLEST_PROPORTION, _LARGEST_PROPORTION = (0.35, 0.87), 2.1
+_SMALLEST_PROPORTION, _LARGEST_PROPORTION = (0.35, 0.87), 1.95
 
 
 class Loss:
     def __init__(
-        self, weights: Weights, bands: dict[float, float], signal: Signal, layout: Layout
+        self,
+        weights: Weights,
+        bands: dict[float, float],
+        signal: Signal,
+        layout: Layout,
+        n_rows: int,
     ) -> None:
         self._weights, self._signal = weights, signal
         # Shell 0 is the smaller near band, and shells 0 and 1 together the larger.
         limits = [-1.0, *bands][-2:]
         self._bands = {limits.index(share) + 1: weight for share, weight in bands.items()}
         self._sharpness = _SHARPNESS**2 * len(layout.x) / 1000
+        remote_share = float(layout.remote @ layout.share) or 1.0
+        # A few remote rows are mostly read by how far out each is; a crowd, by its own structure.
+        self._crowding = min(max(remote_share * n_rows / _FEW_REMOTE_ROWS, 1.0), 5.0) ** 2
         zeros = np.zeros(3, single)
         self.slopes = Slopes(
             limits=np.array(limits, single),
@@ -37,7 +48,8 @@ class Loss:
             reach=zeros[:2],
             remote=zeros,
             reaction=single(weights.reaction),
-            twins=single(weights.twins / (float(layout.remote @ layout.share) ** 2 or 1.0)),
+            clearance=single(weights.clearance / remote_share),
+            twins=single(weights.twins * self._crowding / remote_share**2),
             noise=single(signal.noise),
             attraction=single(0),
             sharpness=single(self._sharpness),
@@ -53,15 +65,17 @@ class Loss:
 
         slopes, lack = self._rank_term(mass, rank_sums)
         table += weights.full * (1 + detail) / 2 / lack * slopes
-        near_lack = 0.0
+        clean = (1 - self._signal.noisiness) ** 2
+        near, near_lack = weights.near * (1 + _CLEAN_NEAR * clean) * detail, 0.0
         for n_shells, part in self._bands.items():
             slopes, band_lack = self._rank_term(mass[:n_shells], rank_sums[:n_shells])
-            table[:n_shells] += weights.near * detail * part * slopes
+            table[:n_shells] += near * part * slopes
             near_lack += part * band_lack
 
         # Where nearly all distances can be kept, these two terms would only be in the way.
         reach = weights.reach * min(1.0, lack / 0.1) * _correlation_slopes(moments[0])
-        neighbours = weights.neighbours * min(1.0, near_lack / 0.25) ** 2 * detail
+        neighbours = weights.neighbours * min(1.0, near_lack / 0.24) ** 3 * detail
+        neighbours *= 1 + _CLEAN_NEIGHBOURS * clean
         attraction, closeness = (
             2 * neighbours * self._sharpness,
             1 / (1 + self._sharpness * self._e**2),
@@ -71,7 +85,9 @@ class Loss:
         self.slopes = self.slopes._replace(
             table=table.reshape(-1, 2).astype(single),
             reach=reach[1:].astype(single),
-            remote=(weights.remote * detail * _correlation_slopes(moments[1])).astype(single),
+            remote=(
+                weights.remote / self._crowding * detail * _correlation_slopes(moments[1])
+            ).astype(single),
             attraction=single(attraction),
             spacing=single(weights.spacing * detail),
         )

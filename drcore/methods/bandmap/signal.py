@@ -21,7 +21,7 @@ class Signal:
     noise: float
     """What noise adds to every squared distance."""
     noisiness: float
-    """From 0 for clean data to 1 for data whose nearest neighbours differ mostly by noise."""
+    """The share of noise in the squared distance between nearest neighbours."""
     size: float
     """The mean distance without noise."""
     near_size: float
@@ -50,9 +50,11 @@ class Signal:
         components = project(centred, axes, max(n_signal, 2))
         noise = 2 * level * centred.shape[1] if n_signal else 0.0
         # Noise keeps even nearest neighbours apart. What does not is fine structure.
-        gaps = np.take_along_axis(targets.distance, targets.neighbours[:, 1:2], axis=1)
-        noisiness = float(np.interp(np.median(gaps) ** 2 / (noise or np.inf), (0.4, 0.7), (0, 1)))
-        noise *= noisiness
+        gap = (
+            np.median(np.take_along_axis(targets.distance, targets.neighbours[:, 1:2], axis=1)) ** 2
+        )
+        noise *= float(np.interp(gap / (noise or np.inf), (0.4, 0.7), (0, 1)))
+        noisiness = float(min(noise / (gap or np.inf), 1.0))
 
         first, second = _even_pairs(len(landmarks))
         clean = pair_distances(components, first, second)

@@ -36,6 +36,8 @@ class Yardstick:
 
     index: RowIndex
     shares: Singles
+    n_rows: int
+    """How many rows the landmarks stand for."""
     unit: float
     ranks_by_bin: Floats
     remote_from: tuple[float, float]
@@ -43,7 +45,7 @@ class Yardstick:
     """Near bands, by their share of the pairs, with weights that add up to 1."""
 
     @classmethod
-    def of(cls, landmarks: Floats, shares: Floats) -> tuple["Yardstick", Targets]:
+    def of(cls, landmarks: Floats, shares: Floats, n_rows: int) -> tuple["Yardstick", Targets]:
         index, singles = RowIndex(landmarks), shares.astype(np.float32)
         blocks = spans(len(landmarks), _ROWS_PER_TASK)
         distances = np.concatenate(spread(lambda span: index.distances(landmarks[span]), blocks))
@@ -57,7 +59,7 @@ class Yardstick:
             1.4826 * _weighted_median(np.abs(remoteness - middle), shares), 0.01 * middle
         )
         low, high = (middle + deviations * deviation for deviations in _REMOTE_DEVIATIONS)
-        yardstick = cls(index, singles, unit, below, (low, high), _near_bands(below))
+        yardstick = cls(index, singles, n_rows, unit, below, (low, high), _near_bands(below))
         parts = spread(lambda span: yardstick._judge(distances[span]), blocks)
         return yardstick, Targets(*map(np.concatenate, zip(*parts, strict=True)))
 
