@@ -1,7 +1,6 @@
 """What the benchmarks share: timing, memory, tables and a running service."""
 
 import multiprocessing
-import resource
 import socket
 import statistics
 import subprocess
@@ -9,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -58,8 +58,10 @@ def alone(work: Callable[..., float], *arguments: object) -> tuple[float, float]
 
 
 def _with_peak(work: Callable[..., float], *arguments: object) -> tuple[float, float]:
-    outcome, unit = work(*arguments), 1 if sys.platform == "darwin" else 1024
-    return outcome, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+    outcome = work(*arguments)
+    # `getrusage` would report the parent's peak if that is higher.
+    kilobytes = Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
+    return outcome, int(kilobytes) * 1024 / 1e9
 
 
 def heading(*titles: str) -> None:

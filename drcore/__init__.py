@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from drcore.metrics.report import ScoreReport
     from drcore.metrics.scoring import Scorer, score
     from drcore.monitor.basemap import Basemap
+    from drcore.monitor.drift import Stream
     from drcore.monitor.results import AddplotResult
     from drcore.tables.files import read_table
 
@@ -24,6 +25,7 @@ __all__ = [
     "InputError",
     "ScoreReport",
     "Scorer",
+    "Stream",
     "embed",
     "read_table",
     "score",
@@ -37,6 +39,7 @@ _HOMES = {
     "InputError": "errors",
     "ScoreReport": "metrics.report",
     "Scorer": "metrics.scoring",
+    "Stream": "monitor.drift",
     "embed": "methods.embedding",
     "read_table": "tables.files",
     "score": "metrics.scoring",

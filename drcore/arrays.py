@@ -17,3 +17,18 @@ def sample_rows(n_rows: int, at_most: int, seed: int = 0) -> Ints:
     if n_rows <= at_most:
         return np.arange(n_rows)
     return np.sort(np.random.default_rng(seed).choice(n_rows, at_most, replace=False))
+
+
+def check_shapes(dtype: type, shape: tuple[int, ...], *arrays: Numbers) -> None:
+    """Kernels do not check bounds, so arrays from a file must be exactly what they expect."""
+    for array in arrays:
+        if array.dtype != dtype or array.shape != shape or not array.flags.c_contiguous:
+            raise ValueError(f"expected {np.dtype(dtype)} {shape}; got {array.dtype} {array.shape}")
+        if array.size and not np.isfinite([array.min(), array.max()]).all():
+            raise ValueError("an array holds values that are not finite")
+
+
+def check_indices(indices: Ints, count: int, stop: int) -> None:
+    check_shapes(np.int64, (count,), indices)
+    if not count or indices.min() < 0 or indices.max() >= stop:
+        raise ValueError("an index is out of range")

@@ -5,6 +5,7 @@ differently from a batch. Taking two rows and four columns at a time gets close 
 """
 
 import numpy as np
+from scipy.spatial.distance import squareform
 
 from drcore.arrays import Floats, Ints, Numbers
 from drcore.kernels import fused_kernel, kernel, vector_kernel
@@ -47,9 +48,7 @@ class RowIndex:
 
 def distance_matrix(rows: Floats) -> Floats:
     """The distances between all rows, as a square matrix."""
-    index = RowIndex(rows)
-    blocks = spread(lambda span: index.distances(rows[span]), spans(len(rows), _ROWS_PER_TASK))
-    return np.concatenate(blocks)
+    return squareform(condensed_distances(rows))
 
 
 def condensed_distances(rows: Floats) -> Floats:

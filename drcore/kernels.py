@@ -7,9 +7,18 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_REORDERING = {"contract", "reassoc", "nsz", "arcp"}
 
-def _compile(function: Function, liberties: set[str]) -> Function:
-    jit = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=liberties or False)
+
+def _compile(function: Function, liberties: set[str], inline: bool = False) -> Function:
+    jit = numba.njit(
+        cache=True,
+        nogil=True,
+        error_model="numpy",
+        fastmath=liberties or False,
+        forceinline=inline,
+        _nrt=not inline,
+    )
     return cast(Function, jit(function))
 
 
@@ -25,4 +34,10 @@ def fused_kernel(function: Function) -> Function:
 
 def vector_kernel(function: Function) -> Function:
     """Compile a function that may reorder its sums, which lets them run in vector registers."""
-    return _compile(function, {"contract", "reassoc", "nsz", "arcp"})
+    return _compile(function, _REORDERING)
+
+
+def inlined_kernel(function: Function) -> Function:
+    """A small `vector_kernel` that allocates nothing, and so need not count references to its
+    arrays. Threads that share arrays would otherwise fight over those counts."""
+    return _compile(function, _REORDERING, inline=True)

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from datetime import datetime
 from functools import cache
+from pathlib import Path
 from typing import Any, Self, TypedDict, TypeVar, Unpack, cast
 from urllib.parse import quote
 
@@ -71,7 +73,18 @@ class BasemapOptions(TypedDict, total=False):
 class AddplotOptions(TypedDict, total=False):
     columns: Sequence[str] | None
     false_alarm_rate: float | None
+    stream: str | None
+    ids: Sequence[str | int] | None
+    timestamps: Sequence[datetime | str] | None
     record: bool
+
+
+class HistoryOptions(TypedDict, total=False):
+    after: str
+    stream: str
+    anomaly: bool
+    since: datetime | str
+    until: datetime | str
 
 
 class Client:
@@ -148,8 +161,26 @@ class Client:
     def rows(self, basemap_id: str) -> Iterator[BasemapRow]:
         return self._pages(_path("basemap", basemap_id, "rows"), Page[BasemapRow])
 
-    def history(self, basemap_id: str) -> Iterator[Record]:
-        return self._pages(_path("basemap", basemap_id, "addplots"), Page[Record])
+    def history(self, basemap_id: str, **wanted: Unpack[HistoryOptions]) -> Iterator[Record]:
+        return self._pages(_path("basemap", basemap_id, "addplots"), Page[Record], **wanted)
+
+    def events(self, basemap_id: str, *, after: str | None = None) -> Iterator[Record]:
+        """New records as they come. To resume, pass the `cursor` of the last one as `after`."""
+        headers = {} if after is None else {"Last-Event-ID": after}
+        path = _path("basemap", basemap_id, "events")
+        with self._http.stream("GET", path, headers=headers) as response:
+            if response.is_error:
+                response.read()
+            for line in _checked(response).iter_lines():
+                if line.startswith("data:"):
+                    yield Record.model_validate_json(line.removeprefix("data:"))
+
+    def export_basemap(self, basemap_id: str, path: str | os.PathLike[str]) -> None:
+        Path(path).write_bytes(self._call("GET", _path("basemap", basemap_id, "export")).content)
+
+    def import_basemap(self, path: str | os.PathLike[str], *, name: str = "") -> Basemap:
+        form = {"files": {"file": Path(path).read_bytes()}, "data": {"name": name}}
+        return Basemap.model_validate_json(self._call("POST", "/basemap/import", **form).content)
 
     def methods(self) -> list[MethodInfo]:
         return self._get("/methods", list[MethodInfo])
@@ -194,21 +225,25 @@ class Client:
             )
         return job.result
 
-    def _pages(self, path: str, page_type: type[Page[Reply]]) -> Iterator[Reply]:
-        page = self._get(path, page_type, limit=1000)
-        yield from page.items
-        while page.next is not None:
-            page = self._get(path, page_type, limit=1000, after=page.next)
+    def _pages(self, path: str, page_type: type[Page[Reply]], **query: object) -> Iterator[Reply]:
+        while True:
+            page = self._get(path, page_type, limit=1000, **query)
             yield from page.items
+            if page.next is None:
+                return
+            query["after"] = page.next
 
     def _get(self, path: str, reply_type: type[Reply], **query: object) -> Reply:
         return _adapter(reply_type).validate_json(self._call("GET", path, params=query).content)
 
     def _call(self, method: str, path: str, **arguments: Any) -> httpx.Response:
-        response = self._http.request(method, path, **arguments)
-        if response.headers.get("content-type") == "application/problem+json":
-            raise ServiceError(Problem.model_validate_json(response.content))
-        return response.raise_for_status()
+        return _checked(self._http.request(method, path, **arguments))
+
+
+def _checked(response: httpx.Response) -> httpx.Response:
+    if response.headers.get("content-type") == "application/problem+json":
+        raise ServiceError(Problem.model_validate_json(response.content))
+    return response.raise_for_status()
 
 
 def _path(*parts: str) -> str:

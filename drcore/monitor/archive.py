@@ -24,16 +24,20 @@ Stored = TypeVar("Stored")
 
 
 def write_archive(stored: object, file: IO[bytes]) -> None:
-    """Write a dataclass whose fields are JSON values, arrays and more such dataclasses."""
+    """Write a tree of dataclasses and named tuples whose leaves are JSON values and arrays."""
     arrays: dict[str, Any] = {}
 
     def encode(value: Any) -> object:
         if isinstance(value, np.ndarray):
             arrays[name := str(len(arrays))] = value
             return {"$array": name}
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        if dataclasses.is_dataclass(value):
+            return {f.name: encode(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        if hasattr(value, "_asdict"):
+            return {name: encode(part) for name, part in value._asdict().items()}
+        return value
 
-    document = json.dumps({"format_version": FORMAT_VERSION, "fields": stored}, default=encode)
+    document = json.dumps({"format_version": FORMAT_VERSION, "fields": encode(stored)})
     arrays[_DOCUMENT] = np.frombuffer(document.encode(), np.uint8)
     np.savez(file, allow_pickle=False, **arrays)
 
@@ -41,6 +45,8 @@ def write_archive(stored: object, file: IO[bytes]) -> None:
 def read_archive(kind: type[Stored], file: IO[bytes]) -> Stored:
     try:
         with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            if archive.zip and any(member.compress_type for member in archive.zip.infolist()):
+                raise ValueError("it is compressed")  # And could unpack to any size.
             text = archive[_DOCUMENT].tobytes()
             if (version := json.loads(text)["format_version"]) != FORMAT_VERSION:
                 raise FormatError(

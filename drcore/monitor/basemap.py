@@ -10,27 +10,33 @@ from typing import IO, Any
 
 import numpy as np
 
-from drcore.arrays import Floats, Ints, sample_rows
-from drcore.clusters import find_clusters
-from drcore.distances import RowIndex
+from drcore.arrays import Floats, Ints, check_indices, check_shapes, sample_rows
+from drcore.blas import single_threaded_blas
 from drcore.errors import InputError
 from drcore.methods.embedding import draw
 from drcore.methods.registry import DEFAULT_METHOD, configure
 from drcore.metrics.report import Metrics
 from drcore.metrics.scoring import score
 from drcore.monitor.archive import read_archive, write_archive
-from drcore.monitor.detector import Detector
-from drcore.monitor.placement import Placer
-from drcore.monitor.results import AddplotResult, Contribution, Source
-from drcore.parallel import spans
+from drcore.monitor.cloud import check_cloud, cost_per_point
+from drcore.monitor.detector import Detector, train
+from drcore.monitor.drift import Judgement, Stream
+from drcore.monitor.judge import Judge
+from drcore.monitor.placement import chart_of, fit_stretches
+from drcore.monitor.results import AddplotResult
 from drcore.progress import Progress, silent, stage
-from drcore.tables.geometry import Geometry, Preprocess
+from drcore.tables.geometry import Applied, Geometry, Preprocess
 from drcore.tables.table import Matrix, as_table, check_enough_rows, check_same_rows
 from drcore.tables.vectors import Label, Vector, as_groups
+
+_FIDELITY_ROWS = 2000
+File = str | os.PathLike[str] | IO[bytes]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Basemap:
+    """Made by `fit` or `load`, and never changed. Any number of threads may use it at once."""
+
     method: str
     params: dict[str, Any]
     seed: int
@@ -39,10 +45,29 @@ class Basemap:
     coordinates: Floats
     clusters: Ints
     labels: tuple[Label, ...] | None
+    """The user's label for each cluster number."""
     fidelity: Metrics
     false_alarm_rate: float
     geometry: Geometry
     detector: Detector
+    stretches: Floats
+
+    def __post_init__(self) -> None:
+        n_rows, n_columns, n_clusters = len(self.rows), len(self.columns), len(self.stretches)
+        check_shapes(np.float64, (n_rows, n_columns), self.rows)
+        check_shapes(np.float64, (n_rows, 2), self.coordinates)
+        check_shapes(np.float64, (n_columns,), self.geometry.scale, self.detector.scaling.centre)
+        check_shapes(np.float64, (len(self.labels) if self.labels else n_clusters,), self.stretches)
+        check_indices(self.clusters, n_rows, n_clusters)
+        check_cloud(self.detector.cloud, n_rows, n_columns)
+        _check_rate(self.false_alarm_rate)
+        for public in self.rows, self.coordinates, self.clusters:
+            public.flags.writeable = False
+
+    def __repr__(self) -> str:
+        return (
+            f"<Basemap of {len(self.rows)} rows and {len(self.columns)} columns, by {self.method}>"
+        )
 
     @classmethod
     def fit(
@@ -59,58 +84,59 @@ class Basemap:
         embedding: Matrix | None = None,
         progress: Progress = silent,
     ) -> "Basemap":
+        """Fit on rows that are known to be normal, in time order if they have one.
+
+        `labels` name each row's cluster, and `embedding` is a map of your own to use in place of
+        a method's. Neither changes any verdict.
+        """
         configured = configure(method, params)
         table = as_table(data, "data", columns)
         groups = None if labels is None else as_groups(labels, "labels")
-        own = None if embedding is None else as_table(embedding, "embedding").floats().copy()
+        drawn = None if embedding is None else as_table(embedding, "embedding").floats().copy()
         check_enough_rows(table, 3)
-        check_same_rows(table, labels=groups, embedding=own)
+        check_same_rows(table, labels=groups, embedding=drawn)
         _check_rate(false_alarm_rate)
-        if own is not None and own.shape[1] != 2:
-            raise InputError(f"embedding: expected 2 columns, but got {own.shape[1]}")
+        if drawn is not None and drawn.shape[1] != 2:
+            raise InputError(f"embedding: expected 2 columns, but got {drawn.shape[1]}")
         rows = np.array(table.values, np.float64, order="C")
         geometry = Geometry.fit(rows, preprocess)
         readings = geometry.readings(rows, "data")
-        positions = geometry.positions(readings)
-        if own is None:
-            own = draw(configured, positions, seed, stage(progress, 0, 0.7)).coordinates
-        clusters = find_clusters(positions) if groups is None else groups.numbers
-        sample = sample_rows(len(rows), 2000)
-        return cls(
-            method if embedding is None else "embedding",
-            configured.model_dump() if embedding is None else {},
-            int(seed),
-            table.columns,
-            rows,
-            own,
-            clusters,
-            None if groups is None else groups.labels,
-            score(positions[sample], own[sample], groups=["shepard", "stress"], bands=[]).metrics,
-            false_alarm_rate,
-            geometry,
-            Detector.fit(readings, clusters),
+        if drawn is None:
+            drawn = draw(
+                configured, geometry.positions(readings), seed, stage(progress, 0, 0.7)
+            ).coordinates
+        with single_threaded_blas():
+            training = train(readings)
+        progress(0.95)
+        clusters = training.modes if groups is None else groups.numbers
+        nearest = training.detector.cloud.numbers[training.found.slots[:, 0]]
+        distances, sample = (
+            training.found.distances[:, 0].copy(),
+            sample_rows(len(rows), _FIDELITY_ROWS),
         )
-
-    @property
-    def preprocess(self) -> str:
-        return self.geometry.kind
-
-    @property
-    def nbytes(self) -> int:
-        return 4 * self.rows.nbytes + self.detector.axes.nbytes
-
-    @property
-    def cost_per_point(self) -> int:
-        return 2 * self.rows.size + 2 * self.detector.axes.size
-
-    def notes(self, false_alarm_rate: float | None = None) -> list[str]:
-        rate, n_rows = false_alarm_rate or self.false_alarm_rate, len(self.detector.held_out)
-        if rate * (n_rows + 1) >= 1:
-            return []
-        return [
-            f"{n_rows} held-out rows are too few for a false-alarm rate of {rate:g}; "
-            f"expect about {1 / (n_rows + 1):.2g}"
-        ]
+        report = score(
+            geometry.positions(readings[sample]),
+            drawn[sample],
+            groups=["shepard", "stress"],
+            bands=[],
+        )
+        basemap = cls(
+            method=method if embedding is None else "embedding",
+            params=configured.model_dump() if embedding is None else {},
+            seed=int(seed),
+            columns=table.columns,
+            stretches=fit_stretches(drawn, clusters, training.asked, nearest, distances),
+            rows=rows,
+            coordinates=drawn,
+            clusters=clusters,
+            labels=None if groups is None else groups.labels,
+            fidelity=report.metrics,
+            false_alarm_rate=float(false_alarm_rate),
+            geometry=geometry,
+            detector=training.detector,
+        )
+        progress(1.0)
+        return basemap
 
     def addplot(
         self,
@@ -118,59 +144,66 @@ class Basemap:
         *,
         columns: Sequence[str] | None = None,
         false_alarm_rate: float | None = None,
+        stream: Stream | None = None,
         progress: Progress = silent,
     ) -> list[AddplotResult]:
-        rate = self.false_alarm_rate if false_alarm_rate is None else false_alarm_rate
+        """Place, judge and explain each point. In a `stream` the results also carry the drift."""
+        judgement = self.judge(points, columns, false_alarm_rate, progress)
+        if stream is None:
+            return judgement.results
+        return [stream.follow(judgement, position) for position in range(len(judgement.results))]
+
+    def judge(
+        self, points: Matrix, columns: Sequence[str] | None, rate: float | None, progress: Progress
+    ) -> Judgement:
+        """The part of `addplot` that needs no stream, for callers that keep theirs elsewhere."""
+        rate = self.false_alarm_rate if rate is None else rate
         _check_rate(rate)
         values = as_table(points, "points", columns).in_order(self.columns, "points").floats()
-        readings = self.geometry.readings(values, "points")
-        results = []
-        for span in spans(len(values), 512):
-            results += self._judge(values[span], readings[span], rate)
-            progress(span.stop / len(values))
-        return results
+        return self._judge(self.geometry.readings(values, "points"), rate, progress)
 
-    def _judge(self, values: Floats, readings: Floats, rate: float) -> list[AddplotResult]:
-        evidence = self.detector.examine(readings)
-        scores = evidence.strangeness / self.detector.alarm_line(rate)
-        p_values = self.detector.p_values(evidence.strangeness)
-        nearest, distances = self._index.nearest(self.geometry.positions(readings), 3)
-        places, ratios = self._placer.place(nearest, distances, scores)
-        shares = evidence.blame / (evidence.blame.sum(axis=1, keepdims=True) + 1e-300)
-        worst = np.argsort(-shares, axis=1, kind="stable")[:, :10]
-        expected = evidence.expected
-        return [
-            AddplotResult(
-                float(places[i, 0]),
-                float(places[i, 1]),
-                bool(scores[i] > 1),
-                float(scores[i]),
-                float(p_values[i]),
-                float(ratios[i]),
-                Source(cluster, self.labels[cluster] if self.labels else None),
-                nearest[i].tolist(),
-                [
-                    Contribution(
-                        self.columns[j],
-                        float(shares[i, j]),
-                        float(readings[i, j]),
-                        float(expected[i, j]),
-                    )
-                    for j in worst[i]
-                ],
-            )
-            for i, cluster in enumerate(self.clusters[nearest[:, 0]].tolist())
-        ]
+    def rate_notes(self, false_alarm_rate: float | None = None) -> list[str]:
+        """Says so if there are too few rows to hold this rate."""
+        rate, count = (
+            false_alarm_rate or self.false_alarm_rate,
+            len(self.detector.calibration.held_out),
+        )
+        if rate * (count + 1) >= 1:
+            return []
+        expected = f"expect about {1 / (count + 1):.2g}"
+        return [f"{count} held-out rows are too few for a false-alarm rate of {rate:g}; {expected}"]
 
-    @cached_property
-    def _index(self) -> RowIndex:
-        return RowIndex(self.geometry.positions(self.geometry.readings(self.rows, "data")))
+    @property
+    def notes(self) -> list[str]:
+        notes = self.rate_notes()
+        if len(left_out := self.left_out):
+            shown = ", ".join(map(str, left_out[:10])) + (", ..." if len(left_out) > 10 else "")
+            notes.append(f"rows far from all others are drawn, but do not count as normal: {shown}")
+        if len(self.rows) > _FIDELITY_ROWS:
+            notes.append(f"fidelity was measured on a sample of {_FIDELITY_ROWS:,} rows")
+        return notes
 
-    @cached_property
-    def _placer(self) -> Placer:
-        return Placer(self.coordinates, self.clusters)
+    @property
+    def left_out(self) -> Ints:
+        """The rows that were taken for anomalies in the training data."""
+        return np.delete(np.arange(len(self.rows)), self.detector.cloud.numbers)
 
-    def save(self, target: str | os.PathLike[str] | IO[bytes]) -> None:
+    @property
+    def preprocess(self) -> Applied:
+        return self.geometry.kind
+
+    @property
+    def nbytes(self) -> int:
+        """About the memory that it takes."""
+        cloud, per_row, per_column = self.detector.cloud, 96, 150
+        arrays = self.rows.nbytes + cloud.rows.nbytes + cloud.axes.nbytes
+        return arrays + per_row * len(self.rows) + per_column * len(self.columns) + 200_000
+
+    @property
+    def cost_per_point(self) -> int:
+        return cost_per_point(self.detector.cloud)
+
+    def save(self, target: File) -> None:
         """Write the basemap as one file. A failed save leaves an older file at the path intact."""
         if not isinstance(target, str | os.PathLike):
             write_archive(self, target)
@@ -182,11 +215,16 @@ class Basemap:
             draft.replace(target)
 
     @classmethod
-    def load(cls, source: str | os.PathLike[str] | IO[bytes]) -> "Basemap":
+    def load(cls, source: File) -> "Basemap":
         if not isinstance(source, str | os.PathLike):
             return read_archive(cls, source)
         with Path(source).open("rb") as file:
             return read_archive(cls, file)
+
+    @cached_property
+    def _judge(self) -> Judge:
+        chart = chart_of(self.coordinates, self.clusters.copy(), self.stretches)
+        return Judge(self.detector, chart, self.columns, self.labels)
 
 
 def _check_rate(rate: float) -> None:

@@ -1,123 +1,151 @@
-"""How strange a point is, in the original space and whatever the columns' units.
-
-Two views are taken: the distance to the nearest rows, and the Mahalanobis distance, which sees a
-broken relation between columns. Both are calibrated on rows that they were not fitted on.
-"""
+"""Fit the detector: the cloud of normal rows, and its calibration on held-out rows."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from drcore.arrays import Floats, Ints, sample_rows
-from drcore.distances import RowIndex
-from drcore.kernels import vector_kernel
-from drcore.linalg import principal_axes
+from drcore.arrays import Flags, Floats, Ints, check_shapes, sample_rows
+from drcore.clusters import find_clusters
+from drcore.monitor.calibration import PLAIN, VIEWS, Calibration, views_of
+from drcore.monitor.cloud import RIDGES, Shape, build_cloud, search
+from drcore.monitor.scaling import Scaling
+from drcore.monitor.search import Cloud, Found
+from drcore.parallel import spread
 
-_NEIGHBOURS = 3
 _FOLDS = 5
-_HELD_OUT_ROWS = 5000
-_RIDGES = np.logspace(-6, 0, 13)
-# A constant column has no spread to measure by, so any real move counts as this many.
-_STUCK = 1e3
-
-
-@dataclass(frozen=True)
-class Evidence:
-    strangeness: Floats
-    blame: Floats
-    expected: Floats
+_ASKED_ROWS, _RUN_ROWS = 10_000, 100
+# With this many rows for each column, a fold's absence no longer changes the covariance.
+_AMPLE_ROWS_PER_COLUMN, _AMPLE_ROWS = 100, 20_000
+# A row this many times farther out than 95% of the others was not normal.
+_GROSS = 3.0
+_COMPANIONS = 10
+_RARE_SHARE, _LARGEST_ALLOWANCE = 0.03, 3.0
+_SMALLEST_GAP = 0.7
 
 
 @dataclass(frozen=True)
 class Detector:
-    centre: Floats
-    spread: Floats
-    rows: Floats
-    variances: Floats
-    axes: Floats
-    ridge: float
-    usual: Floats
-    held_out: Floats
+    scaling: Scaling
+    cloud: Cloud
+    gaps: Floats
+    """For each row of the cloud, the mean distance to its neighbours."""
+    allowances: Floats
+    """For each row of the cloud, what each view is divided by for a point next to it."""
+    calibration: Calibration
 
-    @classmethod
-    def fit(cls, readings: Floats, clusters: Ints) -> "Detector":
-        centre = readings[0] + (readings - readings[0]).mean(axis=0)
-        spread = (readings - centre).std(axis=0)
-        rows = _standardise(readings, centre, spread)
-        folds, asked = _folds(clusters), sample_rows(len(rows), _HELD_OUT_ROWS)
-        near, squares, volume = [], [], np.zeros(len(_RIDGES))
-        for fold in np.unique(folds[asked]):
-            known, unseen = rows[folds != fold], rows[asked[folds[asked] == fold]]
-            near.append(RowIndex(known).nearest(unseen, _NEIGHBOURS)[1].mean(axis=1))
-            variances, axes = principal_axes(known)
-            along = (unseen @ axes.T) ** 2
-            across = np.maximum((unseen**2).sum(axis=1) - along.sum(axis=1), 0)
-            widths = variances[:, None] + _RIDGES
-            squares.append(along @ (1 / widths) + across[:, None] / _RIDGES)
-            flat = rows.shape[1] - len(axes)
-            volume += len(unseen) * (np.log(widths).sum(axis=0) + flat * np.log(_RIDGES))
-        best = (np.concatenate(squares).sum(axis=0) + volume).argmin()
-        views = np.stack([np.concatenate(near), np.sqrt(np.concatenate(squares)[:, best])], axis=1)
-        usual = np.maximum(np.quantile(views, 0.95, axis=0), 0.05)
-        held_out = np.sort((views / usual).max(axis=1))
-        return cls(centre, spread, rows, *principal_axes(rows), _RIDGES[best], usual, held_out)
-
-    @cached_property
-    def _index(self) -> RowIndex:
-        return RowIndex(self.rows)
-
-    def examine(self, readings: Floats) -> Evidence:
-        points = _standardise(readings, self.centre, self.spread)
-        nearest, distances = self._index.nearest(points, _NEIGHBOURS)
-        kept = self.variances / (self.variances + self.ridge)
-        pulls = _unexplained(points, self.axes, kept)
-        mahalanobis = np.sqrt(np.maximum((pulls * points).sum(axis=1), 0) / self.ridge)
-        views = np.stack([distances.mean(axis=1), mahalanobis], axis=1) / self.usual
-        by_neighbours = views[:, :1] >= views[:, 1:]
-        residuals = np.where(
-            by_neighbours, points - self.rows[nearest].mean(axis=1), pulls / self._own_weight
-        )
-        blame = residuals**2 * np.where(by_neighbours, 1.0, self._own_weight)
-        return Evidence(views.max(axis=1), blame, self.centre + (points - residuals) * self.spread)
-
-    @cached_property
-    def _own_weight(self) -> Floats:
-        return 1 - (self.variances / (self.variances + self.ridge)) @ self.axes**2
-
-    def alarm_line(self, rate: float) -> float:
-        above = max(int(rate * (len(self.held_out) + 1)), 1)
-        return max(float(self.held_out[-above]), 1e-3)
-
-    def p_values(self, strangeness: Floats) -> Floats:
-        as_high = len(self.held_out) - np.searchsorted(self.held_out, strangeness)
-        return (as_high + 1) / (len(self.held_out) + 1)
+    def __post_init__(self) -> None:
+        check_shapes(np.float64, (len(self.cloud.rows),), self.gaps)
+        check_shapes(np.float64, (len(self.cloud.rows), len(VIEWS)), self.allowances)
 
 
-def _standardise(readings: Floats, centre: Floats, spread: Floats) -> Floats:
-    offsets = readings - centre
-    moved = np.abs(offsets) > 2.0**-22 * np.abs(centre)
-    stuck = moved * (np.sign(offsets) * _STUCK + offsets / np.maximum(np.abs(centre), 1))
-    return np.divide(offsets, spread, out=stuck, where=spread > 0)
+@dataclass(frozen=True)
+class Training:
+    """A detector, and what else was learnt on the way."""
+
+    detector: Detector
+    modes: Ints
+    asked: Ints
+    found: Found
+    """The neighbours of the asked rows among all others."""
 
 
-def _folds(clusters: Ints) -> Ints:
-    """Consecutive blocks of each cluster: rows close in time stay together, and no mode leaves."""
-    folds = np.empty_like(clusters)
-    for cluster in np.unique(clusters):
-        members = np.flatnonzero(clusters == cluster)
-        folds[members] = (np.arange(len(members)) * _FOLDS // len(members) + cluster) % _FOLDS
+def train(readings: Floats) -> Training:
+    """Rows that turn out to be gross anomalies are left out, and all is fitted again."""
+    scaling = Scaling.fit(readings)
+    training, gross = _train(scaling, scaling.apply(readings), np.arange(len(readings)))
+    if len(gross):
+        kept = np.delete(np.arange(len(readings)), gross)
+        scaling = Scaling.fit(readings[kept])
+        training, _ = _train(scaling, scaling.apply(readings), kept)
+    return training
+
+
+def _train(scaling: Scaling, rows: Floats, kept: Ints) -> tuple[Training, Ints]:
+    modes, folds, asked = find_clusters(rows), np.full(len(rows), -2), _runs(kept)
+    folds[kept] = _folds(modes[kept])
+    tested = [asked[folds[asked] == fold] for fold in np.unique(folds[asked])]
+    ample = len(kept) > max(_AMPLE_ROWS, _AMPLE_ROWS_PER_COLUMN * rows.shape[1])
+    knowns = [kept] + ([] if ample else [kept[folds[kept] != folds[part[0]]] for part in tested])
+    shapes = spread(lambda known: Shape.fit(rows, known, modes), knowns)
+    fold_shapes = shapes * len(tested) if ample else shapes[1:]
+    surprises = [
+        s.surprise(rows[part], modes[part]) for s, part in zip(fold_shapes, tested, strict=True)
+    ]
+    ridge = RIDGES[_trimmed_mean(np.concatenate(surprises)).argmin()]
+
+    cloud = build_cloud(rows, kept, shapes[0], ridge)
+    found = search(cloud, rows[asked], cloud.numbers, asked)
+    gaps = _gaps(cloud, asked, found, len(rows))
+    allowances = _allowances(cloud, rows, modes, gaps[cloud.numbers], found)
+
+    def held_out(fold: int) -> Floats:
+        part = tested[fold]
+        others = cloud if ample else build_cloud(rows, knowns[fold + 1], shapes[fold + 1], ridge)
+        near = search(others, rows[part], folds[others.numbers], folds[part])
+        return views_of(near, gaps[others.numbers], allowances[others.numbers])
+
+    views = np.concatenate(spread(held_out, range(len(tested))))[np.argsort(np.concatenate(tested))]
+    usable = ~_lost_their_mode(views, found)
+    calibration = Calibration.fit(views[usable], wide=rows.shape[1] > len(kept))
+    gross = calibration.held_out > np.quantile(
+        calibration.held_out, 0.95, method="higher"
+    ) + np.log(_GROSS)
+    detector = Detector(scaling, cloud, gaps[cloud.numbers], allowances[cloud.numbers], calibration)
+    return Training(detector, modes, asked, found), asked[usable][gross]
+
+
+def _runs(rows: Ints) -> Ints:
+    """The rows to calibrate on: all, or runs of consecutive ones, which show how they drift."""
+    starts = sample_rows(-(-len(rows) // _RUN_ROWS), _ASKED_ROWS // _RUN_ROWS) * _RUN_ROWS
+    positions = (starts[:, None] + np.arange(_RUN_ROWS)).ravel()
+    return np.asarray(rows[positions[positions < len(rows)]])
+
+
+def _folds(modes: Ints) -> Ints:
+    """Consecutive blocks of each mode: rows close in time leave together, but no mode does."""
+    folds = np.empty_like(modes)
+    for mode in np.unique(modes):
+        members = np.flatnonzero(modes == mode)
+        folds[members] = (np.arange(len(members)) * _FOLDS // len(members) + mode) % _FOLDS
     return folds
 
 
-@vector_kernel
-def _unexplained(points: Floats, axes: Floats, kept: Floats) -> Floats:
-    out = points.copy()
-    for i in range(len(points)):
-        for a in range(len(axes)):
-            along = 0.0
-            for k in range(points.shape[1]):
-                along += points[i, k] * axes[a, k]
-            for k in range(points.shape[1]):
-                out[i, k] -= kept[a] * along * axes[a, k]
-    return out
+def _trimmed_mean(surprises: Floats) -> Floats:
+    """So that a few odd rows do not choose the ridge."""
+    return np.asarray(
+        np.sort(surprises, axis=0)[: len(surprises) - len(surprises) // 100].mean(axis=0)
+    )
+
+
+def _gaps(cloud: Cloud, asked: Ints, found: Found, n_rows: int) -> Floats:
+    """By row number. A row that was not asked gets the mean of its cell's asked rows."""
+    own = found.distances[:, 0].mean(axis=1)
+    cells, sizes = np.zeros(n_rows, np.int64), np.diff(cloud.cell_starts)
+    cells[cloud.numbers] = np.repeat(np.arange(len(sizes)), sizes)
+    sums, counts = (np.bincount(cells[asked], w, len(sizes)) for w in (own, np.ones(len(own))))
+    gaps = np.where(counts > 0, sums / np.maximum(counts, 1), own.mean())[cells]
+    gaps[asked] = own
+    # Beside a heap of copies the gaps are 0, and every other point would be infinitely strange.
+    return np.asarray(np.maximum(gaps, _SMALLEST_GAP * own.mean() + 1e-3))
+
+
+def _allowances(cloud: Cloud, rows: Floats, modes: Ints, gaps: Floats, found: Found) -> Floats:
+    """By row number. A rare mode's rows lie farther apart only because they are few."""
+    sizes = np.bincount(modes[cloud.numbers], minlength=modes.max() + 1)
+    by_mode, ones = np.ones((len(sizes), len(VIEWS))), np.ones((len(gaps), len(VIEWS)))
+    usual = np.median(views_of(found, gaps, ones), axis=0) + 1e-3
+    for mode in np.flatnonzero((sizes > 0) & (sizes < _RARE_SHARE * sizes.sum())):
+        members = cloud.numbers[modes[cloud.numbers] == mode]
+        members = members[sample_rows(len(members), _RUN_ROWS)]
+        own = views_of(search(cloud, rows[members], cloud.numbers, members), gaps, ones)
+        by_mode[mode] = np.clip(np.median(own, axis=0) / usual, 1, _LARGEST_ALLOWANCE)
+    return np.asarray(by_mode[modes])
+
+
+def _lost_their_mode(views: Floats, found: Found) -> Flags:
+    """Rows with close company, all of which left with their fold: a mode too small to be found."""
+    distances = found.distances[:, 0]
+    lost: Flags = views[:, PLAIN] > _GROSS * np.maximum(
+        distances[:, _COMPANIONS - 1], np.median(views[:, PLAIN])
+    )
+    return lost

@@ -1,32 +1,110 @@
 """Where a point is drawn. This needs only the map's coordinates, so it serves every method."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from drcore.arrays import Floats, Ints
+from drcore.kernels import kernel
 
+NEAREST = 3
+_VOTERS = 7
 _MARGIN = 1.15
+# An anomaly moves out by this many median radii each time that its score doubles.
+_RADII_PER_DOUBLING = 2.0
 
 
-class Placer:
-    def __init__(self, coordinates: Floats, clusters: Ints) -> None:
-        self._clusters = clusters
-        self._centroid = coordinates.mean(axis=0)
-        self._offsets = coordinates - self._centroid
-        radii = np.hypot(*self._offsets.T)
-        self._edge = float(radii.max()) or 1.0
-        self._unit = float(np.median(radii)) or self._edge
-        sizes = np.bincount(clusters)[:, None]
-        self._homes = np.stack([np.bincount(clusters, c) for c in self._offsets.T], 1) / sizes
+class Chart(NamedTuple):
+    """The map, measured from its centroid."""
 
-    def place(self, nearest: Ints, distances: Floats, scores: Floats) -> tuple[Floats, Floats]:
-        """Coordinates and radius ratios. An anomaly goes beyond every row, toward its source."""
-        source = self._clusters[nearest[:, 0]]
-        closeness = ((distances[:, :1] + 1e-150) / (distances + 1e-150)) ** 2
-        weights = (closeness * (self._clusters[nearest] == source[:, None]))[:, :, None]
-        offsets = (weights * self._offsets[nearest]).sum(axis=1) / weights.sum(axis=1)
-        heading = self._homes[source] if len(self._homes) > 1 else offsets
-        angle = np.arctan2(heading[:, 1], heading[:, 0])
-        radius = _MARGIN * self._edge + 2 * self._unit * np.log2(np.maximum(scores, 1))
-        outside = radius[:, None] * np.stack([np.cos(angle), np.sin(angle)], axis=1)
-        offsets = np.where(scores[:, None] > 1, outside, offsets)
-        return self._centroid + offsets, np.hypot(*offsets.T) / self._unit
+    centroid: Floats
+    offsets: Floats
+    clusters: Ints
+    homes: Floats
+    """Each cluster's centroid."""
+    stretches: Floats
+    edge: float
+    """The radius of the normal region: that of the outermost row."""
+    unit: float
+    """The median radius."""
+
+
+class Places(NamedTuple):
+    coordinates: Floats
+    radius_ratios: Floats
+    sources: Ints
+
+
+def chart_of(coordinates: Floats, clusters: Ints, stretches: Floats) -> Chart:
+    centroid = coordinates.mean(axis=0)
+    offsets, sizes = coordinates - centroid, np.bincount(clusters, minlength=len(stretches))
+    sums = np.stack([np.bincount(clusters, axis, len(sizes)) for axis in offsets.T], axis=1)
+    radii = np.hypot(*offsets.T)
+    edge = float(radii.max()) or 1.0
+    homes = sums / np.maximum(sizes, 1)[:, None]
+    return Chart(
+        centroid, offsets, clusters, homes, stretches, edge, float(np.median(radii)) or edge
+    )
+
+
+def fit_stretches(
+    coordinates: Floats, clusters: Ints, rows: Ints, nearest: Ints, distances: Floats
+) -> Floats:
+    """In many dimensions everyone's neighbours are the most central rows, so placed points huddle.
+
+    This is how much wider each cluster's own `rows` lie than they would be placed.
+    """
+    chart = chart_of(coordinates, clusters, np.ones(clusters.max() + 1))
+    placed = place(nearest, distances, np.zeros(len(rows)), chart)
+    own, drawn = (
+        np.bincount(
+            placed.sources,
+            np.hypot(*(xy - chart.centroid - chart.homes[placed.sources]).T),
+            len(chart.homes),
+        )
+        for xy in (coordinates[rows], placed.coordinates)
+    )
+    return np.clip(np.divide(own, drawn, out=np.ones(len(own)), where=drawn > 0), 1, 4)
+
+
+@kernel
+def place(nearest: Ints, distances: Floats, scores: Floats, chart: Chart) -> Places:
+    """A normal point goes among its neighbours; an anomaly beyond every row, toward its source."""
+    count = len(scores)
+    out = Places(np.empty((count, 2)), np.empty(count), np.empty(count, np.int64))
+    for i in range(count):
+        closeness = ((distances[i, 0] + 1e-9) / (distances[i, :_VOTERS] + 1e-9)) ** 4
+        source = out.sources[i] = _vote(chart.clusters[nearest[i, :_VOTERS]], closeness)
+        x = y = total = 0.0
+        taken = 0
+        for row, weight in zip(nearest[i], closeness):  # noqa: B905  numba has no `strict`.
+            if chart.clusters[row] == source and taken < NEAREST:
+                x, y = x + weight * chart.offsets[row, 0], y + weight * chart.offsets[row, 1]
+                total, taken = total + weight, taken + 1
+        # A copy of a row needs no stretching: it belongs where that row is.
+        stretch = 1 + (chart.stretches[source] - 1) * min(1.0, 2 * closeness[NEAREST - 1]) * (
+            distances[i, 0] > 1e-3
+        )
+        home_x, home_y = chart.homes[source]
+        x, y = home_x + stretch * (x / total - home_x), home_y + stretch * (y / total - home_y)
+        radius = min(np.hypot(x, y), chart.edge)
+        if scores[i] > 1:
+            radius = _MARGIN * chart.edge + _RADII_PER_DOUBLING * chart.unit * np.log2(scores[i])
+            x, y = (home_x, home_y) if len(chart.homes) > 1 else (x, y)
+        angle = np.arctan2(y, x)
+        out.coordinates[i, 0] = chart.centroid[0] + radius * np.cos(angle)
+        out.coordinates[i, 1] = chart.centroid[1] + radius * np.sin(angle)
+        out.radius_ratios[i] = radius / chart.unit
+    return out
+
+
+@kernel
+def _vote(clusters: Ints, weights: Floats) -> int:
+    winner, most = clusters[0], 0.0
+    for candidate in clusters:
+        support = 0.0
+        for voter in range(len(clusters)):
+            support += weights[voter] * (clusters[voter] == candidate)
+        if support > most:
+            winner, most = candidate, support
+    return int(winner)

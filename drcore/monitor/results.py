@@ -6,7 +6,7 @@ from drcore.documents import documented
 
 
 @documented
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Source:
     """The cluster that a point belongs to, or departed from."""
 
@@ -33,6 +33,17 @@ class Contribution:
 
 @documented
 @dataclass(slots=True)
+class Drift:
+    """Whether a stream's recent points, taken together, have left the normal."""
+
+    score: float
+    """Higher is stranger; 1 is the alarm line."""
+    alarm: bool
+    """Whether the score is above the line."""
+
+
+@documented
+@dataclass(slots=True)
 class AddplotResult:
     """One point's place on the map, its verdict, and the reasons."""
 
@@ -54,3 +65,5 @@ class AddplotResult:
     """The most similar rows of the basemap, nearest first, counted from 0."""
     contributions: list[Contribution]
     """The columns that deviate most, largest first; at most 10."""
+    drift: Drift | None = None
+    """Only in a stream; the one field that depends on earlier points."""

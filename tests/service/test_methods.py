@@ -49,7 +49,7 @@ def test_availability_is_what_the_workers_have(tmp_path):
 
 
 def test_synthetic_sets_are_ready_to_use(client):
-    made = client.generate("addplot", n_rows=200)
+    made = client.generate("addplot", n_rows=200, n_columns=100)
     basemap = client.fit_basemap(made["data"], labels=made["labels"], method="pca")
     results = client.addplot(basemap.id, made["added"])[:10]
     assert [result.source.label for result in results] == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4]

@@ -40,7 +40,10 @@ def make_one(http, collection):
     return http.post(path, json=body_of("post", path)["example"], headers=headers).json()["id"]
 
 
-@pytest.mark.parametrize(("method", "path"), CALLS)
+# A basemap file has no short example, and a feed no end; test_streams.py has both.
+@pytest.mark.parametrize(
+    ("method", "path"), [c for c in CALLS if not c[1].endswith(("/import", "/events"))]
+)
 def test_every_example_works_and_its_reply_fits_the_schema(http, method, path):
     body = body_of(method, path)
     example = json.dumps(body and body["example"])
@@ -51,7 +54,7 @@ def test_every_example_works_and_its_reply_fits_the_schema(http, method, path):
     reply = http.request(method, path.replace("{id}", made), json=sent)
     assert reply.is_success, reply.text
     declared = DOCUMENT["paths"][path][method]["responses"][str(reply.status_code)]
-    if reply.content:
+    if reply.headers.get("content-type") == "application/json" and reply.content:
         schema = declared["content"]["application/json"]["schema"]
         jsonschema.validate(reply.json(), schema | {"components": DOCUMENT["components"]})
 

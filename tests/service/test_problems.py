@@ -3,13 +3,15 @@ import json
 import pytest
 
 from tests.support.data import blobs
+from tests.support.processes import wait_for
 
 ROWS = blobs(12, 3)[0].tolist()
 NAN = [[1, 2, 3], [4, float("nan"), 6], [7, 8, 9]]
 
 
 @pytest.fixture(scope="module")
-def basemap_id(client):
+def basemap_id(client, redis):
+    wait_for(lambda: not redis.keys("drmap:queue*") and not redis.exists("drmap:unacked"))
     return client.fit_basemap(ROWS, method="pca").id
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drcore.arrays import Floats, Ints, Singles
-from drcore.kernels import vector_kernel
+from drcore.kernels import inlined_kernel, vector_kernel
 from drcore.methods.bandmap.targets import NEIGHBOURS, Targets
 
 BINS = 512
@@ -48,8 +48,9 @@ class Slopes(NamedTuple):
     """The ranks that part the two near shells from each other and from the far one."""
     warps: Singles
     """For each shell, the map distance in the middle of its bins."""
-    table: Singles
-    """For each shell and bin: the slope for each unit of rank, and the slope at rank 0."""
+    table: NDArray[np.uint64]
+    """For each shell and bin: the slope for each unit of rank, and the slope at rank 0. The two
+    singles are fetched as one word, so that the arithmetic on them can run in vectors."""
     reach: Singles
     """The slope for each unit of the cubed distance, and of e."""
     remote: Singles
@@ -69,20 +70,24 @@ class Scratch(NamedTuple):
     bins: NDArray[np.uint32]
     pull: Singles
     """Each pair's slope over e: times the offset between its rows, that is the gradient."""
+    words: NDArray[np.uint64]
+    halves: Singles
+    """The same memory as `words`."""
 
 
 @vector_kernel
 def new_scratch(size: int) -> Scratch:
-    return Scratch(np.empty(size, single), np.empty(size, np.uint32), np.empty(size, single))
+    e, pull, words = np.empty(size, single), np.empty(size, single), np.empty(size, np.uint64)
+    return Scratch(e, np.empty(size, np.uint32), pull, words, words.view(single))
 
 
-@vector_kernel
+@inlined_kernel
 def _cube(d: np.float32) -> np.float32:
     capped = min(d, _LONGEST_CUBE)
     return single(capped * capped * d)
 
 
-@vector_kernel
+@inlined_kernel
 def _measure(
     x: np.float32, y: np.float32, rank: Singles, layout: Layout, slopes: Slopes, scratch: Scratch
 ) -> None:
@@ -99,7 +104,7 @@ def _measure(
         es[j], bins[j] = e, np.int32(first + single(BINS - 0.01) * e / (e + warp))
 
 
-@vector_kernel
+@inlined_kernel
 def find_pulls(
     x: np.float32,
     y: np.float32,
@@ -111,14 +116,16 @@ def find_pulls(
 ) -> None:
     """The terms over all pairs, between a place and the first `len(rank)` landmarks."""
     _measure(x, y, rank, layout, slopes, scratch)
-    (by_cube, by_e), table, (es, bins, pull) = slopes.reach, slopes.table, scratch
+    (by_cube, by_e), table = slopes.reach, slopes.table
+    es, bins, pull, words, halves = scratch
     for j in range(len(rank)):
-        pull[j] = table[bins[j], 0] * rank[j] + table[bins[j], 1]
+        words[j] = table[bins[j]]
     for j in range(len(rank)):
-        pull[j] = (pull[j] + by_cube * _cube(distance[j])) / es[j] + by_e
+        slope = halves[2 * j] * rank[j] + halves[2 * j + 1]
+        pull[j] = (slope + by_cube * _cube(distance[j])) / es[j] + by_e
 
 
-@vector_kernel
+@inlined_kernel
 def remote_pull(d: np.float32, e: np.float32, slopes: Slopes) -> np.float32:
     """The correlation, and a push if the pair is drawn closer than it really is."""
     square = max(d * d - slopes.noise, _ZERO) + _TWIN_SOFTENING
@@ -126,13 +133,13 @@ def remote_pull(d: np.float32, e: np.float32, slopes: Slopes) -> np.float32:
     return single((slopes.remote[0] + slopes.remote[1] * d + push) / e + slopes.remote[2])
 
 
-@vector_kernel
+@inlined_kernel
 def twin_pull(d: np.float32, e: np.float32, slopes: Slopes) -> np.float32:
     square = max(d * d - slopes.noise, _ZERO) + _TWIN_SOFTENING
     return single(slopes.twins * (_ONE - np.sqrt(square) / e) / square)
 
 
-@vector_kernel
+@inlined_kernel
 def neighbour_pull(
     slot: int, d: np.float32, dx: np.float32, dy: np.float32, slopes: Slopes
 ) -> np.float32:

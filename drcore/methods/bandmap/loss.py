@@ -44,7 +44,7 @@ class Loss:
         self.slopes = Slopes(
             limits=np.array(limits, single),
             warps=np.array([signal.near_size, signal.near_size, signal.size], single),
-            table=np.zeros((SHELLS * BINS, 2), single),
+            table=np.zeros(SHELLS * BINS, np.uint64),
             reach=zeros[:2],
             remote=zeros,
             reaction=single(weights.reaction),
@@ -83,7 +83,7 @@ class Loss:
         repulsion = attraction * closeness**2 * self._e / np.sum(mass * closeness)
         table[:, :, 1] += reach[0] - repulsion + self._size_terms(mass)[:, None]
         self.slopes = self.slopes._replace(
-            table=table.reshape(-1, 2).astype(single),
+            table=table.astype(single).ravel().view(np.uint64),
             reach=reach[1:].astype(single),
             remote=(
                 weights.remote / self._crowding * detail * _correlation_slopes(moments[1])

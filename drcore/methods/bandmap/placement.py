@@ -69,7 +69,7 @@ def _gradient(
     scratch: Scratch,
 ) -> tuple[float, float]:
     x, y, distance, own_remote = single(at_x), single(at_y), targets.distance[i], targets.remote[i]
-    (xs, ys, share, remote), (es, _, pull) = layout, scratch
+    (xs, ys, share, remote), es, pull = layout, scratch.e, scratch.pull
     find_pulls(x, y, distance, targets.rank[i], layout, slopes, scratch)
     one, sum_x, sum_y = single(1), single(0), single(0)
     as_ordinary = slopes.reaction * (one - own_remote)

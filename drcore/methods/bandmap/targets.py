@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from drcore.arrays import Floats, Ints, Singles
-from drcore.distances import RowIndex, select_smallest
+from drcore.distances import RowIndex, distance_matrix, select_smallest
 from drcore.kernels import vector_kernel
 from drcore.metrics.near_band import FALLBACK_PERCENT, N_BINS, first_valley
 from drcore.parallel import spans, spread
@@ -48,7 +48,7 @@ class Yardstick:
     def of(cls, landmarks: Floats, shares: Floats, n_rows: int) -> tuple["Yardstick", Targets]:
         index, singles = RowIndex(landmarks), shares.astype(np.float32)
         blocks = spans(len(landmarks), _ROWS_PER_TASK)
-        distances = np.concatenate(spread(lambda span: index.distances(landmarks[span]), blocks))
+        distances = distance_matrix(landmarks)
         sample = distances[:: max(1, len(landmarks) // 50)]
         unit = float(np.median(sample[sample > 0]))
         below = np.r_[0, np.cumsum(_histogram(distances, unit, shares))]

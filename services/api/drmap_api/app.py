@@ -12,7 +12,7 @@ from drcore.warmup import warm_up_addplot
 from drmap_api.context import Gateway
 from drmap_api.openapi import PROBLEM
 from drmap_api.problems import answer_with_problems
-from drmap_api.routes import addplot, basemaps, datasets, jobs, scoring, service
+from drmap_api.routes import addplot, basemaps, datasets, history, jobs, scoring, service
 from drmap_api.settings import GatewaySettings
 
 _SHUTDOWN_SECONDS = 3
@@ -28,7 +28,7 @@ def create_app(settings: GatewaySettings | None = None) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.gateway = Gateway(settings or GatewaySettings())
-    for feature in (addplot, scoring, basemaps, datasets, jobs, service):
+    for feature in (addplot, scoring, basemaps, history, datasets, jobs, service):
         app.include_router(feature.router)
     answer_with_problems(app)
     return app

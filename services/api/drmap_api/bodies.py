@@ -115,10 +115,11 @@ def _matrix(value: object, field: str, store: Store) -> Any:
 
 
 def _form_value(name: str, value: str | bytes, request_type: type[Request]) -> object:
-    field = request_type.model_fields.get(name)
-    if field is None or field.annotation in (str, str | None) or isinstance(value, bytes):
+    if isinstance(value, bytes):
         return value
-    return _from_json(value, name) if value.lstrip().startswith(("[", "{")) else value or None
+    if name not in request_type.text_fields() and value.lstrip().startswith(("[", "{")):
+        return _from_json(value, name)
+    return value or None
 
 
 def _from_json(text: str | bytes, field: str) -> Any:

@@ -10,8 +10,6 @@ from drmap_store import Store
 from drmap_store.broker import create_celery
 from drmap_store.watcher import Watcher
 
-PAGE_SIZE = 100
-
 
 class Gateway:
     def __init__(self, settings: GatewaySettings) -> None:
@@ -28,4 +26,3 @@ async def _gateway(request: Request) -> Gateway:
 
 Context = Annotated[Gateway, Depends(_gateway)]
 After = Annotated[str | None, Query(description="The `next` of the page before.")]
-Limit = Annotated[int, Query(ge=1, le=10_000, description="The most entries on a page.")]

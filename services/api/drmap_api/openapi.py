@@ -50,5 +50,16 @@ def body_of(request_type: type[Request], *, job: bool = True) -> dict[str, Any]:
     return body | {"parameters": [_PREFER]} if job else body
 
 
+def upload_of(request_type: type[Request]) -> dict[str, Any]:
+    """The `openapi_extra` of a route that takes only a form."""
+    content = {"multipart/form-data": {"schema": request_type.model_json_schema()}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def file_of(media_type: str) -> dict[int | str, dict[str, Any]]:
+    """The `responses` of a download."""
+    return {200: {"content": {media_type: {"schema": {"type": "string", "format": "binary"}}}}}
+
+
 def render(app: FastAPI) -> str:
     return json.dumps(app.openapi(), indent=2, ensure_ascii=False)

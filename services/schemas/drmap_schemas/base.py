@@ -4,9 +4,12 @@ from enum import Enum
 from functools import cache
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
 Item = TypeVar("Item")
+
+PAGE_SIZE = 100
+Limit = Annotated[int, Field(ge=1, le=10_000, description="The most entries on a page.")]
 
 
 class Bulk(Enum):
@@ -57,6 +60,16 @@ class Request(BaseModel):
     @cache
     def fields_of(cls, kind: Bulk) -> tuple[str, ...]:
         return tuple(name for name, field in cls.model_fields.items() if kind in field.metadata)
+
+    @classmethod
+    @cache
+    def text_fields(cls) -> frozenset[str]:
+        """Those that take only text, which a form must not mistake for JSON."""
+        return frozenset(
+            name
+            for name, schema in cls.model_json_schema()["properties"].items()
+            if all(part.get("type") in ("string", "null") for part in schema.get("anyOf", [schema]))
+        )
 
 
 class Page(Reply, Generic[Item]):

@@ -96,7 +96,7 @@ class BasemapInfo(Reply):
             labels=basemap.labels,
             false_alarm_rate=basemap.false_alarm_rate,
             fidelity=basemap.fidelity,
-            notes=basemap.notes(),
+            notes=basemap.notes,
             url=f"/basemap/{basemap_id}",
         )
 
@@ -130,3 +130,10 @@ class BasemapRow(Reply):
     """Its cluster number."""
     values: list[float]
     """Its values, in the order of the basemap's columns."""
+
+
+class ImportRequest(Request):
+    file: bytes = Field(strict=True)
+    """A basemap file, from an export or from `Basemap.save`."""
+    name: str | None = Field(None, max_length=200)
+    """Your own name for the basemap."""

@@ -30,7 +30,7 @@ class Basemaps(Catalog[BasemapInfo]):
 
     def load(self, basemap_id: str) -> "drcore.Basemap":
         """The basemap, perhaps from memory. Since it never changes, only a deletion can make it
-        stale; `info` and `History.append` notice one."""
+        stale; `info` and `Recorder.record` notice one."""
         return self._load(basemap_id)
 
     def forget(self, basemap_id: str) -> None:
@@ -38,8 +38,11 @@ class Basemaps(Catalog[BasemapInfo]):
             self._cache.pop(basemap_id, None)
 
     def delete(self, basemap_id: str) -> None:
-        self._remove(basemap_id, keys.history(basemap_id))
+        self._remove(basemap_id, *keys.monitoring(basemap_id))
         self.forget(basemap_id)
 
+    def file(self, basemap_id: str) -> bytearray:
+        return self._blobs.read(self._blob(basemap_id))
+
     def _read(self, basemap_id: str) -> "drcore.Basemap":
-        return drcore.Basemap.load(io.BytesIO(self._blobs.read(self._blob(basemap_id))))
+        return drcore.Basemap.load(io.BytesIO(self.file(basemap_id)))

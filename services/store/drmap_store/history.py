@@ -1,62 +1,45 @@
-"""Each basemap's addplot results, oldest first, in a Redis stream."""
+"""Reading a basemap's history: its addplot results, oldest first."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic_core import from_json
 from redis import Redis
 
-from drcore.monitor.results import AddplotResult
-from drcore.parallel import spans
-from drmap_schemas.addplot import Record
+from drmap_schemas.addplot import HistoryFilter, Record
 from drmap_schemas.base import Page
-from drmap_schemas.problems import NotFoundError
 from drmap_store import keys
 
-PIECE = 1000
-CURSOR_PATTERN = r"^[0-9]{1,18}-[0-9]{1,18}$"
-
-_RESULT = TypeAdapter(AddplotResult)
-
-# One script, so that a deletion can never leave a history without its basemap.
-_APPEND = """
-local basemap, history, marker = KEYS[1], KEYS[2], KEYS[3]
-if redis.call('EXISTS', basemap) == 0 then return 0 end
-if marker and not redis.call('SET', marker, 1, 'NX', 'EX', 86400) then return 1 end
-for i = 2, #ARGV do
-    redis.call('XADD', history, 'MAXLEN', '~', ARGV[1], '*', 'result', ARGV[i])
-end
-return 1
-"""
+_READ = 500
 
 
 class History:
-    def __init__(self, redis: Redis, limit: int) -> None:
-        self._redis, self._limit = redis, limit
-        self._append = redis.register_script(_APPEND)
+    def __init__(self, redis: Redis) -> None:
+        self._redis = redis
 
-    def append(
-        self, basemap_id: str, results: Sequence[AddplotResult], job_id: str | None = None
-    ) -> None:
-        """Record results, or with none just check that the basemap is still there.
+    def records(self, basemap_id: str, wanted: HistoryFilter) -> Iterator[Record]:
+        """Up to the newest at the time of the call, so that a busy stream cannot outrun it."""
+        cursor, end = wanted.after or "0-0", self.newest(basemap_id)
+        while entries := self._read(basemap_id, cursor, end):
+            yield from filter(wanted.admits, (record_of(*entry) for entry in entries))
+            cursor = entries[-1][0].decode()
 
-        A job that runs again skips the pieces that it has already recorded.
-        """
-        for number, span in enumerate(spans(max(len(results), 1), PIECE)):
-            names = [keys.entry("basemap", basemap_id), keys.history(basemap_id)]
-            if job_id is not None:
-                names.append(keys.recorded(job_id, number))
-            if not self._append(names, [self._limit, *map(_RESULT.dump_json, results[span])]):
-                raise NotFoundError("basemap", basemap_id)
+    def page(self, basemap_id: str, wanted: HistoryFilter, limit: int) -> Page[Record]:
+        items = list(islice(self.records(basemap_id, wanted), limit + 1))
+        return Page(
+            items=items[:limit], next=items[limit - 1].cursor if len(items) > limit else None
+        )
 
-    def page(self, basemap_id: str, after: str | None, limit: int) -> Page[Record]:
-        start = "-" if after is None else f"({after}"
-        entries: Any = self._redis.xrange(keys.history(basemap_id), start, "+", limit + 1)
-        items = [_record(cursor.decode(), fields) for cursor, fields in entries[:limit]]
-        return Page(items=items, next=items[-1].cursor if len(entries) > limit else None)
+    def newest(self, basemap_id: str) -> str:
+        entries: Any = self._redis.xrevrange(keys.history(basemap_id), count=1)
+        return str(entries[0][0].decode()) if entries else "0-0"
+
+    def _read(self, basemap_id: str, after: str, end: str) -> Any:
+        return self._redis.xrange(keys.history(basemap_id), f"({after}", end, _READ)
 
 
-def _record(cursor: str, fields: dict[bytes, bytes]) -> Record:
-    recorded = datetime.fromtimestamp(int(cursor.partition("-")[0]) / 1000, UTC)
-    return Record(cursor=cursor, recorded=recorded, result=_RESULT.validate_json(fields[b"result"]))
+def record_of(cursor: bytes, fields: dict[bytes, bytes]) -> Record:
+    recorded = datetime.fromtimestamp(int(cursor.partition(b"-")[0]) / 1000, UTC)
+    return Record(cursor=cursor.decode(), recorded=recorded, **from_json(fields[b"entry"]))

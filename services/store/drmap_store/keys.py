@@ -30,8 +30,9 @@ def history(basemap_id: str) -> str:
     return f"drmap:history:{basemap_id}"
 
 
-def recorded(job_id: str, piece: int) -> str:
-    return f"drmap:recorded:{piece}:{job_id}"
+def monitoring(basemap_id: str) -> list[str]:
+    """A basemap's history, its streams' levels, and the ids in its history."""
+    return [history(basemap_id), f"drmap:levels:{basemap_id}", f"drmap:seen:{basemap_id}"]
 
 
 def job(job_id: str) -> str:

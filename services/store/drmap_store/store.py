@@ -16,6 +16,7 @@ from drmap_store.basemaps import Basemaps
 from drmap_store.datasets import Datasets
 from drmap_store.history import History
 from drmap_store.jobs import Jobs
+from drmap_store.recorder import Recorder
 from drmap_store.settings import StoreSettings
 from drmap_store.workers import Workers
 
@@ -32,7 +33,8 @@ class Store:
         )
         self.datasets = Datasets(self.redis)
         self.basemaps = Basemaps(self.redis, settings.cache_bytes)
-        self.history = History(self.redis, settings.history_limit)
+        self.history = History(self.redis)
+        self._recorder = Recorder(self.redis, settings.history_limit)
         self.jobs = Jobs(self.redis, settings.job_retention_seconds)
         self.workers = Workers(self.redis)
 
@@ -61,12 +63,10 @@ class Store:
         """Judge points against a stored basemap and record them, in the gateway or a worker."""
         basemap, rate = self.basemaps.load(request.basemap_id), request.false_alarm_rate
         points = self.datasets.load(request.points)
-        results = basemap.addplot(
-            points, columns=request.columns, false_alarm_rate=rate, progress=progress
-        )
+        judgement = basemap.judge(points, request.columns, rate, progress)
         try:
-            self.history.append(request.basemap_id, results if request.record else [], job_id)
+            results = self._recorder.record(request, points, judgement, job_id)
         except NotFoundError:
             self.basemaps.forget(request.basemap_id)
             raise
-        return AddplotReply.model_construct(results=results, notes=basemap.notes(rate))
+        return AddplotReply.model_construct(results=results, notes=basemap.rate_notes(rate))

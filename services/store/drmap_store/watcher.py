@@ -1,8 +1,16 @@
 """Waiting for Redis on the event loop, where a waiting call holds no thread."""
 
+from collections.abc import AsyncIterator
+from typing import Any
+
 from redis.asyncio import Redis
 
+from drmap_schemas.addplot import Record
 from drmap_store import keys
+from drmap_store.history import record_of
+
+_CHECK_MILLISECONDS = 2000
+_READ = 200
 
 
 class Watcher:
@@ -12,6 +20,16 @@ class Watcher:
     async def job_end(self, job_id: str, seconds: float) -> None:
         """Return when the job has ended, or the time is up."""
         await self._redis.xread({keys.job_ended(job_id): 0}, block=max(1, int(seconds * 1000)))
+
+    async def records(self, basemap_id: str, after: str) -> AsyncIterator[Record]:
+        """The history's later records as they come, for as long as the basemap exists."""
+        history = keys.history(basemap_id)
+        while await self._redis.exists(keys.entry("basemap", basemap_id)):
+            await self._redis.xread({history: after}, count=1, block=_CHECK_MILLISECONDS)
+            entries: Any = await self._redis.xrange(history, f"({after}", "+", _READ)
+            for entry in entries:
+                yield (record := record_of(*entry))
+                after = record.cursor
 
     async def close(self) -> None:
         await self._redis.aclose()

@@ -1,16 +1,14 @@
-from typing import Annotated
-
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from drcore.errors import InputError
 from drmap_api.bodies import Body, parse, receive
-from drmap_api.context import PAGE_SIZE, Context, Limit
+from drmap_api.context import Context
 from drmap_api.dispatch import json_response, prefers_async, run_on_worker
-from drmap_api.openapi import ACCEPTED, Id, body_of
-from drmap_schemas.addplot import AddplotReply, AddplotRequest, Record
-from drmap_schemas.base import Page
+from drmap_api.openapi import ACCEPTED, body_of
+from drmap_schemas.addplot import AddplotReply, AddplotRequest
 from drmap_store import Store
-from drmap_store.history import CURSOR_PATTERN, PIECE
+from drmap_store.recorder import PIECE
 
 # Multiplications that the gateway does itself for one call: about 50 ms of work.
 _INLINE_COST = 200_000_000
@@ -33,22 +31,11 @@ async def addplot(http: Request, gateway: Context) -> Response:
     return await run_on_worker(gateway, http, "addplot", outcome)
 
 
-@router.get("/basemap/{id}/addplots")
-def list_addplots(
-    id: Id,
-    gateway: Context,
-    after: Annotated[
-        str | None, Query(pattern=CURSOR_PATTERN, description="A record's `cursor`.")
-    ] = None,
-    limit: Limit = PAGE_SIZE,
-) -> Page[Record]:
-    """Page through a basemap's history, oldest first."""
-    gateway.store.basemaps.info(id)
-    return gateway.store.history.page(id, after, limit)
-
-
 def _answer_if_small(body: Body, store: Store, as_job: bool) -> Response | AddplotRequest:
     request = parse(body, AddplotRequest, store)
+    for field, values in [("ids", request.ids), ("timestamps", request.timestamps)]:
+        if values is not None and len(values) != len(request.points):
+            raise InputError(f"{field} has {len(values)} values, for {len(request.points)} points")
     cost = store.basemaps.load(request.basemap_id).cost_per_point
     if as_job or len(request.points) > max(1, min(PIECE, _INLINE_COST // cost)):
         return request

@@ -1,20 +1,24 @@
+import io
 from http import HTTPStatus
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+import drcore
 from drcore.errors import MethodUnavailableError
 from drcore.methods.registry import configure
-from drmap_api.bodies import parse, receive
-from drmap_api.context import PAGE_SIZE, After, Context, Limit
+from drmap_api.bodies import Body, parse, receive
+from drmap_api.context import After, Context
 from drmap_api.dispatch import run_on_worker
-from drmap_api.openapi import ACCEPTED, Id, body_of
-from drmap_schemas.base import Page
-from drmap_schemas.basemaps import Basemap, BasemapInfo, BasemapRequest, BasemapRow
+from drmap_api.openapi import ACCEPTED, Id, body_of, file_of, upload_of
+from drmap_schemas.base import PAGE_SIZE, Limit, Page
+from drmap_schemas.basemaps import Basemap, BasemapInfo, BasemapRequest, BasemapRow, ImportRequest
 from drmap_schemas.problems import UnavailableError
 from drmap_store import Store
 from drmap_store.broker import DEFAULT_QUEUE, method_queue
+
+_FILE_TYPE = "application/octet-stream"
 
 router = APIRouter(prefix="/basemap", tags=["monitoring"])
 
@@ -33,6 +37,20 @@ async def fit_basemap(http: Request, gateway: Context) -> Response:
     return await run_on_worker(
         gateway, http, "basemap", request, queue=queue, success=HTTPStatus.CREATED
     )
+
+
+@router.post("/import", status_code=HTTPStatus.CREATED, openapi_extra=upload_of(ImportRequest))
+async def import_basemap(http: Request, gateway: Context) -> Basemap:
+    """Store a basemap file under a new id, with an empty history."""
+    return await run_in_threadpool(_import, await receive(http), gateway.store)
+
+
+@router.get("/{id}/export", response_class=Response, responses=file_of(_FILE_TYPE))
+def export_basemap(id: Id, gateway: Context) -> Response:
+    """Download a basemap as one file, which `Basemap.load` opens too. It holds the normal rows."""
+    name = gateway.store.basemaps.info(id).id
+    headers = {"Content-Disposition": f'attachment; filename="{name}.drmap"'}
+    return Response(memoryview(gateway.store.basemaps.file(id)), 200, headers, _FILE_TYPE)
 
 
 @router.get("")
@@ -90,3 +108,9 @@ def _queue_for(request: BasemapRequest, store: Store) -> str:
             f"method: no worker has {method.name}; on a worker, {method.setup()}, then restart it"
         )
     return method_queue(method.name)
+
+
+def _import(body: Body, store: Store) -> Basemap:
+    request = parse(body, ImportRequest, store)
+    basemap = drcore.Basemap.load(io.BytesIO(request.file))
+    return Basemap.of(store.basemaps.add(store.basemaps.stage(basemap, request.name)), basemap)

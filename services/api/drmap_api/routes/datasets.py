@@ -9,10 +9,10 @@ from pydantic import TypeAdapter
 from drcore.synthetic import GENERATORS
 from drcore.tables.table import as_table
 from drmap_api.bodies import Body, parse, receive
-from drmap_api.context import PAGE_SIZE, After, Context, Limit
+from drmap_api.context import After, Context
 from drmap_api.dispatch import run_on_worker
 from drmap_api.openapi import ACCEPTED, Id, body_of
-from drmap_schemas.base import Page
+from drmap_schemas.base import PAGE_SIZE, Limit, Page
 from drmap_schemas.datasets import (
     Dataset,
     DatasetRequest,

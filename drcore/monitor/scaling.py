@@ -1,0 +1,49 @@
+"""Columns in units of their own spread, so that no verdict depends on the user's units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from drcore.arrays import Floats, check_shapes
+from drcore.kernels import kernel
+
+# A constant column has no spread to measure by, so any real move counts as this many.
+_STUCK = 1e3
+# A move this small, relative to the value, is a round trip through single precision.
+_ROUNDING = 2.0**-23
+
+
+@dataclass(frozen=True)
+class Scaling:
+    centre: Floats
+    spread: Floats
+
+    def __post_init__(self) -> None:
+        check_shapes(np.float64, (len(self.centre),), self.centre, self.spread)
+
+    @classmethod
+    def fit(cls, readings: Floats) -> "Scaling":
+        offsets = readings - readings[0]  # A constant column then has a spread of exactly 0.
+        mean = offsets.mean(axis=0)
+        offsets -= mean
+        return cls(
+            readings[0] + mean, np.sqrt(np.einsum("ij,ij->j", offsets, offsets) / len(offsets))
+        )
+
+    def apply(self, readings: Floats) -> Floats:
+        return _standardise(readings, self.centre, self.spread)
+
+
+@kernel
+def _standardise(readings: Floats, centre: Floats, spread: Floats) -> Floats:
+    out = np.empty_like(readings)
+    for i in range(len(readings)):
+        for k in range(len(centre)):
+            offset = readings[i, k] - centre[k]
+            if spread[k] > 0:
+                out[i, k] = offset / spread[k]
+            elif abs(offset) > _ROUNDING * abs(centre[k]):
+                out[i, k] = np.sign(offset) * _STUCK + offset / max(abs(centre[k]), 1.0)
+            else:
+                out[i, k] = 0.0
+    return out

@@ -1,0 +1,61 @@
+from collections.abc import AsyncIterable
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Header, Query
+from fastapi.responses import StreamingResponse
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+
+from drmap_api.context import Context
+from drmap_api.history_csv import history_csv
+from drmap_api.openapi import Id, file_of
+from drmap_schemas.addplot import CURSOR_PATTERN, HistoryFilter, HistoryPage, Record
+from drmap_schemas.base import Page
+
+router = APIRouter(prefix="/basemap/{id}", tags=["monitoring"])
+
+
+@router.get("/addplots")
+def list_addplots(
+    id: Id, gateway: Context, wanted: Annotated[HistoryPage, Query()]
+) -> Page[Record]:
+    """Page through a basemap's history, oldest first."""
+    gateway.store.basemaps.info(id)
+    return gateway.store.history.page(id, wanted, wanted.limit)
+
+
+@router.get("/addplots.csv", response_class=StreamingResponse, responses=file_of("text/csv"))
+def download_addplots(
+    id: Id, gateway: Context, wanted: Annotated[HistoryFilter, Query()]
+) -> StreamingResponse:
+    """Download a basemap's history, with the three columns most at fault."""
+    name = gateway.store.basemaps.info(id).id
+    return StreamingResponse(
+        history_csv(gateway.store.history.records(id, wanted)),
+        media_type="text/csv",
+        headers={"Content-Disposition": f'attachment; filename="{name}.csv"'},
+    )
+
+
+def _feed_start(
+    id: Id,
+    gateway: Context,
+    last_event_id: Annotated[
+        str | None, Header(pattern=CURSOR_PATTERN, description="Resume after this event.")
+    ] = None,
+    after: Annotated[
+        str | None, Query(pattern=CURSOR_PATTERN, description="Start after this `cursor`.")
+    ] = None,
+) -> str:
+    gateway.store.basemaps.info(id)
+    return last_event_id or after or gateway.store.history.newest(id)
+
+
+@router.get("/events", response_class=EventSourceResponse)
+async def follow_addplots(
+    id: Id, gateway: Context, start: Annotated[str, Depends(_feed_start)]
+) -> AsyncIterable[ServerSentEvent]:
+    """Receive each new record as a server-sent event, until the basemap is deleted."""
+    # An event with only an id gives a client that drops at once a place to resume from.
+    yield ServerSentEvent(id=start, comment="listening")
+    async for record in gateway.watcher.records(id, start):
+        yield ServerSentEvent(id=record.cursor, raw_data=record.model_dump_json(ensure_ascii=True))

@@ -1,0 +1,118 @@
+import csv
+import io
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+
+import numpy as np
+import pytest
+
+import drcore
+from drcore.tables.table import as_table
+from drmap import Client, ServiceError
+from drmap_schemas.addplot import AddplotRequest
+from drmap_store import Store, StoreSettings
+from tests.support.data import blobs
+from tests.support.processes import Server
+
+ROWS, POINTS = blobs(300)[0], 1.15 * blobs(60, seed=1)[0]
+LOCAL = drcore.Basemap.fit(ROWS, method="pca")
+
+
+@pytest.fixture
+def basemap_id(client):
+    return client.fit_basemap(ROWS, method="pca").id
+
+
+def test_a_stream_drifts_as_in_the_library_however_it_is_cut(client, basemap_id):
+    points = 1.1 * blobs(2300, seed=2)[0]
+    results = []
+    for part in np.split(points, [1, 2, 40]):
+        results += client.addplot(basemap_id, part, stream="line 1")
+        client.addplot(basemap_id, 2 * POINTS[:2], stream="line 2")
+        client.addplot(basemap_id, 2 * POINTS[:2], stream="line 1", record=False)
+    assert results == LOCAL.addplot(points, stream=drcore.Stream())
+
+
+def test_replicas_share_a_stream_and_record_each_id_once(service, client, basemap_id):
+    with Server("api", DRMAP_REDIS_URL=service.redis_url) as replica, Client(replica.url) as other:
+
+        def send(turn):
+            number = turn // 2
+            return (client, other)[turn % 2].addplot(
+                basemap_id, POINTS[[number]], stream="s", ids=[number]
+            )
+
+        with ThreadPoolExecutor(8) as pool:
+            answers = list(pool.map(send, range(2 * len(POINTS))))
+    assert answers[::2] == answers[1::2]
+    history = list(client.history(basemap_id))
+    order = [int(record.id) for record in history]
+    assert sorted(order) == list(range(len(POINTS)))
+    assert [r.result for r in history] == LOCAL.addplot(POINTS[order], stream=drcore.Stream())
+
+
+def test_an_id_cannot_name_two_points(client, basemap_id):
+    first, again = client.addplot(basemap_id, POINTS[[0, 0]], ids=["a", "a"], stream="s")
+    assert first == again
+    with pytest.raises(ServiceError, match="'a' already names a different point"):
+        client.addplot(basemap_id, POINTS[1:3], ids=["b", "a"], stream="s")
+    with pytest.raises(ServiceError, match="ids has 1 values, for 2 points"):
+        client.addplot(basemap_id, POINTS[:2], ids=["c"])
+    assert [record.id for record in client.history(basemap_id)] == ["a"]
+
+
+def test_a_job_that_runs_twice_records_once_and_old_records_go_with_their_ids(
+    service, client, redis, basemap_id
+):
+    store = Store(StoreSettings(redis_url=service.redis_url, history_limit=100))
+    request = AddplotRequest(basemap_id=basemap_id, points=as_table(POINTS, "points"), stream="s")
+    assert store.addplot(request, "job") == store.addplot(request, "job")
+    assert len(list(client.history(basemap_id))) == 60
+    store.addplot(request, "another job")
+    assert len(list(client.history(basemap_id))) == redis.hlen(f"drmap:seen:{basemap_id}") == 100
+
+
+def test_the_history_is_filtered(client, http, basemap_id):
+    times = [datetime(2026, 1, 1, tzinfo=UTC) + timedelta(hours=hour) for hour in range(60)]
+    results = client.addplot(basemap_id, POINTS, stream="a", timestamps=times)
+    client.addplot(basemap_id, POINTS[:5], stream="b")
+    flagged = [record.result for record in client.history(basemap_id, stream="a", anomaly=True)]
+    assert flagged == [result for result in results if result.anomaly] != []
+    window = client.history(basemap_id, since=times[10], until="2026-01-01T13:00")
+    assert [record.timestamp for record in window] == times[10:13]
+    page = http.get(f"/basemap/{basemap_id}/addplots", params={"stream": "b", "limit": 3}).json()
+    assert len(list(client.history(basemap_id, after=page["next"]))) == 2
+
+
+def test_the_csv_keeps_text_as_text(client, http):
+    basemap = client.fit_basemap(ROWS[:, :2], columns=["=1+1", "-b"], labels=300 * ["@x"])
+    (result,) = client.addplot(basemap.id, [[-99, 0]], stream='+a,"b"\nc', ids=["=cmd()"])
+    (row,) = csv.DictReader(io.StringIO(http.get(f"/basemap/{basemap.id}/addplots.csv").text))
+    texts = [row[name] for name in ("stream", "id", "label", "column_1", "column_3")]
+    assert texts == ['\'+a,"b"\nc', "'=cmd()", "'@x", "'=1+1", ""]
+    assert (float(row["score"]), row["value_1"]) == (result.score, "-99.0")
+
+
+def test_the_feed_delivers_new_results_resumes_and_ends(client, http, basemap_id):
+    client.addplot(basemap_id, POINTS[:1], ids=["before"])
+    with http.stream("GET", f"/basemap/{basemap_id}/events") as feed:
+        client.addplot(basemap_id, POINTS[1:4], ids=["a", "b\u2028", "c"])
+        assert '"id":"a"' in next(line for line in feed.iter_lines() if line.startswith("data:"))
+    resumed = client.events(basemap_id, after=list(client.history(basemap_id))[1].cursor)
+    assert [record.id for record in islice(resumed, 2)] == ["b\u2028", "c"]
+    client.delete_basemap(basemap_id)
+    assert list(resumed) == []
+    with pytest.raises(ServiceError, match="no basemap"):
+        next(client.events(basemap_id))
+
+
+def test_one_file_serves_the_library_and_another_service(client, basemap_id, tmp_path):
+    client.export_basemap(basemap_id, tmp_path / "map")
+    imported = client.import_basemap(tmp_path / "map", name="copy")
+    expected = client.addplot(basemap_id, POINTS)
+    assert drcore.Basemap.load(tmp_path / "map").addplot(POINTS) == expected
+    assert client.addplot(imported.id, POINTS) == expected
+    (tmp_path / "map").write_bytes(b"PK")
+    with pytest.raises(ServiceError, match="not a whole drmap basemap"):
+        client.import_basemap(tmp_path / "map")
