@@ -20,7 +20,7 @@ def find_clusters(rows: Floats) -> Ints:
     found = dense_groups(distances)
     company = np.sort(distances, axis=1)[:, min(_COMPANY, len(sample) - 1)]
     reach = _REACH * np.quantile(company, 0.95)
-    members = np.flatnonzero(found >= 0 if found.max() >= 0 else company <= reach)
+    members = np.flatnonzero((found >= min(found.max(), 0)) & (company <= reach))
     if len(sample) == len(rows):
         nearest = distances[:, members].argmin(axis=1)
         gaps = distances[sample, members[nearest]]
@@ -50,7 +50,9 @@ def _rare_groups(rows: Floats, gaps: Floats, reach: float) -> list[Ints]:
     for part in np.flatnonzero(np.bincount(parts) >= _SMALLEST_CLUSTER):
         group = strays[part_of == part]
         # A thin tail is no group: it runs on into the rest without a break.
-        if gaps[group].min() > max(_REACH * np.median(spacing[parts == part]), _BREAK * reach):
+        if np.quantile(gaps[group], 0.05) > max(
+            _REACH * np.median(spacing[parts == part]), _BREAK * reach
+        ):
             groups.append(group)
     return groups
 

@@ -25,7 +25,7 @@ def test_everything_is_there_after_a_restart_even_with_another_redis(tmp_path):
         basemap = client.fit_basemap(rows)
         answer = client.addplot(basemap.id, point)
         history = list(client.history(basemap.id))
-        job_id = start_long_fit(first.url, steps=2000)
+        job_id = start_long_fit(first.url, steps=8000)
         wait_until_running(client, job_id)
         family = first.family()
         assert first.stop(signal.SIGINT) == 0

@@ -3,6 +3,7 @@
 import threading
 from typing import Annotated, cast
 
+from anyio import CapacityLimiter
 from fastapi import Depends, Query, Request
 
 from drmap_api.settings import GatewaySettings
@@ -17,6 +18,8 @@ class Gateway:
         self.store = Store(settings)
         self.watcher = Watcher(settings.redis_url)
         self.celery = create_celery(settings)
+        # Threads of their own, which no upload can fill; more would only fight over the GIL.
+        self.point_lane = CapacityLimiter(3)
         self.compiled = threading.Event()
 
 

@@ -1,5 +1,5 @@
+from anyio import to_thread
 from fastapi import APIRouter, Request, Response
-from fastapi.concurrency import run_in_threadpool
 
 from drcore.errors import InputError
 from drmap_api.bodies import Body, parse, receive
@@ -12,6 +12,7 @@ from drmap_store.recorder import PIECE
 
 # Multiplications that the gateway does itself for one call: about 50 ms of work.
 _INLINE_COST = 200_000_000
+_SMALL_BODY = 100_000
 
 router = APIRouter(tags=["monitoring"])
 
@@ -25,7 +26,9 @@ router = APIRouter(tags=["monitoring"])
 async def addplot(http: Request, gateway: Context) -> Response:
     """Place new points on a basemap, judge each, and name its source and the columns at fault."""
     body = await receive(http)
-    outcome = await run_in_threadpool(_answer_if_small, body, gateway.store, prefers_async(http))
+    lane = gateway.point_lane if isinstance(body, bytes) and len(body) <= _SMALL_BODY else None
+    arguments = body, gateway.store, prefers_async(http)
+    outcome = await to_thread.run_sync(_answer_if_small, *arguments, limiter=lane)
     if isinstance(outcome, Response):
         return outcome
     return await run_on_worker(gateway, http, "addplot", outcome)
