@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -33,14 +33,14 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
 def spread(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`[work(item) for item in items]`, on this thread and as many helpers as are useful."""
     waiting = list(enumerate(items))[::-1]
-    if len(waiting) == 1:
-        return [work(waiting[0][1])]
+    if len(waiting) <= 1:
+        return [work(item) for _, item in waiting]
     results: dict[int, Result] = {}
 
-    def drain() -> None:
+    def drain(queue: list[tuple[int, Item]]) -> None:
         while True:
             try:
-                position, item = waiting.pop()
+                position, item = queue.pop()
             except IndexError:
                 return
             try:
@@ -49,16 +49,23 @@ def spread(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result
                 waiting.clear()
                 raise
 
-    pool = _pool(os.getpid())
-    helpers = [pool.submit(drain) for _ in range(min(thread_count(), len(waiting)) - 1)]
+    pool, first = _pool(os.getpid()), [waiting.pop()]
+    helpers = [pool.submit(drain, waiting) for _ in range(min(thread_count() - 1, len(waiting)))]
     try:
-        drain()
+        drain(first)
+        drain(waiting)
     finally:
         started = [helper for helper in helpers if not helper.cancel()]
         wait(started)
     for helper in started:
         helper.result()
     return [results[position] for position in range(len(results))]
+
+
+def both(first: Callable[[], Item], second: Callable[[], Result]) -> tuple[Item, Result]:
+    """Run the two side by side, the first on this thread."""
+    results: list[Any] = spread(lambda work: work(), [first, second])
+    return results[0], results[1]
 
 
 def spans(total: int, size: int) -> list[slice]:

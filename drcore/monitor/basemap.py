@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
@@ -24,6 +25,7 @@ from drcore.monitor.drift import Judgement, Stream
 from drcore.monitor.judge import Judge
 from drcore.monitor.placement import chart_of, fit_stretches
 from drcore.monitor.results import AddplotResult
+from drcore.parallel import both
 from drcore.progress import Progress, silent, stage
 from drcore.tables.geometry import Applied, Geometry, Preprocess
 from drcore.tables.table import Matrix, as_table, check_enough_rows, check_same_rows
@@ -101,36 +103,33 @@ class Basemap:
         rows = np.array(table.values, np.float64, order="C")
         geometry = Geometry.fit(rows, preprocess)
         readings = geometry.readings(rows, "data")
-        if drawn is None:
-            drawn = draw(
-                configured, geometry.positions(readings), seed, stage(progress, 0, 0.7)
-            ).coordinates
+
+        def picture() -> tuple[Floats, Metrics]:
+            positions, sample = geometry.positions(readings), sample_rows(len(rows), _FIDELITY_ROWS)
+            xy = drawn
+            if xy is None:
+                xy = draw(configured, positions, seed, stage(progress, 0, 0.9)).coordinates
+            report = score(positions[sample], xy[sample], groups=["shepard", "stress"], bands=[])
+            return xy, report.metrics
+
+        import_module("sklearn.cluster")  # Two threads must not both be the first to import it.
         with single_threaded_blas():
-            training = train(readings)
-        progress(0.95)
+            pictured, training = both(picture, lambda: train(readings))
+        coordinates, fidelity = pictured
         clusters = training.modes if groups is None else groups.numbers
         nearest = training.detector.cloud.numbers[training.found.slots[:, 0]]
-        distances, sample = (
-            training.found.distances[:, 0].copy(),
-            sample_rows(len(rows), _FIDELITY_ROWS),
-        )
-        report = score(
-            geometry.positions(readings[sample]),
-            drawn[sample],
-            groups=["shepard", "stress"],
-            bands=[],
-        )
+        distances = training.found.distances[:, 0].copy()
         basemap = cls(
             method=method if embedding is None else "embedding",
             params=configured.model_dump() if embedding is None else {},
             seed=int(seed),
             columns=table.columns,
-            stretches=fit_stretches(drawn, clusters, training.asked, nearest, distances),
+            stretches=fit_stretches(coordinates, clusters, training.asked, nearest, distances),
             rows=rows,
-            coordinates=drawn,
+            coordinates=coordinates,
             clusters=clusters,
             labels=None if groups is None else groups.labels,
-            fidelity=report.metrics,
+            fidelity=fidelity,
             false_alarm_rate=float(false_alarm_rate),
             geometry=geometry,
             detector=training.detector,

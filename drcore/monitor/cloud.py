@@ -37,35 +37,39 @@ class Shape:
         rows -= centres[modes[sample]]
         return cls(*principal_axes(rows), centres)
 
-    def surprise(self, rows: Floats, modes: Ints) -> Floats:
+    def surprise(self, rows: Floats, modes: Ints, n_columns: int) -> Floats:
         """Twice the negative log-likelihood of each unseen row, for each of `RIDGES`."""
         rows = rows - self.mode_centres[modes]
         along, widths = (rows @ self.axes.T) ** 2, self.variances[:, None] + RIDGES
         across = np.maximum(np.sum(rows**2, axis=1) - along.sum(axis=1), 0)
-        volume = np.log(widths).sum(axis=0) + (rows.shape[1] - len(self.axes)) * np.log(RIDGES)
+        volume = np.log(widths).sum(axis=0) + (n_columns - len(self.axes)) * np.log(RIDGES)
         return np.asarray(along @ (1 / widths) + across[:, None] / RIDGES + volume)
 
 
 def build_cloud(rows: Floats, numbers: Ints, shape: Shape, ridge: float) -> Cloud:
     """The cloud of `rows[numbers]`."""
     blocks = spans(len(numbers), _BLOCK_CELLS // rows.shape[1])
-    rotated = np.concatenate(
-        spread(lambda s: (rows[numbers[s]] @ shape.axes.T).astype(np.float32), blocks)
-    )
-    extremes = np.max(spread(lambda span: np.abs(rows[numbers[span]]).max(axis=0), blocks), axis=0)
+    axes = shape.axes.astype(np.float32, order="C")
+    rotated = np.concatenate(spread(lambda s: rows[numbers[s]].astype(np.float32) @ axes.T, blocks))
     weights = (1 / (shape.variances + ridge)).astype(np.float32)
     cells, centres = _cells(rotated)
     order, sizes = np.argsort(cells, kind="stable"), np.bincount(cells, minlength=len(centres))
     return Cloud(
-        axes=shape.axes.astype(np.float32, order="C"),
+        axes=axes,
         weights=weights,
         ridge=float(ridge),
-        bounds=extremes + _CLIP_MARGIN,
+        bounds=bounds_of(rows, numbers),
         rows=rotated[order],
         numbers=numbers[order],
         cell_centres=centres[sizes > 0],
         cell_starts=np.r_[0, np.cumsum(sizes[sizes > 0])],
     )
+
+
+def bounds_of(rows: Floats, numbers: Ints) -> Floats:
+    blocks = spans(len(numbers), _BLOCK_CELLS // rows.shape[1])
+    extremes = spread(lambda span: np.abs(rows[numbers[span]]).max(axis=0), blocks)
+    return np.asarray(np.max(extremes, axis=0) + _CLIP_MARGIN)
 
 
 def check_cloud(cloud: Cloud, n_rows: int, n_columns: int) -> None:

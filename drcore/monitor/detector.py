@@ -10,6 +10,7 @@ from drcore.monitor.calibration import PLAIN, VIEWS, Calibration, views_of
 from drcore.monitor.cloud import RIDGES, Shape, build_cloud, search
 from drcore.monitor.scaling import Scaling
 from drcore.monitor.search import Cloud, Found
+from drcore.monitor.span import Span
 from drcore.parallel import spread
 
 _FOLDS = 5
@@ -60,16 +61,19 @@ def train(readings: Floats) -> Training:
     return training
 
 
-def _train(scaling: Scaling, rows: Floats, kept: Ints) -> tuple[Training, Ints]:
+def _train(scaling: Scaling, standardised: Floats, kept: Ints) -> tuple[Training, Ints]:
+    span, n_columns = Span.of(standardised), standardised.shape[1]
+    rows = span.rows
     modes, folds, asked = find_clusters(rows), np.full(len(rows), -2), _runs(kept)
     folds[kept] = _folds(modes[kept])
     tested = [asked[folds[asked] == fold] for fold in np.unique(folds[asked])]
-    ample = len(kept) > max(_AMPLE_ROWS, _AMPLE_ROWS_PER_COLUMN * rows.shape[1])
+    ample = len(kept) > max(_AMPLE_ROWS, _AMPLE_ROWS_PER_COLUMN * n_columns)
     knowns = [kept] + ([] if ample else [kept[folds[kept] != folds[part[0]]] for part in tested])
     shapes = spread(lambda known: Shape.fit(rows, known, modes), knowns)
     fold_shapes = shapes * len(tested) if ample else shapes[1:]
     surprises = [
-        s.surprise(rows[part], modes[part]) for s, part in zip(fold_shapes, tested, strict=True)
+        s.surprise(rows[part], modes[part], n_columns)
+        for s, part in zip(fold_shapes, tested, strict=True)
     ]
     ridge = RIDGES[_trimmed_mean(np.concatenate(surprises)).argmin()]
 
@@ -86,11 +90,17 @@ def _train(scaling: Scaling, rows: Floats, kept: Ints) -> tuple[Training, Ints]:
 
     views = np.concatenate(spread(held_out, range(len(tested))))[np.argsort(np.concatenate(tested))]
     usable = ~_lost_their_mode(views, found)
-    calibration = Calibration.fit(views[usable], wide=rows.shape[1] > len(kept))
+    calibration = Calibration.fit(views[usable], wide=n_columns > len(kept))
     gross = calibration.held_out > np.quantile(
         calibration.held_out, 0.95, method="higher"
     ) + np.log(_GROSS)
-    detector = Detector(scaling, cloud, gaps[cloud.numbers], allowances[cloud.numbers], calibration)
+    detector = Detector(
+        scaling,
+        span.lifted(cloud, kept),
+        gaps[cloud.numbers],
+        allowances[cloud.numbers],
+        calibration,
+    )
     return Training(detector, modes, asked, found), asked[usable][gross]
 
 
