@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from drcore.metrics.scoring import Scorer, score
     from drcore.monitor.basemap import Basemap
     from drcore.monitor.drift import Stream
-    from drcore.monitor.results import AddplotResult
+    from drcore.monitor.results import AddplotResult, RowError
     from drcore.tables.files import read_table
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "Basemap",
     "DrmapError",
     "InputError",
+    "RowError",
     "ScoreReport",
     "Scorer",
     "Stream",
@@ -37,6 +38,7 @@ _HOMES = {
     "Basemap": "monitor.basemap",
     "DrmapError": "errors",
     "InputError": "errors",
+    "RowError": "monitor.results",
     "ScoreReport": "metrics.report",
     "Scorer": "metrics.scoring",
     "Stream": "monitor.drift",

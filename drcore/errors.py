@@ -51,3 +51,13 @@ def explaining(*prefix: str) -> Iterator[None]:
             for fault in error.errors()[:5]
         ]
         raise InputError("; ".join(faults)) from None
+
+
+@contextmanager
+def naming(field: str) -> Iterator[None]:
+    """Put the input's name in front of what is wrong with it."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (f"{field}: {error}",)
+        raise

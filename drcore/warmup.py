@@ -8,7 +8,7 @@ from drcore.distances import distance_matrix
 
 def warm_up_addplot() -> None:
     rows = np.random.default_rng(0).normal(size=(15, 4))
-    drcore.Basemap.fit(rows, embedding=rows[:, :2]).addplot(rows)
+    drcore.Basemap.fit(rows, embedding=rows[:, :2]).addplot(np.where(rows > 1, np.nan, rows))
 
 
 def warm_up() -> None:

@@ -14,10 +14,12 @@ from pydantic import TypeAdapter
 from drcore.errors import DrmapError
 from drcore.metrics.options import Choices
 from drcore.metrics.report import ScoreReport
-from drcore.monitor.results import AddplotResult
+from drcore.monitor.results import AddplotResult, RowError
 from drcore.progress import Progress
 from drcore.tables.geometry import Preprocess
-from drcore.tables.table import Matrix
+from drcore.tables.matrices import Matrix
+from drcore.tables.reading import ReadingChoices
+from drcore.tables.roles import Role
 from drcore.tables.vectors import Vector
 from drmap.encoding import encode
 from drmap_schemas.addplot import AddplotReply, AddplotRequest, Record
@@ -48,7 +50,7 @@ class ServiceError(DrmapError):
         self.problem, self.code = problem, problem.code
 
 
-class ScoreOptions(Choices, total=False):
+class ScoreOptions(Choices, ReadingChoices, total=False):
     truth: Data | None
     labels: PerRow
     outlier_kind: PerRow
@@ -58,19 +60,21 @@ class ScoreOptions(Choices, total=False):
     plots: bool
 
 
-class BasemapOptions(TypedDict, total=False):
+class BasemapOptions(ReadingChoices, total=False):
     method: str
     params: Mapping[str, object] | None
     seed: int
     preprocess: Preprocess
     columns: Sequence[str] | None
+    roles: Mapping[str, Role] | None
+    weights: Mapping[str, float] | None
     labels: PerRow
     false_alarm_rate: float
     name: str | None
     embedding: Data | None
 
 
-class AddplotOptions(TypedDict, total=False):
+class AddplotOptions(ReadingChoices, total=False):
     columns: Sequence[str] | None
     false_alarm_rate: float | None
     stream: str | None
@@ -131,12 +135,12 @@ class Client:
         *,
         progress: Progress | None = None,
         **options: Unpack[AddplotOptions],
-    ) -> list[AddplotResult]:
+    ) -> list[AddplotResult | RowError]:
         fields = {"basemap_id": basemap_id, "points": points, **options}
         return self._post("/addplot", AddplotRequest, fields, AddplotReply, progress).results
 
-    def upload(self, data: Data) -> Dataset:
-        return self._post("/datasets", DatasetRequest, {"file": data}, Dataset, None)
+    def upload(self, data: Data, **options: Unpack[ReadingChoices]) -> Dataset:
+        return self._post("/datasets", DatasetRequest, {"file": data, **options}, Dataset, None)
 
     def generate(self, name: str, **params: object) -> dict[str, str]:
         """Have the service make a synthetic set. Returns the dataset id of each of its parts."""

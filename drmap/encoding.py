@@ -9,8 +9,10 @@ import numpy as np
 from pydantic_core import to_json
 
 from drcore.arrays import Numbers
-from drcore.tables.table import as_table
+from drcore.tables.matrices import as_table
+from drcore.tables.table import Table
 from drcore.tables.vectors import as_vector
+from drcore.tables.writing import parquet_bytes
 from drmap_schemas.base import Bulk, Request
 
 # Below this many values JSON is quicker than a multipart body.
@@ -18,32 +20,48 @@ _JSON_VALUES = 2000
 
 
 def encode(request_type: type[Request], fields: dict[str, Any]) -> dict[str, Any]:
-    """httpx's arguments for these fields. Arrays travel as .npy, and paths as their files."""
+    """httpx's arguments for these fields. Large tables travel as .npy or Parquet."""
     fields = {name: value for name, value in fields.items() if value is not None}
     matrices, vectors = request_type.fields_of(Bulk.MATRIX), request_type.fields_of(Bulk.VECTOR)
     files: dict[str, bytes] = {}
-    arrays: dict[str, Numbers] = {}
+    parts: dict[str, Table | Numbers] = {}
     for name in (*matrices, *vectors):
-        if isinstance(fields.get(name), os.PathLike):
+        if isinstance(value := fields.get(name), os.PathLike):
             files[name] = Path(fields.pop(name)).read_bytes()
-        elif name not in fields or isinstance(fields[name], str):
+        elif value is None or isinstance(value, str):
             continue
         elif name in vectors:
-            arrays[name] = as_vector(fields.pop(name), name)
+            parts[name] = as_vector(fields.pop(name), name)
         else:
-            table = as_table(fields.pop(name), name)
-            arrays[name] = table.values
-            if table.names and name == matrices[0] and "columns" in request_type.model_fields:
-                fields.setdefault("columns", table.names)
-    if not files and sum(array.size for array in arrays.values()) <= _JSON_VALUES:
-        return {"content": _json(fields | arrays), "headers": {"Content-Type": "application/json"}}
-    files |= {name: _npy(array) for name, array in arrays.items()}
+            table = parts[name] = as_table(fields.pop(name), name)
+            if isinstance(value, list | tuple) and (table.origin.broken or table.origin.absent):
+                files[name] = _json(value)  # As it is, so that each faulty row gets its own answer.
+                del parts[name]
+            else:
+                table.check_unbroken(name)
+    sizes = (part.values.size if isinstance(part, Table) else part.size for part in parts.values())
+    if not files and sum(sizes) <= _JSON_VALUES:
+        return {"content": _json(fields | parts), "headers": {"Content-Type": "application/json"}}
+    files |= {name: _file(part) for name, part in parts.items()}
     form = {k: v if isinstance(v, str) else _json(v).decode() for k, v in fields.items()}
     return {"data": form, "files": files}
 
 
-def _json(value: object) -> bytes:
-    return to_json(value, fallback=lambda array: array.tolist())
+def _json(value: Any) -> bytes:
+    if isinstance(value, dict):
+        value = {k: _listed(v) if isinstance(v, Table) else v for k, v in value.items()}
+    return to_json(value, fallback=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))
+
+
+def _listed(table: Table) -> object:
+    rows = list(map(table.row, range(len(table)))) if table.words else table.values.tolist()
+    return [dict(zip(table.names, row, strict=True)) for row in rows] if table.names else rows
+
+
+def _file(part: Table | Numbers) -> bytes:
+    if not isinstance(part, Table):
+        return _npy(part)
+    return parquet_bytes(part) if part.names or part.words else _npy(part.values)
 
 
 def _npy(array: Numbers) -> bytes:

@@ -14,8 +14,10 @@ from drcore.methods.base import Drawing, Method
 from drcore.methods.pca import Pca
 from drcore.methods.registry import DEFAULT_METHOD, LARGEST_SEED, configure
 from drcore.progress import Progress, silent
-from drcore.tables.geometry import Preprocess, preprocessed
-from drcore.tables.table import Matrix, as_table, check_enough_rows
+from drcore.tables.geometry import Preprocess
+from drcore.tables.matrices import Matrix, as_table
+from drcore.tables.prepared import Prepared
+from drcore.tables.roles import Role
 
 
 def embed(
@@ -25,6 +27,8 @@ def embed(
     params: Mapping[str, object] | None = None,
     seed: int = 0,
     preprocess: Preprocess = "none",
+    roles: Mapping[str, Role] | None = None,
+    weights: Mapping[str, float] | None = None,
     progress: Progress = silent,
 ) -> Floats:
     """Two coordinates for each row of `data`. The same input and seed give the same map.
@@ -32,9 +36,8 @@ def embed(
     `progress` is called with the share of the work done; an exception from it stops the fit.
     """
     configured = configure(method, params)
-    rows = as_table(data, "data").floats()
-    check_enough_rows(rows, 3)
-    return draw(configured, preprocessed(rows, preprocess), seed, progress).coordinates
+    prepared = Prepared.of(as_table(data, "data"), preprocess, roles, weights)
+    return draw(configured, prepared.positions(), seed, progress).coordinates
 
 
 def draw(method: Method, rows: Floats, seed: int = 0, progress: Progress = silent) -> Drawing:

@@ -1,12 +1,13 @@
 """What a caller can choose about scoring."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal, TypedDict, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from drcore.methods.registry import LARGEST_SEED
 from drcore.tables.geometry import Preprocess
+from drcore.tables.roles import Role
 
 Distance = Literal["euclidean", "cosine", "precomputed"]
 Group = Literal[
@@ -20,6 +21,10 @@ class Options(BaseModel):
 
     preprocess: Preprocess = "none"
     """The geometry in which the data's distances are measured."""
+    roles: dict[str, Role] | None = None
+    """Roles for columns of `data`, by name, in place of the inferred ones."""
+    weights: dict[str, float] | None = None
+    """Under `table`, weights for columns of `data`, by name, in place of the inferred ones."""
     distance: Distance = "euclidean"
     """`cosine` is 1 − cos. With `precomputed`, `data` is a square matrix of distances."""
     bands: tuple[Annotated[float, Field(gt=0, le=100)], ...] = Field(
@@ -40,6 +45,8 @@ class Choices(TypedDict, total=False):
     """`Options` as keyword arguments."""
 
     preprocess: Preprocess
+    roles: Mapping[str, Role] | None
+    weights: Mapping[str, float] | None
     distance: Distance
     bands: Sequence[float]
     k: Sequence[int]

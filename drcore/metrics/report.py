@@ -75,6 +75,6 @@ class ScoreReport:
     findings: list[Finding]
     """Failures that a high overall ρ can hide, in plain words."""
     notes: list[str]
-    """Why a metric is null."""
+    """How the data was read, and why a metric is null."""
     plots: Plots | None
     """The numbers for plots, if they were asked for."""

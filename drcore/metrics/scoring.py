@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Unpack
 
-from drcore.errors import explaining
+from drcore.errors import InputError, explaining
 from drcore.metrics.annotations import Annotations
 from drcore.metrics.bridges import bridge_metrics
 from drcore.metrics.comparison import Comparison
@@ -23,7 +23,9 @@ from drcore.metrics.series import series_metrics
 from drcore.metrics.spaces import Points, space_of
 from drcore.metrics.survey import Survey
 from drcore.progress import Progress, silent, stage
-from drcore.tables.table import Matrix, as_table, check_enough_rows, check_same_rows
+from drcore.tables.matrices import Matrix, as_table
+from drcore.tables.prepared import Prepared
+from drcore.tables.table import check_same_rows
 from drcore.tables.vectors import Vector
 
 # Up to here all pairs are fewer than the sample of them would be.
@@ -61,7 +63,8 @@ def score(
 class Scorer:
     """Scores any number of embeddings of one data set, and does the data's share of work once.
 
-    Each optional input has one entry for each row, and switches on its metrics:
+    Each optional input has one entry for each row, and switches on its metrics. All but `truth`
+    may be the name of a column of `data`.
 
     - `truth`: the rows without noise, in any number of columns
     - `labels`: clusters, as numbers or text; -1 for none
@@ -87,20 +90,31 @@ class Scorer:
     ) -> None:
         with explaining():
             self._options = options = Options.model_validate(choices)
-        rows = as_table(data, "data").floats()
-        self._truth = None if truth is None else Points(as_table(truth, "truth").floats())
-        self._known = known = Annotations.check(labels, outlier_kind, population, series, position)
-        check_enough_rows(rows, 3)
+        if options.distance != "euclidean" and options.preprocess != "none":
+            raise InputError(f"preprocess: expected none with the {options.distance} distance")
+        self.prepared = prepared = Prepared.of(
+            as_table(data, "data"),
+            "cosine" if options.distance == "cosine" else options.preprocess,
+            options.roles,
+            options.weights,
+            labels=labels,
+            outlier_kind=outlier_kind,
+            population=population,
+            series=series,
+            position=position,
+        )
+        rows = prepared.positions()
+        self._truth = None if truth is None else Points(prepared.aligned(truth, "truth"))
+        self._known = known = Annotations.check(**prepared.vectors)
         check_same_rows(
             rows,
-            truth=self._truth,
             labels=known.labels,
             outlier_kind=known.outlier_kind,
             population=known.minority,
             series=known.series,
             position=known.position,
         )
-        self._data = space_of(rows, options.distance, options.preprocess)
+        self._data = space_of(rows, options.distance)
         needed = BYTES_PER_PAIR * math.comb(len(rows), 2) * (2 if truth is None else 3)
         self.exact = len(rows) <= _ALWAYS_EXACT_ROWS or needed <= options.memory_gb * 1e9
         self.nbytes = 2 * rows.nbytes + (needed * 2 // 3 if self.exact else _SAMPLE_BYTES)
@@ -109,8 +123,7 @@ class Scorer:
     def score(
         self, embedding: Matrix, *, plots: bool = False, progress: Progress = silent
     ) -> ScoreReport:
-        points = Points(as_table(embedding, "embedding").floats())
-        check_same_rows(self._data, embedding=points)
+        points = Points(self.prepared.aligned(embedding, "embedding"))
         shared = self._shared
         progress(0.35)
         comparison = shared.compare(points, stage(progress, 0.35, 0.8))
@@ -127,9 +140,8 @@ class Scorer:
             findings=find_faults(comparison, self._survey, self._known, readings)
             if wants_findings
             else [],
-            notes=[
-                f"{n} is null: {r.reason}" for n, r in readings.items() if isinstance(r, Undefined)
-            ],
+            notes=self.prepared.notes
+            + [f"{n} is null: {r.reason}" for n, r in readings.items() if isinstance(r, Undefined)],
             plots=plot_data(comparison) if plots else None,
         )
         progress(1.0)

@@ -11,7 +11,6 @@ from drcore.errors import InputError
 from drcore.kernels import kernel
 from drcore.metrics.options import Distance
 from drcore.metrics.pairs import condensed_index
-from drcore.tables.geometry import Preprocess, preprocessed
 
 
 @dataclass(frozen=True)
@@ -81,14 +80,10 @@ class Condensed:
 Space = Points | Condensed
 
 
-def space_of(rows: Floats, distance: Distance, preprocess: Preprocess) -> Space:
-    if distance != "euclidean" and preprocess != "none":
-        raise InputError(f"preprocess: expected none with the {distance} distance")
+def space_of(rows: Floats, distance: Distance) -> Space:
     if distance == "precomputed":
         return _checked_matrix(rows)
-    if distance == "cosine":
-        return Points(preprocessed(rows, "cosine"), cosine=True)
-    return Points(preprocessed(rows, preprocess))
+    return Points(rows, cosine=distance == "cosine")
 
 
 def square_matrix(space: Space, rows: Ints) -> Floats:

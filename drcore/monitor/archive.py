@@ -35,6 +35,8 @@ def write_archive(stored: object, file: IO[bytes]) -> None:
             return {f.name: encode(getattr(value, f.name)) for f in dataclasses.fields(value)}
         if hasattr(value, "_asdict"):
             return {name: encode(part) for name, part in value._asdict().items()}
+        if isinstance(value, tuple) and value and dataclasses.is_dataclass(value[0]):
+            return list(map(encode, value))
         return value
 
     document = json.dumps({"format_version": FORMAT_VERSION, "fields": encode(stored)})

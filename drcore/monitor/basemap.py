@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -13,7 +13,7 @@ import numpy as np
 
 from drcore.arrays import Floats, Ints, check_indices, check_shapes, sample_rows
 from drcore.blas import single_threaded_blas
-from drcore.errors import InputError
+from drcore.errors import InputError, naming
 from drcore.methods.embedding import draw
 from drcore.methods.registry import DEFAULT_METHOD, configure
 from drcore.metrics.report import Metrics
@@ -22,13 +22,18 @@ from drcore.monitor.archive import read_archive, write_archive
 from drcore.monitor.cloud import check_cloud, cost_per_point
 from drcore.monitor.detector import Detector, train
 from drcore.monitor.drift import Judgement, Stream
+from drcore.monitor.guide import guided
 from drcore.monitor.judge import Judge
 from drcore.monitor.placement import chart_of, fit_stretches
-from drcore.monitor.results import AddplotResult
+from drcore.monitor.results import AddplotResult, RowError, Source
+from drcore.monitor.search import Cloud
 from drcore.parallel import both
 from drcore.progress import Progress, silent, stage
 from drcore.tables.geometry import Applied, Geometry, Preprocess
-from drcore.tables.table import Matrix, as_table, check_enough_rows, check_same_rows
+from drcore.tables.matrices import Matrix, as_table
+from drcore.tables.prepared import Prepared
+from drcore.tables.roles import Role
+from drcore.tables.table import Origin, Table, check_same_rows
 from drcore.tables.vectors import Label, Vector, as_groups
 
 _FIDELITY_ROWS = 2000
@@ -42,8 +47,8 @@ class Basemap:
     method: str
     params: dict[str, Any]
     seed: int
-    columns: tuple[str, ...]
-    rows: Floats
+    table: Table
+    """The normal rows, as they were given."""
     coordinates: Floats
     clusters: Ints
     labels: tuple[Label, ...] | None
@@ -52,24 +57,31 @@ class Basemap:
     false_alarm_rate: float
     geometry: Geometry
     detector: Detector
+    guide: Cloud | None
     stretches: Floats
 
     def __post_init__(self) -> None:
-        n_rows, n_columns, n_clusters = len(self.rows), len(self.columns), len(self.stretches)
-        check_shapes(np.float64, (n_rows, n_columns), self.rows)
+        n_rows, n_clusters, weighting = (
+            len(self.table),
+            len(self.stretches),
+            self.geometry.weighting,
+        )
+        n_watched = int(self.geometry.watched.sum())
+        self.table.check_whole(self.columns)
         check_shapes(np.float64, (n_rows, 2), self.coordinates)
-        check_shapes(np.float64, (n_columns,), self.geometry.scale, self.detector.scaling.centre)
+        check_shapes(np.float64, (n_watched,), self.detector.scaling.centre)
         check_shapes(np.float64, (len(self.labels) if self.labels else n_clusters,), self.stretches)
         check_indices(self.clusters, n_rows, n_clusters)
-        check_cloud(self.detector.cloud, n_rows, n_columns)
+        check_cloud(self.detector.cloud, n_rows, n_watched)
+        if self.guide:
+            check_cloud(self.guide, n_rows, int(weighting.drawn.sum()) if weighting else -1)
         _check_rate(self.false_alarm_rate)
-        for public in self.rows, self.coordinates, self.clusters:
+        for public in self.table.values, self.coordinates, self.clusters:
             public.flags.writeable = False
 
     def __repr__(self) -> str:
-        return (
-            f"<Basemap of {len(self.rows)} rows and {len(self.columns)} columns, by {self.method}>"
-        )
+        size = f"{len(self.table)} rows and {len(self.columns)} columns"
+        return f"<Basemap of {size}, by {self.method}>"
 
     @classmethod
     def fit(
@@ -81,6 +93,8 @@ class Basemap:
         seed: int = 0,
         preprocess: Preprocess = "auto",
         columns: Sequence[str] | None = None,
+        roles: Mapping[str, Role] | None = None,
+        weights: Mapping[str, float] | None = None,
         labels: Vector | None = None,
         false_alarm_rate: float = 0.01,
         embedding: Matrix | None = None,
@@ -88,25 +102,28 @@ class Basemap:
     ) -> "Basemap":
         """Fit on rows that are known to be normal, in time order if they have one.
 
-        `labels` name each row's cluster, and `embedding` is a map of your own to use in place of
-        a method's. Neither changes any verdict.
+        `roles` and `weights` replace the inferred ones of the columns that they name. `labels` give
+        each row's cluster, or name the column that does. `embedding` is a map of your own to use in
+        place of a method's. Weights, labels and the map change no verdict.
         """
         configured = configure(method, params)
-        table = as_table(data, "data", columns)
-        groups = None if labels is None else as_groups(labels, "labels")
-        drawn = None if embedding is None else as_table(embedding, "embedding").floats().copy()
-        check_enough_rows(table, 3)
-        check_same_rows(table, labels=groups, embedding=drawn)
         _check_rate(false_alarm_rate)
+        table = as_table(data, "data", columns)
+        table = replace(table, values=np.array(table.values, np.float64, order="C"))
+        prepared = Prepared.of(table, preprocess, roles, weights, labels=labels)
+        geometry, positions, labels = (
+            prepared.geometry,
+            prepared.positions(),
+            prepared.vectors["labels"],
+        )
+        groups = None if labels is None else as_groups(labels, "labels")
+        check_same_rows(table, labels=groups)
+        drawn = None if embedding is None else prepared.aligned(embedding, "embedding").copy()
         if drawn is not None and drawn.shape[1] != 2:
             raise InputError(f"embedding: expected 2 columns, but got {drawn.shape[1]}")
-        rows = np.array(table.values, np.float64, order="C")
-        geometry = Geometry.fit(rows, preprocess)
-        readings = geometry.readings(rows, "data")
 
         def picture() -> tuple[Floats, Metrics]:
-            positions, sample = geometry.positions(readings), sample_rows(len(rows), _FIDELITY_ROWS)
-            xy = drawn
+            xy, sample = drawn, sample_rows(len(table), _FIDELITY_ROWS)
             if xy is None:
                 xy = draw(configured, positions, seed, stage(progress, 0, 0.9)).coordinates
             report = score(positions[sample], xy[sample], groups=["shepard", "stress"], bands=[])
@@ -114,18 +131,20 @@ class Basemap:
 
         import_module("sklearn.cluster")  # Two threads must not both be the first to import it.
         with single_threaded_blas():
-            pictured, training = both(picture, lambda: train(readings))
+            pictured, training = both(
+                picture, lambda: train(geometry.watched_in(prepared.readings))
+            )
+            training, guide = guided(training, geometry, positions)
         coordinates, fidelity = pictured
         clusters = training.modes if groups is None else groups.numbers
-        nearest = training.detector.cloud.numbers[training.found.slots[:, 0]]
+        nearest = (guide or training.detector.cloud).numbers[training.found.slots[:, 0]]
         distances = training.found.distances[:, 0].copy()
         basemap = cls(
             method=method if embedding is None else "embedding",
             params=configured.model_dump() if embedding is None else {},
             seed=int(seed),
-            columns=table.columns,
             stretches=fit_stretches(coordinates, clusters, training.asked, nearest, distances),
-            rows=rows,
+            table=replace(table, origin=Origin(table.origin.notes, table.origin.decimal)),
             coordinates=coordinates,
             clusters=clusters,
             labels=None if groups is None else groups.labels,
@@ -133,6 +152,7 @@ class Basemap:
             false_alarm_rate=float(false_alarm_rate),
             geometry=geometry,
             detector=training.detector,
+            guide=guide,
         )
         progress(1.0)
         return basemap
@@ -145,12 +165,18 @@ class Basemap:
         false_alarm_rate: float | None = None,
         stream: Stream | None = None,
         progress: Progress = silent,
-    ) -> list[AddplotResult]:
-        """Place, judge and explain each point. In a `stream` the results also carry the drift."""
+    ) -> list[AddplotResult | RowError]:
+        """Place, judge and explain each point. In a `stream` the results also carry the drift.
+
+        A row that cannot be read gets a `RowError` in its place. If none can be, that is raised.
+        """
         judgement = self.judge(points, columns, false_alarm_rate, progress)
         if stream is None:
             return judgement.results
-        return [stream.follow(judgement, position) for position in range(len(judgement.results))]
+        return [
+            result if isinstance(result, RowError) else stream.follow(result, judgement, position)
+            for position, result in enumerate(judgement.results)
+        ]
 
     def judge(
         self, points: Matrix, columns: Sequence[str] | None, rate: float | None, progress: Progress
@@ -158,8 +184,13 @@ class Basemap:
         """The part of `addplot` that needs no stream, for callers that keep theirs elsewhere."""
         rate = self.false_alarm_rate if rate is None else rate
         _check_rate(rate)
-        values = as_table(points, "points", columns).in_order(self.columns, "points").floats()
-        return self._judge(self.geometry.readings(values, "points"), rate, progress)
+        table = as_table(points, "points", columns)
+        with naming("points"):
+            features = self.geometry.schema.matched(table)
+            judgement = self._judge(features, rate, progress)
+            if len(features.faults) == len(table) > 0:
+                raise InputError(features.faults[0])
+        return judgement
 
     def rate_notes(self, false_alarm_rate: float | None = None) -> list[str]:
         """Says so if there are too few rows to hold this rate."""
@@ -174,18 +205,30 @@ class Basemap:
 
     @property
     def notes(self) -> list[str]:
-        notes = self.rate_notes()
+        notes = [*self.table.origin.notes, *self.geometry.notes, *self.rate_notes()]
         if len(left_out := self.left_out):
             shown = ", ".join(map(str, left_out[:10])) + (", ..." if len(left_out) > 10 else "")
             notes.append(f"rows far from all others are drawn, but do not count as normal: {shown}")
-        if len(self.rows) > _FIDELITY_ROWS:
+        if len(self.table) > _FIDELITY_ROWS:
             notes.append(f"fidelity was measured on a sample of {_FIDELITY_ROWS:,} rows")
         return notes
 
     @property
     def left_out(self) -> Ints:
         """The rows that were taken for anomalies in the training data."""
-        return np.delete(np.arange(len(self.rows)), self.detector.cloud.numbers)
+        return np.delete(np.arange(len(self.table)), self.detector.cloud.numbers)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.geometry.schema.columns
+
+    @property
+    def roles(self) -> dict[str, Role]:
+        return self.geometry.roles
+
+    @property
+    def weights(self) -> dict[str, float] | None:
+        return self.geometry.weights
 
     @property
     def preprocess(self) -> Applied:
@@ -194,13 +237,14 @@ class Basemap:
     @property
     def nbytes(self) -> int:
         """About the memory that it takes."""
-        cloud, per_row, per_column = self.detector.cloud, 96, 150
-        arrays = self.rows.nbytes + cloud.rows.nbytes + cloud.axes.nbytes
-        return arrays + per_row * len(self.rows) + per_column * len(self.columns) + 200_000
+        per_row, per_column, per_word = 96, 250, 70
+        words = sum(per_word + len(word) for words in self.table.words.values() for word in words)
+        arrays = self.table.values.nbytes + sum(c.rows.nbytes + c.axes.nbytes for c in self._clouds)
+        return arrays + words + per_row * len(self.table) + per_column * len(self.columns) + 200_000
 
-    @property
+    @cached_property
     def cost_per_point(self) -> int:
-        return cost_per_point(self.detector.cloud)
+        return sum(map(cost_per_point, self._clouds))
 
     def save(self, target: File) -> None:
         """Write the basemap as one file. A failed save leaves an older file at the path intact."""
@@ -223,7 +267,13 @@ class Basemap:
     @cached_property
     def _judge(self) -> Judge:
         chart = chart_of(self.coordinates, self.clusters.copy(), self.stretches)
-        return Judge(self.detector, chart, self.columns, self.labels)
+        labels = self.labels or len(self.stretches) * (None,)
+        sources = [Source(number, label) for number, label in enumerate(labels)]
+        return Judge(self.detector, self.guide, chart, sources, self.geometry, self.table)
+
+    @property
+    def _clouds(self) -> list[Cloud]:
+        return [cloud for cloud in (self.detector.cloud, self.guide) if cloud]
 
 
 def _check_rate(rate: float) -> None:

@@ -7,7 +7,8 @@ import numpy as np
 from drcore.arrays import Floats, Ints
 from drcore.kernels import vector_kernel
 from drcore.monitor.calibration import WHITENED
-from drcore.monitor.search import Cloud, Found, combine, rotate
+from drcore.monitor.search import Cloud, Found
+from drcore.whitening import combine, pull
 
 MOST_COLUMNS = 10
 # Whitened neighbours are a noisy guess at a point, so more of them are averaged.
@@ -52,8 +53,7 @@ def assign_blame(
         excess /= size
         blame = excess * excess
         if whitened:
-            along, across = rotate(excess.astype(np.float32), cloud.axes)
-            excess = (combine(along * cloud.weights, cloud.axes) + across / cloud.ridge) / diagonal
+            excess = pull(excess, cloud.axes, cloud.weights, cloud.ridge) / diagonal
             blame = excess * excess * diagonal
         total = blame.sum() + 1e-300
         for place in range(shape[1]):

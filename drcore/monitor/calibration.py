@@ -66,6 +66,12 @@ class Calibration:
         """The logarithm of how much farther out than usual each point is, and by which view."""
         return _strongest(views, self.floors, self.middles, self.stretches)
 
+    def raise_to(self, strangeness: Floats, ratios: Floats) -> None:
+        """Where a ratio is above 1, make the point that many times stranger than any row."""
+        if ratios.max() > 1:
+            least = self._sorted[-1] + np.log(np.maximum(ratios, 1.001))
+            np.maximum(strangeness, least, out=strangeness, where=ratios > 1)
+
     def alarm_line(self, rate: float) -> float:
         """The count of rows above it is lowered by half its chance deviation, to err low."""
         expected = rate * (len(self._sorted) + 1)
@@ -84,7 +90,7 @@ class Calibration:
         """A smoothed level moves slowly, so the held-out rows show few independent ones. The line
         is therefore also kept above what a bell curve of their spread would give."""
         levels = self._drift_levels
-        bell = -NormalDist().inv_cdf(rate) * max(float(levels.std()), _INDEPENDENT_SPREAD)
+        bell = -NormalDist().inv_cdf(rate) * self._drift_spread
         return max(float(levels[-max(int(rate * len(levels)), 1)]), _DRIFT_MARGIN * bell, 0.01)
 
     @cached_property
@@ -94,6 +100,10 @@ class Calibration:
     @cached_property
     def _moments(self) -> tuple[float, float]:
         return float(self.held_out.mean()), max(float(self.held_out.std()), 0.005)
+
+    @cached_property
+    def _drift_spread(self) -> float:
+        return float(max(self._drift_levels.std(), _INDEPENDENT_SPREAD))
 
     @cached_property
     def _drift_levels(self) -> Floats:

@@ -6,6 +6,7 @@ import numpy as np
 
 from drcore.arrays import Flags, Floats, Ints, check_shapes, sample_rows
 from drcore.clusters import find_clusters
+from drcore.kernels import kernel
 from drcore.monitor.calibration import PLAIN, VIEWS, Calibration, views_of
 from drcore.monitor.cloud import RIDGES, Shape, build_cloud, search
 from drcore.monitor.scaling import Scaling
@@ -22,6 +23,7 @@ _GROSS = 3.0
 _COMPANIONS = 10
 _RARE_SHARE, _LARGEST_ALLOWANCE = 0.03, 3.0
 _SMALLEST_GAP = 0.7
+_LEAST_EXTREME, _LEAST_MARGIN, _BEYOND_SHARE = 5.0, 1.5, 0.001
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,11 @@ class Detector:
     allowances: Floats
     """For each row of the cloud, what each view is divided by for a point next to it."""
     calibration: Calibration
+    limits: Floats
+    """How far out a column may be. Among thousands, one alone barely moves a distance."""
 
     def __post_init__(self) -> None:
+        check_shapes(np.float64, self.scaling.centre.shape, self.limits)
         check_shapes(np.float64, (len(self.cloud.rows),), self.gaps)
         check_shapes(np.float64, (len(self.cloud.rows), len(VIEWS)), self.allowances)
 
@@ -94,14 +99,31 @@ def _train(scaling: Scaling, standardised: Floats, kept: Ints) -> tuple[Training
     gross = calibration.held_out > np.quantile(
         calibration.held_out, 0.95, method="higher"
     ) + np.log(_GROSS)
+    own, limits = cloud.numbers, _limits(standardised, kept)
     detector = Detector(
-        scaling,
-        span.lifted(cloud, kept),
-        gaps[cloud.numbers],
-        allowances[cloud.numbers],
-        calibration,
+        scaling, span.lifted(cloud, kept), gaps[own], allowances[own], calibration, limits
     )
     return Training(detector, modes, asked, found), asked[usable][gross]
+
+
+@kernel
+def overshoot(points: Floats, limits: Floats) -> Floats:
+    """For each point, the largest ratio of a column to its limit."""
+    ratios = np.zeros(len(points))
+    for i in range(len(points)):
+        for k in range(len(limits)):
+            ratios[i] = max(ratios[i], abs(points[i, k]) / limits[k])
+    return ratios
+
+
+def _limits(rows: Floats, kept: Ints) -> Floats:
+    """Past each column's extreme, by a margin that one stretch of rows seldom has on the rest."""
+    stretches = np.array_split(kept, min(2 * _FOLDS, len(kept)))
+    extremes = np.sort(spread(lambda part: np.abs(rows[part]).max(axis=0), stretches), axis=0)
+    second, first = np.maximum(extremes[[-min(2, len(extremes)), -1]], _LEAST_EXTREME)
+    margins = np.sort(np.r_[1.0, first / second])[::-1]
+    margin = margins[min(int(_BEYOND_SHARE * len(kept)), len(margins) - 1)]
+    return np.asarray(max(margin, _LEAST_MARGIN) * first)
 
 
 def _runs(rows: Ints) -> Ints:

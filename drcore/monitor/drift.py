@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
-from drcore.monitor.results import AddplotResult, Drift
+from drcore.monitor.results import AddplotResult, Drift, RowError
+from drcore.tables.schema import Features
 
 SMOOTHING = 0.1
 
@@ -13,9 +14,10 @@ SMOOTHING = 0.1
 class Judgement:
     """Points' results before any stream has seen them, and what a stream needs to know."""
 
-    results: list[AddplotResult]
+    results: list[AddplotResult | RowError]
     evidence: list[float]
     drift_line: float
+    features: Features
 
 
 @dataclass
@@ -24,11 +26,11 @@ class Stream:
 
     level: float = 0.0
 
-    def follow(self, judgement: Judgement, position: int) -> AddplotResult:
+    def follow(self, result: AddplotResult, judgement: Judgement, position: int) -> AddplotResult:
         """Take in one of the points, and give its result with the drift."""
         self.level = _step(self.level, judgement.evidence[position])
         score = max(self.level, 0.0) / judgement.drift_line
-        return replace(judgement.results[position], drift=Drift(score, score > 1))
+        return replace(result, drift=Drift(score, score > 1))
 
 
 def smoothed(level: float, evidence: Iterable[float]) -> list[float]:

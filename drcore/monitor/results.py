@@ -1,6 +1,6 @@
 """What addplot returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from drcore.documents import documented
 
@@ -25,9 +25,9 @@ class Contribution:
     """The column's name."""
     share: float
     """Its share of the deviation, from 0 to 1."""
-    value: float
-    """The point's value."""
-    expected: float
+    value: float | str | None
+    """The point's value, in the column's own unit; null if the cell is empty."""
+    expected: float | str | None
     """The value that a normal row like this point would have."""
 
 
@@ -67,3 +67,16 @@ class AddplotResult:
     """The columns that deviate most, largest first; at most 10."""
     drift: Drift | None = None
     """Only in a stream; the one field that depends on earlier points."""
+    empty: list[str] = field(default_factory=list)
+    """The columns whose cell is empty. That is an anomaly if no normal row had it empty."""
+    unseen: list[str] = field(default_factory=list)
+    """The categories whose level no normal row had."""
+
+
+@documented
+@dataclass(slots=True)
+class RowError:
+    """Stands in the place of a point that could not be read. It is not judged or recorded."""
+
+    error: str
+    """The row and column at fault, and what was expected."""

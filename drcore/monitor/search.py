@@ -10,6 +10,7 @@ import numpy as np
 
 from drcore.arrays import Floats, Ints, Singles
 from drcore.kernels import vector_kernel
+from drcore.whitening import rotate
 
 NEIGHBOURS = 20
 # Above this many rows, only the nearest cells are searched, until they have held this many.
@@ -39,30 +40,6 @@ class Found(NamedTuple):
     slots: Ints
     """Positions in the cloud."""
     distances: Floats
-
-
-@vector_kernel
-def rotate(vector: Singles, axes: Singles) -> tuple[Singles, Singles]:
-    """The vector's coordinates along the axes, and what is left of it across them."""
-    along, across = np.empty(len(axes), np.float32), np.zeros_like(vector)
-    for a in range(len(axes)):
-        axis, total = axes[a], np.float32(0)
-        for k in range(len(vector)):
-            total += axis[k] * vector[k]
-        along[a] = total
-    if len(axes) < len(vector):
-        across = vector - combine(along, axes)
-    return along, across
-
-
-@vector_kernel
-def combine(along: Singles, axes: Singles) -> Singles:
-    out = np.zeros(axes.shape[1], np.float32)
-    for a in range(len(axes)):
-        axis, amount = axes[a], along[a]
-        for k in range(len(out)):
-            out[k] += amount * axis[k]
-    return out
 
 
 @vector_kernel

@@ -7,7 +7,8 @@ from pydantic import Field
 
 from drcore.arrays import Floats
 from drcore.errors import InputError
-from drcore.synthetic.recipe import Rows, Seed, SyntheticSet, check_size, recipe, stream
+from drcore.synthetic.recipe import Rows, Seed, SyntheticSet, recipe, stream
+from drcore.tables.limits import check_cells
 
 _BELL_COLUMNS = 20
 _WILD_VALUE = 1000.0
@@ -32,7 +33,7 @@ def noise_dims(
     """Three clusters in a few columns, among many columns of pure noise."""
     from sklearn.datasets import make_blobs
 
-    check_size(n_rows, n_columns)
+    check_cells(n_rows, n_columns)
     rng = stream(seed, n_columns)
     if form == "bell":
         if n_columns < _BELL_COLUMNS:

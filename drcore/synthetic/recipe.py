@@ -9,9 +9,9 @@ import numpy as np
 from pydantic import ConfigDict, Field, validate_call
 
 from drcore.arrays import Floats, Ints, Numbers
-from drcore.errors import LimitError, explaining
+from drcore.errors import explaining
+from drcore.tables.limits import check_cells
 
-MAX_CELLS = 200_000_000
 BLOB_AXES = 8
 
 Rows = Annotated[int, Field(ge=60, le=5_000_000, description="The number of rows.")]
@@ -54,11 +54,6 @@ def recipe(function: Callable[Params, SyntheticSet]) -> Callable[Params, Synthet
     return generator
 
 
-def check_size(n_rows: int, n_columns: int) -> None:
-    if n_rows * n_columns > MAX_CELLS:
-        raise LimitError(f"{n_rows:,} × {n_columns:,} is more than {MAX_CELLS:,} values")
-
-
 def stream(*seeds: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seeds))
 
@@ -95,7 +90,7 @@ def scatter(
     rng: np.random.Generator, truth: Floats, n_columns: int, snr: float, seed: int, **parts: Numbers
 ) -> tuple[SyntheticSet, Floats]:
     """Shuffle the rows, rotate them into many columns and add noise. Also gives the rotation."""
-    check_size(len(truth), n_columns)
+    check_cells(len(truth), n_columns)
     order = rng.permutation(len(truth))
     turn = rotation(rng, truth.shape[1], n_columns)
     data = with_noise(truth[order] @ turn, snr, seed)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from drcore.arrays import Ints, Numbers
 from drcore.errors import InputError
+from drcore.tables.table import Table, listed
 
 Label = int | float | str
 Vector = ArrayLike | Sequence[Label]
@@ -25,8 +26,12 @@ class Groups:
         return len(self.numbers)
 
 
-def as_vector(vector: Vector, field: str) -> Numbers:
-    """Numbers, or text if any value is text. None may be missing."""
+def as_vector(vector: object, field: str) -> Numbers:
+    """Numbers, or text if any value is text. No value may be missing."""
+    if isinstance(vector, Table):
+        if vector.values.shape[1] != 1:
+            raise InputError(f"{field}: expected one column, but got {listed(vector.columns)}")
+        vector = vector.cells(0)
     values = vector if isinstance(vector, np.ndarray) else np.asarray(vector, dtype=object)
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
@@ -35,7 +40,8 @@ def as_vector(vector: Vector, field: str) -> Numbers:
     if values.dtype == object:
         for row, value in enumerate(values):
             if not isinstance(value, str | Real | np.bool_) or value != value:
-                raise InputError(f"{field}: row {row} is {value!r:.40}; expected a number or text")
+                shown = "empty" if value is None else f"{value!r:.40}"
+                raise InputError(f"{field}: row {row} is {shown}; expected a number or text")
         values = np.array(values.tolist())
     if values.dtype.kind == "f" and not np.isfinite(values).all():
         row = int(np.isfinite(values).argmin())

@@ -25,13 +25,19 @@ def lasting_keys(redis):
 @pytest.mark.parametrize(
     ("path", "body", "status", "cause"),
     [
-        ("/score", {"data": [[1, 2], [3]], "embedding": ROWS}, 422, "data: row 1 has 1 values"),
+        (
+            "/score",
+            {"data": [[1, 2], [3], [4, 5]], "embedding": ROWS[:3]},
+            422,
+            "data: row 1 has 1 values",
+        ),
         ("/score", {"data": ROWS, "embedding": ROWS[:5]}, 422, "5 rows, but data has 12"),
         ("/score", {"data": ROWS}, 422, "embedding: Field required"),
         ("/score", {"data": ROWS, "embedding": None}, 422, "embedding: Field required"),
         ("/score", {"data": "nope", "embedding": ROWS}, 404, "no dataset with the id 'nope'"),
         ("/score", {"data": ROWS[:2], "embedding": ROWS[:2]}, 422, "at least 3 rows"),
-        ("/basemap", {"data": NAN}, 422, "row 1, column 1 is NaN"),
+        ("/score", {"data": NAN, "embedding": ROWS[:3]}, 422, "row 1, column 1 is NaN"),
+        ("/basemap", {"data": NAN, "preprocess": "none"}, 422, "row 1, column 1 is NaN"),
         ("/basemap", {"data": ROWS, "method": "magic"}, 422, "got 'magic'"),
         ("/basemap", {"data": ROWS, "params": {"speed": 1}}, 422, "no parameter 'speed'"),
         ("/basemap", {"data": ROWS, "labels": [1, 2]}, 422, "labels has 2 rows"),
@@ -40,7 +46,7 @@ def lasting_keys(redis):
         ("/basemap", {"data": ROWS, "false_alarm_rate": 5}, 422, "false_alarm_rate"),
         ("/basemap", {"data": ROWS, "nmae": "x"}, 422, "nmae"),
         ("/addplot", {"points": [[1, 2]]}, 422, "expected 3 columns"),
-        ("/addplot", {"points": NAN}, 422, "points: row 1, column 1"),
+        ("/addplot", {"points": [[1, "x", 3]]}, 422, "points: row 0, column 1"),
         ("/addplot", {"points": ROWS, "basemap_id": "nope"}, 404, "no basemap with the id 'nope'"),
     ],
 )
@@ -68,7 +74,7 @@ def test_bad_input_names_its_cause_and_stores_nothing(
         ("GET", "/basemap?limit=0", {}, 422, "limit"),
         ("POST", "/score", {"data": {"a": "b"}}, 415, "application/json"),
         ("POST", "/score", {"json": [1]}, 422, "JSON object"),
-        ("POST", "/datasets", {"files": {"file": b"a,b\n1,2\n3\n"}}, 422, "line 3"),
+        ("POST", "/datasets", {"files": {"file": b"a,b\n1,2\n3\n4,5\n"}}, 422, "line 3"),
         ("POST", "/datasets", {"files": 2 * [("file", b"1,2")]}, 422, "twice"),
     ],
 )

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import drcore
-from drcore.tables.table import as_table
+from drcore.tables.matrices import as_table
 from drmap import Client, ServiceError
 from drmap_schemas.addplot import AddplotRequest
 from drmap_store import Store, StoreSettings
@@ -67,9 +67,9 @@ def test_a_job_that_runs_twice_records_once_and_old_records_go_with_their_ids(
 ):
     store = Store(StoreSettings(redis_url=service.redis_url, history_limit=100))
     request = AddplotRequest(basemap_id=basemap_id, points=as_table(POINTS, "points"), stream="s")
-    assert store.addplot(request, "job") == store.addplot(request, "job")
+    assert store.monitor.addplot(request, "job") == store.monitor.addplot(request, "job")
     assert len(list(client.history(basemap_id))) == 60
-    store.addplot(request, "another job")
+    store.monitor.addplot(request, "another job")
     assert len(list(client.history(basemap_id))) == redis.hlen(f"drmap:seen:{basemap_id}") == 100
 
 

@@ -12,7 +12,8 @@ from drcore.methods.bandmap import Bandmap
 from drcore.methods.embedding import draw
 from drcore.methods.registry import LARGEST_SEED, configure
 from drcore.progress import Progress, silent
-from drcore.tables.table import as_table
+from drcore.tables.geometry import Geometry
+from drcore.tables.table import Table
 
 _DEFAULTS = Bandmap()
 
@@ -56,4 +57,5 @@ class BandMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self._drawing.transform(self._checked(X, reset=False))
 
     def _checked(self, X: Any, *, reset: bool) -> Floats:
-        return as_table(validate_data(self, X, reset=reset, dtype=np.float64), "X").floats()
+        table = Table(validate_data(self, X, reset=reset, dtype=np.float64))
+        return Geometry.fit(table, "none", field="X")[1]

@@ -59,3 +59,4 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     threading.Thread(target=compile_kernels, name="warm-up", daemon=True).start()
     yield
     await gateway.watcher.close()
+    await gateway.store.async_redis.aclose()

@@ -15,7 +15,9 @@ from starlette.types import Message
 
 from drcore.errors import InputError, LimitError, explaining
 from drcore.tables.files import read_table, read_vector
-from drcore.tables.table import as_table, check_same_rows
+from drcore.tables.matrices import as_table
+from drcore.tables.reading import Reading
+from drcore.tables.table import check_same_rows
 from drcore.tables.vectors import as_vector
 from drmap_schemas.base import Bulk, Request
 from drmap_schemas.problems import NotFoundError
@@ -70,18 +72,18 @@ def parse(body: Body, request_type: type[SomeRequest], store: Store) -> SomeRequ
         fields = {name: _form_value(name, value, request_type) for name, value in body.items()}
     with explaining():
         request = request_type.model_validate({k: v for k, v in fields.items() if v is not None})
-    bulk = {}
+    bulk: dict[str, Any] = {}
     for name in request_type.fields_of(Bulk.MATRIX):
         if (value := getattr(request, name)) is not None:
-            bulk[name] = _matrix(value, name, store)
+            bulk[name] = _matrix(value, name, store, None if bulk else request)
     first = next(iter(bulk.values()), ())
     for name in request_type.fields_of(Bulk.VECTOR):
         if isinstance(value := getattr(request, name), bytes):
             bulk[name] = read_vector(value, name, len(first))
-        elif isinstance(value, str):
-            bulk[name] = as_vector(store.datasets.load(_matrix(value, name, store)).values, name)
-        elif value is not None:
+        elif not isinstance(value, str | None):
             bulk[name] = as_vector(value, name)
+        elif value is not None and value in store.datasets:  # Any other text names a column.
+            bulk[name] = as_vector(store.datasets.load(store.datasets.locate(value)), name)
     check_same_rows(first, **{name: value for name, value in bulk.items() if value is not first})
     return request.model_copy(update=bulk)
 
@@ -102,9 +104,10 @@ def _limited(http: fastapi.Request, limit: int) -> fastapi.Request:
     return fastapi.Request(http.scope, counting)
 
 
-def _matrix(value: object, field: str, store: Store) -> Any:
+def _matrix(value: object, field: str, store: Store, reading: object) -> Any:
     if isinstance(value, bytes):
-        return read_table(value, field)
+        choices = Reading.model_fields if isinstance(reading, Reading) else ()
+        return read_table(value, field, **{name: getattr(reading, name) for name in choices})
     if not isinstance(value, str):
         return as_table(value, field)
     try:

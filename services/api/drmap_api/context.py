@@ -23,8 +23,12 @@ class Gateway:
         self.compiled = threading.Event()
 
 
-async def _gateway(request: Request) -> Gateway:
+def gateway_of(request: Request) -> Gateway:
     return cast(Gateway, request.app.state.gateway)
+
+
+async def _gateway(request: Request) -> Gateway:
+    return gateway_of(request)
 
 
 Context = Annotated[Gateway, Depends(_gateway)]

@@ -1,15 +1,12 @@
 """A history as CSV."""
 
-import csv
-import io
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 
+from drcore.tables.writing import csv_chunks
 from drmap_schemas.addplot import Record
 
 _NAMED_COLUMNS = 3
 _PARTS = ("column", "share", "value", "expected")
-_CHUNK_CHARACTERS = 1 << 16
 _HEADER = [
     "cursor", "recorded", "stream", "id", "timestamp", "anomaly", "score", "p_value", "x", "y",
     "radius_ratio", "cluster", "label", "drift_score", "drift_alarm",
@@ -18,17 +15,7 @@ _HEADER = [
 
 
 def history_csv(records: Iterable[Record]) -> Iterator[str]:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(_HEADER)
-    for record in records:
-        cells = list(map(_shown, _cells(record)))
-        writer.writerow(cells + [None] * (len(_HEADER) - len(cells)))
-        if text.tell() > _CHUNK_CHARACTERS:
-            yield text.getvalue()
-            text.seek(0)
-            text.truncate()
-    yield text.getvalue()
+    return csv_chunks(_HEADER, map(_cells, records))
 
 
 def _cells(record: Record) -> Iterator[object]:
@@ -39,9 +26,3 @@ def _cells(record: Record) -> Iterator[object]:
     yield from (result.drift.score, result.drift.alarm) if result.drift else (None, None)
     for part in result.contributions[:_NAMED_COLUMNS]:
         yield from (part.column, part.share, part.value, part.expected)
-
-
-def _shown(cell: object) -> object:
-    if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{cell}"  # A spreadsheet would run it as a formula.
-    return cell.isoformat() if isinstance(cell, datetime) else cell

@@ -1,10 +1,12 @@
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-from drcore.monitor.results import AddplotResult
-from drmap_schemas.base import PAGE_SIZE, Limit, Matrix, Reply, Request
+from drcore.documents import documented
+from drcore.monitor.results import AddplotResult, RowError
+from drmap_schemas.base import PAGE_SIZE, Limit, Matrix, Reply, TableRequest
 from drmap_schemas.basemaps import FalseAlarmRate
 
 EXAMPLE_ID = "0664a1c3e8f2b09d41c7a35e6f8012"
@@ -15,7 +17,7 @@ Name = Annotated[
 ]
 
 
-class AddplotRequest(Request):
+class AddplotRequest(TableRequest):
     basemap_id: str
     """The basemap to judge against."""
     points: Matrix
@@ -29,18 +31,20 @@ class AddplotRequest(Request):
     ids: list[Name] | None = None
     """An id for each point. A repeat within a stream gets its first result and is not recorded."""
     timestamps: list[datetime] | None = None
-    """When each point was measured, for the history. Points count in the order they arrive."""
+    """When each point was measured, for the history; by default from its time column."""
     record: bool = True
     """Whether the results enter the history and move the stream's drift."""
 
     example: ClassVar = {"basemap_id": EXAMPLE_ID, "points": [[10.2, 2.1, 40.5], [10.2, 3.9, 40.5]]}
 
 
-class AddplotReply(Reply):
+@documented
+@dataclass(slots=True)
+class AddplotReply:
     """The verdicts."""
 
-    results: list[AddplotResult]
-    """One result for each point, in order."""
+    results: list[AddplotResult | RowError]
+    """One result for each point, in order; an error in the place of one that is unreadable."""
     notes: list[str]
     """What you should know about these verdicts."""
 

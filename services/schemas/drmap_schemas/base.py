@@ -6,6 +6,8 @@ from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
+from drcore.tables.reading import Reading
+
 Item = TypeVar("Item")
 
 PAGE_SIZE = 100
@@ -23,16 +25,17 @@ def _array_of(items: dict[str, Any], **more: str) -> dict[str, Any]:
     return {"type": "array", "items": items, **more}
 
 
-_NUMBER = {"type": "number"}
+_CELL = {"type": ["number", "string", "boolean", "null"]}
 _ID = {"type": "string", "title": "Dataset id"}
+_NAME = {"type": "string", "title": "Column name or dataset id"}
 Matrix = Annotated[
     Any,
     Bulk.MATRIX,
     WithJsonSchema(
         {
             "anyOf": [
-                _array_of(_array_of(_NUMBER), title="Rows"),
-                _array_of({"type": "object", "additionalProperties": _NUMBER}, title="Records"),
+                _array_of(_array_of(_CELL), title="Rows"),
+                _array_of({"type": "object", "additionalProperties": _CELL}, title="Records"),
                 _ID,
             ]
         }
@@ -41,7 +44,7 @@ Matrix = Annotated[
 Vector = Annotated[
     Any,
     Bulk.VECTOR,
-    WithJsonSchema({"anyOf": [_array_of({"type": ["number", "string"]}, title="Values"), _ID]}),
+    WithJsonSchema({"anyOf": [_array_of({"type": ["number", "string"]}, title="Values"), _NAME]}),
 ]
 
 
@@ -70,6 +73,13 @@ class Request(BaseModel):
             for name, schema in cls.model_json_schema()["properties"].items()
             if all(part.get("type") in ("string", "null") for part in schema.get("anyOf", [schema]))
         )
+
+
+class TableRequest(Request, Reading):
+    """`Reading`'s fields are for the file of the first matrix, which the gateway reads."""
+
+    def arguments(self) -> dict[str, Any]:
+        return {name: value for name, value in self if name not in Reading.model_fields}
 
 
 class Page(Reply, Generic[Item]):

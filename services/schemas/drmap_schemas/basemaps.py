@@ -6,8 +6,10 @@ from pydantic import Field
 from drcore.methods.registry import DEFAULT_METHOD, LARGEST_SEED
 from drcore.metrics.report import Metrics
 from drcore.tables.geometry import Applied, Preprocess
+from drcore.tables.roles import Role
+from drcore.tables.table import Cell
 from drcore.tables.vectors import Label
-from drmap_schemas.base import EXAMPLE_ROWS, Matrix, Reply, Request, Vector
+from drmap_schemas.base import EXAMPLE_ROWS, Matrix, Reply, Request, TableRequest, Vector
 
 if TYPE_CHECKING:
     import drcore
@@ -17,7 +19,7 @@ MAX_INLINE_ROWS = 100_000
 FalseAlarmRate = Annotated[float, Field(gt=0, le=0.5)]
 
 
-class BasemapRequest(Request):
+class BasemapRequest(TableRequest):
     data: Matrix
     """Rows that are known to be normal."""
     method: str = DEFAULT_METHOD
@@ -27,11 +29,15 @@ class BasemapRequest(Request):
     seed: int = Field(0, ge=0, le=LARGEST_SEED)
     """The same data and seed give the same basemap."""
     preprocess: Preprocess = "auto"
-    """The map's geometry. `auto` takes `table` if the columns have different units."""
+    """The map's geometry. `auto` takes `table` if there are categories, gaps or different units."""
     columns: list[str] | None = None
     """Names for the columns of `data`."""
+    roles: dict[str, Role] | None = None
+    """Roles for columns, by name, in place of the inferred ones."""
+    weights: dict[str, float] | None = None
+    """Weights in the map for columns, by name. At 0 a column is not drawn, but still watched."""
     labels: Vector = None
-    """A cluster label for each row. Without them, clusters are found in the data."""
+    """A cluster label for each row, or their column's name. Else clusters are found in the data."""
     false_alarm_rate: FalseAlarmRate = 0.01
     """The share of normal points that may be flagged."""
     name: str | None = Field(None, max_length=200)
@@ -67,7 +73,11 @@ class BasemapInfo(Reply):
     n_rows: int
     """The number of normal rows."""
     columns: list[str]
-    """The columns that an added point must have."""
+    """The columns' names."""
+    roles: dict[str, Role]
+    """Each column's role. An added point must have the numbers and the categories."""
+    weights: dict[str, float] | None
+    """Under `table`, the weight in the map of each number and category."""
     labels: list[Label] | None
     """Your label for each cluster number, if labels were given."""
     false_alarm_rate: float
@@ -93,6 +103,8 @@ class BasemapInfo(Reply):
             preprocess=basemap.preprocess,
             n_rows=len(basemap.coordinates),
             columns=basemap.columns,
+            roles=basemap.roles,
+            weights=basemap.weights,
             labels=basemap.labels,
             false_alarm_rate=basemap.false_alarm_rate,
             fidelity=basemap.fidelity,
@@ -128,7 +140,7 @@ class BasemapRow(Reply):
     """The second map coordinate."""
     cluster: int
     """Its cluster number."""
-    values: list[float]
+    values: list[Cell]
     """Its values, in the order of the basemap's columns."""
 
 

@@ -1,12 +1,13 @@
 from datetime import datetime
 from typing import Any, ClassVar
 
-from drmap_schemas.base import Matrix, Reply, Request
+from drcore.tables.roles import Role
+from drmap_schemas.base import Matrix, Reply, Request, TableRequest
 
 
-class DatasetRequest(Request):
+class DatasetRequest(TableRequest):
     file: Matrix
-    """A table of numbers: .npy, or CSV with an optional header row."""
+    """A table: CSV, TSV, JSON, Parquet, xlsx or .npy, gzipped or not."""
     columns: list[str] | None = None
     """Names for the columns, in place of the file's own."""
 
@@ -24,6 +25,10 @@ class Dataset(Reply):
     """The number of columns."""
     columns: list[str]
     """The columns' names: those of the header, or "0", "1", ..."""
+    roles: dict[str, Role]
+    """The role that a basemap would give each column."""
+    notes: list[str]
+    """What was skipped or decided in reading the file, and cells that a fit would refuse."""
     created: datetime
     """When it was stored."""
 

@@ -1,10 +1,10 @@
 from typing import ClassVar
 
 from drcore.metrics.options import Options
-from drmap_schemas.base import EXAMPLE_ROWS, Matrix, Request, Vector
+from drmap_schemas.base import EXAMPLE_ROWS, Matrix, TableRequest, Vector
 
 
-class ScoreRequest(Request, Options):
+class ScoreRequest(TableRequest, Options):
     data: Matrix
     """The original rows."""
     embedding: Matrix

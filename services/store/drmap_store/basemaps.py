@@ -33,6 +33,10 @@ class Basemaps(Catalog[BasemapInfo]):
         stale; `info` and `Recorder.record` notice one."""
         return self._load(basemap_id)
 
+    def cached(self, basemap_id: str) -> "drcore.Basemap | None":
+        with self._guard:
+            return self._cache.get(basemap_id)
+
     def forget(self, basemap_id: str) -> None:
         with self._guard:
             self._cache.pop(basemap_id, None)

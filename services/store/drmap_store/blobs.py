@@ -4,19 +4,21 @@ Chunks are first staged with an expiry. The transaction that stores whatever ref
 them permanent, so a writer that dies halfway leaves nothing behind.
 """
 
+import math
 from typing import cast
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 from redis import Redis
 from redis.client import Pipeline
 
-from drcore.tables.table import Table
+from drcore.tables.table import Origin, Table
 from drmap_schemas.problems import ConflictError
 from drmap_store import keys
 
 CHUNK_BYTES = 1_000_000
 _STAGING_SECONDS = 3600
+_REST = TypeAdapter(tuple[dict[int, tuple[str, ...]], Origin])
 
 
 class Blob(BaseModel):
@@ -39,6 +41,8 @@ class Blob(BaseModel):
 
 
 class StoredTable(BaseModel):
+    """The blob holds the values, and after them the JSON of the table's text and origin."""
+
     blob: Blob
     dtype: str
     shape: tuple[int, int]
@@ -52,12 +56,15 @@ class Blobs:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
 
-    def stage(self, content: bytes | memoryview) -> Blob:
+    def stage(self, content: bytes | memoryview, tail: bytes = b"") -> Blob:
         view = memoryview(content)
-        blob = Blob(id=keys.new_id(), size=len(view))
+        blob = Blob(id=keys.new_id(), size=len(view) + len(tail))
         try:
             for number, key in enumerate(blob.chunks):
-                piece = view[number * CHUNK_BYTES : (number + 1) * CHUNK_BYTES]
+                start, stop = number * CHUNK_BYTES, (number + 1) * CHUNK_BYTES
+                piece: bytes | memoryview = view[start:stop]
+                if tail and stop > len(view):
+                    piece = bytes(piece) + tail[max(start - len(view), 0) : stop - len(view)]
                 self._redis.set(key, piece, ex=_STAGING_SECONDS)
         except BaseException:
             blob.drop(self._redis)
@@ -75,9 +82,13 @@ class Blobs:
 
     def stage_table(self, table: Table) -> StoredTable:
         values = np.ascontiguousarray(table.values)
-        blob = self.stage(values.reshape(-1).view(np.uint8).data)
+        blob = self.stage(
+            values.reshape(-1).view(np.uint8).data, _REST.dump_json((table.words, table.origin))
+        )
         return StoredTable(blob=blob, dtype=values.dtype.str, shape=values.shape, names=table.names)
 
     def read_table(self, stored: StoredTable) -> Table:
-        values = np.frombuffer(self.read(stored.blob), stored.dtype)
-        return Table(values.reshape(stored.shape), stored.names)
+        content = self.read(stored.blob)
+        values = np.frombuffer(content, stored.dtype, math.prod(stored.shape))
+        words, origin = _REST.validate_json(content[values.nbytes :])
+        return Table(values.reshape(stored.shape), stored.names, words, origin)

@@ -31,6 +31,9 @@ class Catalog(Generic[Info]):
         self._redis, self._kind, self._info_type = redis, kind, info_type
         self._blobs = Blobs(redis)
 
+    def __contains__(self, entry_id: str) -> bool:
+        return bool(self._redis.exists(keys.entry(self._kind, entry_id)))
+
     def info(self, entry_id: str) -> Info:
         return self._info_type.model_validate_json(self._field(entry_id, "info"))
 

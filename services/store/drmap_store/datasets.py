@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 from redis import Redis
 
+from drcore.tables.schema import preview
 from drcore.tables.table import Table
 from drmap_schemas.datasets import Dataset
 from drmap_store import keys
@@ -16,11 +17,14 @@ class Datasets(Catalog[Dataset]):
         super().__init__(redis, "dataset", Dataset)
 
     def stage(self, table: Table) -> Staged[Dataset]:
+        roles, notes = preview(table)
         info = Dataset(
             id=keys.new_id(),
             n_rows=len(table),
             n_columns=len(table.columns),
             columns=table.columns,
+            roles=roles,
+            notes=notes,
             created=datetime.now(UTC),
         )
         stored = self._blobs.stage_table(table)

@@ -1,21 +1,22 @@
 """One connection pool, and the collections on it."""
 
 import time
-from typing import cast
+from typing import Any, cast
 
 from redis import Redis, RedisError
+from redis.asyncio import Redis as AsyncRedis
+from redis.asyncio.retry import Retry as AsyncRetry
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from drcore.errors import DrmapError
-from drcore.progress import Progress, silent
-from drmap_schemas.addplot import AddplotReply, AddplotRequest
-from drmap_schemas.problems import NotFoundError, UnavailableError
+from drmap_schemas.problems import UnavailableError
 from drmap_store import keys
 from drmap_store.basemaps import Basemaps
 from drmap_store.datasets import Datasets
 from drmap_store.history import History
 from drmap_store.jobs import Jobs
+from drmap_store.monitor import Monitor
 from drmap_store.recorder import Recorder
 from drmap_store.settings import StoreSettings
 from drmap_store.workers import Workers
@@ -24,17 +25,20 @@ from drmap_store.workers import Workers
 class Store:
     def __init__(self, settings: StoreSettings) -> None:
         # No silent retries: a write whose reply was lost may have happened.
-        self.redis = Redis.from_url(
-            settings.redis_url,
-            retry=Retry(NoBackoff(), 0),
-            socket_timeout=30,
-            socket_read_size=1 << 18,
-            max_connections=1000,
+        options: dict[str, Any] = {
+            "socket_timeout": 30,
+            "socket_read_size": 1 << 18,
+            "max_connections": 1000,
+        }
+        self.redis = Redis.from_url(settings.redis_url, retry=Retry(NoBackoff(), 0), **options)
+        self.async_redis = AsyncRedis.from_url(
+            settings.redis_url, retry=AsyncRetry(NoBackoff(), 0), **options
         )
         self.datasets = Datasets(self.redis)
         self.basemaps = Basemaps(self.redis, settings.cache_bytes)
         self.history = History(self.redis)
-        self._recorder = Recorder(self.redis, settings.history_limit)
+        recorder = Recorder(self.redis, self.async_redis, settings.history_limit)
+        self.monitor = Monitor(self.basemaps, self.datasets, recorder)
         self.jobs = Jobs(self.redis, settings.job_retention_seconds)
         self.workers = Workers(self.redis)
 
@@ -56,17 +60,3 @@ class Store:
                 f"Redis holds drmap data of format version {found.decode()}, and this release "
                 f"reads version {keys.FORMAT_VERSION}; upgrade drmap"
             )
-
-    def addplot(
-        self, request: AddplotRequest, job_id: str | None = None, progress: Progress = silent
-    ) -> AddplotReply:
-        """Judge points against a stored basemap and record them, in the gateway or a worker."""
-        basemap, rate = self.basemaps.load(request.basemap_id), request.false_alarm_rate
-        points = self.datasets.load(request.points)
-        judgement = basemap.judge(points, request.columns, rate, progress)
-        try:
-            results = self._recorder.record(request, points, judgement, job_id)
-        except NotFoundError:
-            self.basemaps.forget(request.basemap_id)
-            raise
-        return AddplotReply.model_construct(results=results, notes=basemap.rate_notes(rate))

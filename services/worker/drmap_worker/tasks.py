@@ -12,7 +12,7 @@ from redis import RedisError
 import drcore
 from drcore.progress import Progress
 from drcore.synthetic import generate
-from drcore.tables.table import as_table
+from drcore.tables.matrices import as_table
 from drmap_schemas.addplot import AddplotRequest
 from drmap_schemas.base import Reply
 from drmap_schemas.basemaps import Basemap, BasemapRequest
@@ -52,7 +52,7 @@ def run_job(store: Store, job_id: str, kind: Kind) -> None:
 
 
 def _score(store: Store, job_id: str, progress: Progress) -> None:
-    inputs = dict(store.jobs.request(job_id, ScoreRequest))
+    inputs = store.jobs.request(job_id, ScoreRequest).arguments()
     embedding, plots = inputs.pop("embedding"), inputs.pop("plots")
     fingerprint = store.jobs.fingerprint(job_id, without="embedding")
     scorer = _scorers.get(fingerprint) or drcore.Scorer(**inputs)
@@ -63,7 +63,7 @@ def _score(store: Store, job_id: str, progress: Progress) -> None:
 
 
 def _fit(store: Store, job_id: str, progress: Progress) -> None:
-    options = dict(store.jobs.request(job_id, BasemapRequest))
+    options = store.jobs.request(job_id, BasemapRequest).arguments()
     name = options.pop("name")
     basemap = drcore.Basemap.fit(**options, progress=progress)
     staged = store.basemaps.stage(basemap, name)
@@ -90,7 +90,7 @@ def _finish_with(
 
 def _addplot(store: Store, job_id: str, progress: Progress) -> None:
     request = store.jobs.request(job_id, AddplotRequest)
-    store.jobs.finish(job_id, to_json(store.addplot(request, job_id, progress)))
+    store.jobs.finish(job_id, to_json(store.monitor.addplot(request, job_id, progress)))
 
 
 _RUNNERS: dict[Kind, Callable[[Store, str, Progress], None]] = {

@@ -1,55 +1,108 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from drcore import InputError, read_table
+from drcore import Basemap, InputError, read_table
 from drcore.tables.files import read_vector
-from tests.support.data import npy
-
-ROWS = [[0.1, 2.0], [3.5, -4e-7]]
-
-
-@pytest.mark.parametrize(
-    ("content", "names"),
-    [
-        (npy(np.array(ROWS)), None),
-        (npy(np.asfortranarray(ROWS)), None),
-        (b"0.1,2\n3.5,-4e-7", None),
-        (b"a,b\n0.1,2\n3.5,-4e-7\n", ("a", "b")),
-        (b'\xef\xbb\xbf"a", b\r\n\r\n0.1, 2\r\n3.5,"-4e-7"\r\n\r\n', ("a", "b")),
-        (pd.DataFrame(ROWS).to_csv().encode(), None),
-        (pd.DataFrame(ROWS).to_csv(index=False).encode(), None),
-        (pd.DataFrame(ROWS, columns=["a", "b"]).to_csv().encode(), ("a", "b")),
-    ],
-)
-def test_every_form_gives_the_same_numbers(content, names):
-    table = read_table(content)
-    assert (table.floats().tolist(), table.names) == (ROWS, names)
+from drcore.tables.schema import preview
+from drcore.tables.spellings import number_in
+from drcore.tables.times import instants
+from tests.support.forms import FRAME, NAMELESS, NUMBERS, REFUSED, ROLES, SAME
 
 
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (b"", "empty"),
-        (b"a,b\n", "no rows follow"),
-        (b"a,b\n1,2\n3\n", "line 3 has 1 values"),
-        (b"a,b\n1,2\n3,4,5\n", "line 3 has 3 values"),
-        (b"a,b\n1,2,0\n3,4,0\n", "line 2 has 3 values"),
-        (b"a,b\n1,2\n3,oops\n", "line 3, column 'b' is 'oops'"),
-        (b"a,b\n1,\n", "line 2, column 'b' is empty"),
-        (b"n/a,2\n3,4\n", "header or damaged data"),
-        (b"0,1\n5,6\n", "column numbers or data"),
-        (b"\xff\xfea\x00", "not readable text"),
-        (npy(np.ones((9, 9)))[:-8], "not a whole .npy"),
-        (npy(np.array([[{}]])), "not a whole .npy"),
-    ],
-)
-def test_a_fault_is_named(content, message):
+@pytest.mark.parametrize("form", SAME)
+def test_every_form_gives_the_clean_table(form):
+    content, options = SAME[form]
+    table = read_table(content, **options)
+    assert preview(table)[0] == ROLES
+    assert table.cells(2) == FRAME["mode"].tolist()
+    # A workbook keeps 16 digits.
+    np.testing.assert_allclose(table.values[:, 3:], NUMBERS, rtol=1e-15 * ("xlsx" in form))
+
+
+@pytest.mark.parametrize("form", NAMELESS)
+def test_every_form_without_names_gives_the_same_numbers(form):
+    table = read_table(NAMELESS[form][0])
+    assert table.names is None
+    np.testing.assert_array_equal(table.values, NUMBERS)
+
+
+@pytest.mark.parametrize("form", REFUSED)
+def test_a_refusal_names_the_cause(form):
+    content, message = REFUSED[form]
     with pytest.raises(InputError, match=message):
-        read_table(content)
+        Basemap.fit(read_table(content), method="pca")
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "names", "rows"),
+    [
+        ("a;b\n1.234;2\n", {"decimal": ","}, ("a", "b"), [[1234, 2]]),
+        ("a;b\n1.234;2\n", {"decimal": "."}, ("a", "b"), [[1.234, 2]]),
+        ("0,1\n5,6\n", {"header": 0}, None, [[0, 1], [5, 6]]),
+        ("2020,2021\n5,6\n", {"header": 1}, ("2020", "2021"), [[5, 6]]),
+        ("400,410,420\n0.5,0.1,0.7\n", {}, ("400", "410", "420"), [[0.5, 0.1, 0.7]]),
+        ("1,2,3\n4,5,6\n", {}, None, [[1, 2, 3], [4, 5, 6]]),
+        ("flow\n1,5\n2,25\n", {}, ("flow",), [[1.5], [2.25]]),
+        ("a,b\n1,5\n2,25\n", {}, ("a", "b"), [[1, 5], [2, 25]]),
+        ("1.5,2.5\n", {}, None, [[1.5, 2.5]]),
+        ("100 200\n300 400\n", {}, None, [[100, 200], [300, 400]]),
+        ("# a b\n1 2\n3 4\n", {}, ("a", "b"), [[1, 2], [3, 4]]),
+        ("a,a\n1,2\n", {}, ("a", "a (2)"), [[1, 2]]),
+        ("on,share\nTRUE,12.5%\nfalse,(3%)\n", {}, ("on", "share"), [[1, 0.125], [0, -0.03]]),
+        ("id,v\n007,1\n008,2\n", {}, ("id", "v"), [["007", 1], ["008", 2]]),
+        ("id,v\n9007199254740993,1\n", {}, ("id", "v"), [["9007199254740993", 1]]),
+        ('n,v\n"a,\nb",1\nc,2\n', {}, ("n", "v"), [["a,\nb", 1], ["c", 2]]),
+        (
+            "size,hue\ns,red\nm,red\ns,tan\n",
+            {},
+            ("size", "hue"),
+            [["s", "red"], ["m", "red"], ["s", "tan"]],
+        ),
+    ],
+)
+def test_small_files(text, options, names, rows):
+    table = read_table(text.encode(), **options)
+    assert (table.names, list(map(table.row, range(len(table))))) == (names, rows)
+
+
+@given(st.floats(-1e15, 1e15), st.sampled_from([",", "'", " "]))
+def test_a_number_survives_its_spelling(number, thousands):
+    written = f"{number:,}".replace(",", thousands)
+    assert number_in(written, ".") == number
+    assert number_in(written.translate(str.maketrans(",.", ".,")), ",") == number
+
+
+@given(st.integers(0, 2**32 - 1), st.sampled_from([",.", ";,", "\t.", "\t,", "|."]), st.booleans())
+def test_any_table_of_numbers_comes_back_exactly(seed, marks, header):
+    rng = np.random.default_rng(seed)
+    width = rng.integers(2, 9)
+    rows = rng.normal(size=(rng.integers(1, 30), width)) * 10.0 ** rng.integers(-8, 9, width)
+    frame = pd.DataFrame(rows).add_prefix("x")
+    text = frame.to_csv(sep=marks[0], decimal=marks[1], header=header, index=False)
+    assert read_table(text.encode()).values.tolist() == rows.tolist()
 
 
 def test_a_label_file_may_have_a_header():
     assert read_vector(b"mode\nidle\nrun\n", "labels", 2).tolist() == ["idle", "run"]
-    assert read_vector(b"idle\nrun\n", "labels", 2).tolist() == ["idle", "run"]
+    assert read_vector(b"idle fast\nrun\n", "labels", 2).tolist() == ["idle fast", "run"]
     assert read_vector(pd.Series([0, 1]).to_csv().encode(), "labels", 2).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["2026-02-01T10:00+01:00"], "2026-02-01 10:00:00+01:00"),
+        (["01.02.2026 10:00"], "2026-02-01 10:00:00"),
+        (["01/02/2026", "13/02/2026"], "2026-02-01 00:00:00"),
+        (["01/02/2026", "01/13/2026"], "2026-01-02 00:00:00"),
+        (["Feb 1, 2026 3:00 PM"], "2026-02-01 15:00:00"),
+        ([1769940000000.0], "2026-02-01 10:00:00+00:00"),
+        (["01/02/2026"], "None"),
+        (["10:00"], "None"),
+    ],
+)
+def test_a_time_is_read_only_if_it_is_unambiguous(cells, expected):
+    assert str(instants(cells)[0]) == expected

@@ -89,7 +89,7 @@ def list_rows(
             x=basemap.coordinates[row, 0],
             y=basemap.coordinates[row, 1],
             cluster=basemap.clusters[row],
-            values=basemap.rows[row].tolist(),
+            values=basemap.table.row(row),
         )
         for row in numbers
     ]

@@ -7,7 +7,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import TypeAdapter
 
 from drcore.synthetic import GENERATORS
-from drcore.tables.table import as_table
+from drcore.tables.matrices import as_table
 from drmap_api.bodies import Body, parse, receive
 from drmap_api.context import After, Context
 from drmap_api.dispatch import run_on_worker
@@ -74,6 +74,7 @@ def delete_dataset(id: Id, gateway: Context) -> None:
 def _store(body: Body, store: Store) -> Dataset:
     request = parse(body, DatasetRequest, store)
     table = as_table(store.datasets.load(request.file), "file", request.columns)
+    table.check_unbroken("file")
     return store.datasets.add(store.datasets.stage(table))
 
 

@@ -1,0 +1,93 @@
+"""From columns, whatever they were read from, to a table."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from drcore.arrays import Floats
+from drcore.parallel import spans, spread
+from drcore.tables.spellings import EXACT_DIGITS, Decimal, is_missing, number_in
+from drcore.tables.table import Origin, Table, Text, default_names, listed
+
+Column = Floats | Text
+
+_INDEX_NAMES = ("", "Unnamed: 0")
+_BLOCK_ROWS, _BLOCK_CELLS = 512, 1 << 17
+
+
+def settled(text: Text, decimal: Decimal | None = None) -> Column:
+    """Numbers if every word is one, or stands for none."""
+    numbers = []
+    for word in text.words:
+        number = np.nan if is_missing(word) else number_in(word, decimal)
+        if number is None or EXACT_DIGITS.fullmatch(word):
+            return text
+        numbers.append(number)
+    return text.mapped(numbers, np.nan)
+
+
+def trimmed(text: Text) -> Text:
+    """Without padding; words that are then equal become one, and blank ones empty cells."""
+    words = [word.strip() for word in text.words]
+    places = {word: place for place, word in enumerate(dict.fromkeys(filter(None, words)))}
+    return Text(text.mapped([places.get(word, np.nan) for word in words], np.nan), tuple(places))
+
+
+def assemble(columns: Sequence[Column], names: Sequence[str] | None, origin: Origin) -> Table:
+    """Columns that only the saving added are left out: a row index, and empty nameless ones."""
+    kept = list(range(len(columns)))
+    if names is not None:
+        names = [name.strip() for name in names]
+        kept = [k for k in kept if names[k] or k in origin.absent or not is_blank(columns[k])]
+        kept = kept or [0]
+        if len(kept) > 1 and names[kept[0]] in _INDEX_NAMES and not origin.absent:
+            if _is_whole(columns[kept[0]]):
+                origin = noted(origin, "the first column has no name, and was taken for an index")
+                del kept[0]
+            else:
+                names[kept[0]] = "index"
+        names, origin = _distinct([names[k] or str(n) for n, k in enumerate(kept)], origin)
+    parts = [columns[k] for k in kept]
+    words = {k: part.words for k, part in enumerate(parts) if isinstance(part, Text)}
+    arrays = [part.codes if isinstance(part, Text) else part for part in parts]
+    values = np.empty((len(arrays[0]), len(arrays)))
+
+    def fill(rows: slice) -> None:
+        values[rows] = np.array([array[rows] for array in arrays]).T
+
+    spread(fill, spans(len(values), max(_BLOCK_ROWS, _BLOCK_CELLS // len(arrays))))
+    return Table(values, own_names(names), words, origin)
+
+
+def own_names(names: Sequence[str] | None) -> tuple[str, ...] | None:
+    """None for the numbers that pandas gives to unnamed columns."""
+    return None if names is None or tuple(names) == default_names(len(names)) else tuple(names)
+
+
+def noted(origin: Origin, note: str) -> Origin:
+    return replace(origin, notes=(*origin.notes, note))
+
+
+def is_blank(column: Column) -> bool:
+    return not isinstance(column, Text) and bool(np.isnan(column).all())
+
+
+def _is_whole(column: Column) -> bool:
+    return not isinstance(column, Text) and bool(
+        np.all((column == np.rint(column)) | np.isnan(column))
+    )
+
+
+def _distinct(names: list[str], origin: Origin) -> tuple[list[str], Origin]:
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if not repeated:
+        return names, origin
+    taken, turns, distinct = set(names), Counter[str](), []
+    for name in names:
+        turns[name] += 1
+        while turns[name] > 1 and f"{name} ({turns[name]})" in taken:
+            turns[name] += 1
+        distinct.append(name if turns[name] == 1 else f"{name} ({turns[name]})")
+    return distinct, noted(origin, f"the names {listed(repeated)} repeat, and were numbered")

@@ -1,0 +1,263 @@
+"""CSV and its kin. Arrow splits and converts; what it cannot convert is read word by word."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain, islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from bs4.dammit import UnicodeDammit
+
+from drcore.arrays import Floats, sample_rows
+from drcore.errors import InputError
+from drcore.parallel import spans, spread
+from drcore.tables.assembly import Column, assemble, noted, settled
+from drcore.tables.delimiters import CHARACTERS, find_delimiter, head_of, rows_of
+from drcore.tables.layout import Layout, Row, filled_width, find_layout, is_value
+from drcore.tables.limits import check_cells, check_unpacked
+from drcore.tables.reading import Reading
+from drcore.tables.spellings import (
+    EXACT_DIGITS,
+    MISSING,
+    Decimal,
+    decimal_of,
+    is_missing,
+    is_number,
+)
+from drcore.tables.table import Origin, Table, Text, default_names
+
+_SAMPLE_CELLS = 4000
+_FOOTER_ROWS, _ID_ROWS = 10, 1000
+_SWAP = bytes.maketrans(b",.", b".,")
+_ONE_LINE_END = re.compile(rb"[^\r\n]\r?\n\Z")
+_SUMMARY = re.compile(r"(grand )?totals?:?|sum(me)?:?|average:?|mean:?|gesamt:?", re.IGNORECASE)
+
+
+def read_delimited(content: bytes, reading: Reading) -> Table:
+    content, notes = _as_utf8(content, reading.encoding)
+    if not _ONE_LINE_END.search(content[-3:]):
+        content = content.rstrip(b"\r\n") + b"\n"
+    delimiter = reading.delimiter or find_delimiter(content)
+    try:
+        head = head_of(rows_of(content, delimiter))
+        layout = find_layout(head, reading.header)
+        layout = replace(layout, notes=notes + layout.notes)
+        length = next((len(row) for row in reversed(head[layout.start :]) if any(row)), 0)
+        marks, lines = _count(content, CHARACTERS[delimiter]), _count(content, "\n")
+        check_cells(min(lines, marks + 1), layout.width)
+        # Only a file whose lines all have their delimiters may skip the even-handed way below.
+        if delimiter != "space" and length >= layout.width and 2 * marks >= lines * (length - 1):
+            with suppress(pa.ArrowInvalid):
+                cells = _split(content, CHARACTERS[delimiter], layout.start, length, reading)
+                if _is_regular(cells, layout) and _is_plainly_quoted(
+                    content, lines - layout.start - len(cells)
+                ):
+                    return _table(cells, layout, reading, Origin(), doubt=delimiter == ";")
+        rows = rows_of(content, delimiter)
+        return read_rows(rows, reading, len(content), layout, doubt=delimiter == ";")
+    except csv.Error as error:
+        raise InputError(f"not a table: {error}; is a quotation mark left open?") from None
+
+
+def read_rows(
+    rows: Iterable[Row],
+    reading: Reading,
+    file_size: int,
+    layout: Layout | None = None,
+    *,
+    doubt: bool = False,
+) -> Table:
+    """A table from rows of any lengths. One that does not fit stays in its place, as broken."""
+    rows = iter(rows)
+    if layout is None:
+        layout = find_layout(head := head_of(rows), reading.header)
+        rows = chain(head, rows)
+    text, broken, skipped, count = io.StringIO(), dict[int, str](), [], 0
+    writer, notes = csv.writer(text, quoting=csv.QUOTE_ALL), []
+    for line, row in enumerate(islice(rows, layout.start, None), layout.start + 1):
+        if not any(row) or _is_remark(row, layout):
+            skipped.append(line)
+            notes += [line] if any(row) else []
+            continue
+        if len(row) < layout.width or filled_width(row) > layout.width:
+            broken[count] = f"has {len(row)} values; expected {layout.width}"
+            row = layout.width * [""]
+        elif any("\n" in cell and _swallows_rows(cell, layout.width) for cell in row):
+            raise InputError(f"line {line} opens a quotation that runs on over other rows")
+        writer.writerow(row[: layout.width])
+        check_cells(count := count + 1, layout.width)
+        check_unpacked(text.tell() // 4, file_size)
+    origin = Origin(skipped_lines=tuple(skipped), broken=broken)
+    if notes:
+        origin = noted(
+            origin, f"{len(notes)} line(s) of remarks were skipped, from line {notes[0]}"
+        )
+    if not count:
+        raise InputError("no rows follow the header" if layout.names else "the file has no table")
+    cells = _split(text.getvalue().encode(), ",", 0, layout.width, reading)
+    return _table(cells, layout, reading, origin, doubt=doubt)
+
+
+def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, tuple[str, ...]]:
+    if content.isascii() and not encoding:
+        text, found = content, "utf-8"
+    elif encoding:
+        try:
+            text, found = content.decode(encoding).removeprefix("\ufeff").encode(), "utf-8"
+        except (LookupError, ValueError) as error:
+            raise InputError(f"encoding: {error}") from None
+    else:
+        decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+        text, found = (decoded.unicode_markup or "").encode(), decoded.original_encoding or ""
+    if b"\0" in text:
+        raise InputError(
+            "not a table: expected CSV, TSV, JSON, Parquet, xlsx or .npy; "
+            "for UTF-16 without a byte-order mark, set encoding=utf-16-le"
+        )
+    sure = found.startswith("utf")
+    return text, () if sure else (f"the text was read as {found}; `encoding` names another",)
+
+
+def _count(content: bytes, character: str) -> int:
+    """Several times quicker than `bytes.count`."""
+    codes = np.frombuffer(content, np.uint8)
+    return sum(
+        spread(
+            lambda s: int(np.count_nonzero(codes[s] == ord(character))), spans(len(codes), 1 << 20)
+        )
+    )
+
+
+def _split(content: bytes, delimiter: str, skip: int, width: int, reading: Reading) -> pa.Table:
+    """Every cell as text, and null where it is empty."""
+    names = default_names(width)
+    return pyarrow.csv.read_csv(
+        pa.py_buffer(content),
+        pyarrow.csv.ReadOptions(
+            skip_rows=skip, column_names=names, block_size=max(4 << 20, min(8000 * width, 1 << 26))
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter, newlines_in_values=b'"' in content, ignore_empty_lines=False
+        ),
+        pyarrow.csv.ConvertOptions(
+            check_utf8=False,
+            column_types=dict.fromkeys(names, pa.string()),
+            null_values=["", *reading.missing],
+            strings_can_be_null=True,
+        ),
+    )
+
+
+def _is_regular(cells: pa.Table, layout: Layout) -> bool:
+    """Whether no row needs a closer look: none is blank, too long or a remark."""
+    width, first = layout.width, cells.column(0)
+    if layout.names and layout.names[0] and pc.any(pc.equal(first, layout.names[0])).as_py():
+        return False
+    if not len(cells) or any(c.null_count < len(cells) for c in cells.columns[width:]):
+        return False
+    blank = None
+    for column in cells.columns[min(1, width - 1) : width]:
+        empty = pc.fill_null(pc.equal(pc.utf8_trim_whitespace(column), ""), True)
+        blank = empty if blank is None else pc.and_(blank, empty)
+        if not pc.any(blank).as_py():
+            return True
+    return False
+
+
+def _is_plainly_quoted(content: bytes, lines_within_cells: int) -> bool:
+    """Arrow does not see a quotation after padding, and cannot tell one that was left open."""
+    return b'"' not in content or (lines_within_cells <= 0 and b' "' not in content)
+
+
+def _is_remark(row: Row, layout: Layout) -> bool:
+    """A comment, a footer, a row of totals, or the header again."""
+    if layout.width == 1:
+        return False
+    if row[0].startswith("#") and len(row) < layout.width:
+        return True
+    if filled_width(row) == 1 and len(row) == 1 and " " in row[0] and not is_value(row[0]):
+        return True
+    return row[: layout.width] == layout.names
+
+
+def _swallows_rows(cell: str, width: int) -> bool:
+    lines = cell.splitlines()[1:]
+    return any(line.count(mark) >= max(width - 1, 2) for line in lines for mark in ",;\t|")
+
+
+def _table(
+    cells: pa.Table, layout: Layout, reading: Reading, origin: Origin, *, doubt: bool
+) -> Table:
+    cells = cells.select(range(layout.width))
+    last = cells.column(0)[-_FOOTER_ROWS:].to_pylist()
+    while len(last) > 1 and _is_summary(last[-1], cells.column(0)):
+        origin = noted(origin, f"the last row, {last.pop()!r}, was taken for a summary and skipped")
+        cells = cells[:-1]
+    decimal = reading.decimal or _find_decimal(cells, doubt=doubt)
+    origin = replace(
+        origin, notes=layout.notes + origin.notes, decimal=decimal, first_line=layout.start + 1
+    )
+    if decimal == ",":
+        origin = noted(origin, "numbers were read with decimal commas")
+    columns = spread(lambda column: _column(column, decimal, reading.missing), cells.columns)
+    return assemble(columns, layout.names, origin)
+
+
+def _is_summary(cell: str | None, column: pa.ChunkedArray) -> bool:
+    return bool(_SUMMARY.fullmatch(cell or "")) and pc.sum(pc.equal(column, cell)).as_py() == 1
+
+
+def _find_decimal(cells: pa.Table, *, doubt: bool) -> Decimal | None:
+    """With `doubt`, as between semicolons, a point may just as well separate thousands."""
+    columns = [cells.column(k) for k in sample_rows(cells.num_columns, 100).tolist()]
+    rows = sample_rows(len(cells), min(200, _SAMPLE_CELLS // len(columns))).tolist()
+    sample = (column[row].as_py() for column in columns for row in rows)
+    decimal, doubtful = decimal_of(
+        (cell.strip() for cell in sample if cell), points_are_decimal=not doubt
+    )
+    if doubtful and not decimal:
+        raise InputError(
+            f"{doubtful!r} could have a decimal mark or a thousands separator; "
+            "name the decimal mark with decimal=. or decimal=,"
+        )
+    return decimal
+
+
+def _column(cells: pa.ChunkedArray, decimal: Decimal | None, missing: tuple[str, ...]) -> Column:
+    # A cast that fails is slow, so the first cell decides whether to try.
+    first = (cells[0].as_py() or "").strip()
+    if not EXACT_DIGITS.fullmatch(first) and (is_missing(first) or is_number(first)):
+        with suppress(pa.ArrowInvalid):
+            return _numbers(cells, decimal, missing)
+    cells = pc.utf8_trim_whitespace(cells)
+    cells = pc.if_else(pc.is_in(cells, pa.array(["", *missing])), None, cells)
+    if not cells.null_count and pc.count_distinct(cells[:_ID_ROWS]).as_py() == _ID_ROWS:
+        codes, words = np.arange(len(cells), dtype=np.float64), cells  # No use looking for repeats.
+    else:
+        coded = cells.cast(pa.large_string()).combine_chunks().dictionary_encode()
+        codes, words = np.asarray(coded.indices.cast(pa.float64())), coded.dictionary
+    return settled(Text(codes, tuple(words.to_numpy(zero_copy_only=False).tolist())), decimal)
+
+
+def _numbers(cells: pa.ChunkedArray, decimal: Decimal | None, missing: tuple[str, ...]) -> Floats:
+    if decimal == ",":
+        cells = pa.chunked_array(map(_with_marks_swapped, cells.chunks))
+    with suppress(pa.ArrowInvalid):
+        return np.asarray(cells.cast(pa.float64()))
+    cells = pc.utf8_trim_whitespace(cells)
+    empty = pc.is_in(cells, pa.array([*MISSING, *missing]))
+    return np.asarray(pc.if_else(empty, None, cells).cast(pa.float64()))
+
+
+def _with_marks_swapped(cells: pa.Array) -> pa.Array:
+    """Commas become points, and points become commas, which no cast takes."""
+    present, offsets, text = cells.buffers()
+    swapped = pa.py_buffer(text.to_pybytes().translate(_SWAP))
+    buffers = [present, offsets, swapped]
+    return pa.Array.from_buffers(cells.type, len(cells), buffers, offset=cells.offset)

@@ -1,0 +1,160 @@
+"""Tables from what a program holds: arrays, rows, records and data frames."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date, time, timedelta
+from itertools import chain
+from numbers import Number
+from typing import Any, Protocol
+from uuid import UUID
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from drcore.arrays import Numbers
+from drcore.errors import InputError, naming
+from drcore.tables.assembly import Column, assemble, own_names, settled, trimmed
+from drcore.tables.limits import check_cells
+from drcore.tables.table import Origin, Table, Text, listed
+
+_SCALARS = (str, Number, date, time, timedelta, UUID, np.bool_, np.datetime64, type(None))
+_ROWS = (list, tuple, np.ndarray)
+_EXACT_INTEGER = 2**53
+
+
+class Frame(Protocol):
+    """A pandas or polars data frame."""
+
+    @property
+    def columns(self) -> Any: ...
+
+    def to_numpy(self) -> Numbers: ...
+
+
+Matrix = Table | Frame | ArrayLike | Sequence[Sequence[object]] | Sequence[Mapping[str, object]]
+
+
+def as_table(matrix: object, field: str, names: Sequence[str] | None = None) -> Table:
+    """Any form of matrix as a table. `field` names it in errors; `names` replaces its own."""
+    if isinstance(matrix, Table):
+        table = matrix
+    else:
+        with naming(field):
+            table = table_of(matrix)
+    if names is None or not table.values.shape[1]:
+        return table
+    if len(names) != table.values.shape[1]:
+        raise InputError(
+            f"{field} has {table.values.shape[1]} columns, but {len(names)} column names"
+        )
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise InputError(f"{field}: column names {listed(repeated)} repeat")
+    return replace(table, names=tuple(names))
+
+
+def table_of(matrix: Any) -> Table:
+    if hasattr(matrix, "columns") and hasattr(matrix, "shape"):
+        return _from_frame(matrix.to_pandas() if hasattr(matrix, "to_pandas") else matrix)
+    if isinstance(matrix, list | tuple):
+        if not matrix:
+            return Table(np.empty((0, 0)))
+        return _from_records(matrix) if isinstance(matrix[0], Mapping) else _from_rows(matrix)
+    if np.ma.isMaskedArray(matrix):
+        matrix = np.ma.filled(matrix.astype(np.float64), np.nan)
+    array = np.asarray(matrix)
+    if array.ndim == 1 and array.dtype.names:
+        return _from_records([dict(zip(array.dtype.names, r, strict=True)) for r in array.tolist()])
+    if array.ndim != 2 or not array.shape[1] or array.dtype.kind not in "fiubOU":
+        got = f"{array.dtype} of shape {array.shape}" if array.ndim else type(matrix).__name__
+        raise InputError(f"expected rows, as in [[1, 2], [3, 4]]; got {got}")
+    check_cells(*array.shape)
+    if array.dtype.kind in "OU":
+        return table_of(array.tolist())
+    return Table(array if array.dtype == np.float32 else array.astype(np.float64, copy=False))
+
+
+def _from_rows(rows: Sequence[Any]) -> Table:
+    widths = Counter(len(row) for row in rows if isinstance(row, _ROWS))
+    if not (width := max(widths, key=widths.__getitem__, default=0)):
+        raise InputError(f"expected rows, as in [[1, 2], [3, 4]]; row 0 is {rows[0]!r:.40}")
+    check_cells(len(rows), width)
+    with suppress(ValueError, TypeError, OverflowError):
+        if (values := np.array(rows, np.float64)).ndim == 2:
+            return Table(values)
+    broken = {
+        n: f"has {len(row)} values; expected {width}"
+        if isinstance(row, _ROWS)
+        else f"is {row!r:.40}; expected a list of values"
+        for n, row in enumerate(rows)
+        if not isinstance(row, _ROWS) or len(row) != width
+    }
+    whole = (width * [None] if n in broken else row for n, row in enumerate(rows))
+    columns = [_from_cells(cells, broken) for cells in zip(*whole, strict=True)]
+    return assemble(columns, None, Origin(broken=broken))
+
+
+def _from_records(records: Sequence[Any]) -> Table:
+    broken = {n: "is not a record" for n, r in enumerate(records) if not isinstance(r, Mapping)}
+    records = [{} if n in broken else record for n, record in enumerate(records)]
+    if not (keys := list(dict.fromkeys(chain.from_iterable(records)))):
+        raise InputError("the records are empty")
+    check_cells(len(records), len(keys))
+    absent = {}
+    if any(len(record) < len(keys) for record in records):
+        lacking = (tuple(n for n, r in enumerate(records) if key not in r) for key in keys)
+        absent = {column: rows for column, rows in enumerate(lacking) if rows}
+    table = _from_rows([list(map(record.get, keys)) for record in records])
+    origin = Origin(broken=table.origin.broken | broken, absent=absent)
+    return replace(table, names=tuple(map(str, keys)), origin=origin)
+
+
+def _from_cells(cells: Sequence[Any], broken: dict[int, str]) -> Column:
+    if all(cell is None or _is_exact(cell) for cell in cells):
+        return np.array(cells, np.float64)
+    codes, positions = np.empty(len(cells)), dict[str, int]()
+    for row, cell in enumerate(cells):
+        if not isinstance(cell, _SCALARS):
+            broken[row], cell = f"holds {cell!r:.40}; expected a number or text", None
+        word = "" if cell is None or cell != cell else str(cell)
+        codes[row] = positions.setdefault(word, len(positions))
+    return settled(trimmed(Text(codes, tuple(positions))))
+
+
+def _is_exact(cell: Any) -> bool:
+    return isinstance(cell, float) or (
+        isinstance(cell, int | np.integer) and abs(int(cell)) <= _EXACT_INTEGER
+    )
+
+
+def _from_frame(frame: Any) -> Table:
+    names = [" ".join(map(str, n)) if isinstance(n, tuple) else str(n) for n in frame.columns]
+    if not names:
+        raise InputError("the data frame has no columns")
+    check_cells(*frame.shape)
+    series = []
+    if (index := frame.index).nlevels == 1 and (
+        index.dtype.kind in "Mm" or (index.dtype.kind == "O" and index.is_unique and len(index))
+    ):
+        names.insert(0, str(index.name or "index"))
+        series.append(index.to_series())
+    elif all(dtype.kind == "f" for dtype in frame.dtypes) and len(set(names)) == len(names):
+        return Table(frame.to_numpy(np.float64, na_value=np.nan), own_names(names))
+    series += [column for _, column in frame.items()]
+    return assemble(list(map(_from_series, series)), names, Origin())
+
+
+def _from_series(series: Any) -> Column:
+    if series.dtype.kind in "fiub":
+        numbers: Numbers = series.to_numpy(np.float64, na_value=np.nan)
+        if series.dtype.kind == "f" or not (np.abs(numbers) > _EXACT_INTEGER).any():
+            return numbers
+    try:
+        codes, distinct = series.factorize()
+    except (TypeError, NotImplementedError):
+        raise InputError(f"column {series.name!r} holds lists; expected numbers or text") from None
+    return settled(
+        trimmed(Text(np.where(codes < 0, np.nan, codes), tuple(distinct.astype(str).tolist())))
+    )

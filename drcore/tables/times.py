@@ -1,0 +1,66 @@
+"""Times. They stay text in a table, and are only read to stamp a point's record."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from drcore.tables.table import Cell
+
+_MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
+_DAY_OR_MONTH_FIRST = r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(?:\d{4}|\d\d)"
+_DATE = "|".join([
+    r"\d{4}[-/.年] ?\d{1,2}(?:[-/.月] ?\d{1,2}日?)|\d{4}[-/](?:\d\d|[QW]\d\d?)|\d{8}(?=[T _])",
+    _DAY_OR_MONTH_FIRST,
+    rf"(?:\d{{1,2}}(?:\.|st|nd|rd|th)?[- /]?)?{_MONTH}[- /]?\d{{2,4}}",
+    rf"{_MONTH} \d{{1,2}}(?:st|nd|rd|th)?,?(?: \d{{4}})?|\d+ days?",
+])  # fmt: skip
+_CLOCK = r"\d+:\d\d(?::\d\d)?(?:[.,:]\d+)?"
+_TIME = re.compile(
+    rf"(?:[a-z]{{3,9}},? )?(?:{_DATE})(?:[T ,_]+(?:{_CLOCK}|\d{{4,6}}).{{0,20}})?"
+    rf"|{_CLOCK} ?(?:[ap]m)?",
+    re.IGNORECASE,
+)
+_ORDERED = re.compile(_DAY_OR_MONTH_FIRST)
+# Counts since 1970, in seconds, ms, µs or ns, that fall between 2001 and 2096.
+_EPOCH_SECONDS, _EPOCH_UNITS = (1e9, 4e9), (1, 1e3, 1e6, 1e9)
+
+
+def is_time(cell: str) -> bool:
+    return len(cell) < 80 and _TIME.fullmatch(cell) is not None
+
+
+def epoch_seconds(count: float) -> float | None:
+    low, high = _EPOCH_SECONDS
+    return next((count / unit for unit in _EPOCH_UNITS if low <= count / unit < high), None)
+
+
+def instants(cells: Sequence[Cell]) -> list[datetime | None]:
+    """None for a cell that names no one moment, such as 01/02/2024 where no other cell tells."""
+    dates = [found for c in cells if isinstance(c, str) and (found := _ORDERED.match(c))]
+    day_first = any(int(date[1]) > 12 or date[2] == "." for date in dates)
+    month_first = any(int(date[3]) > 12 for date in dates)
+    return [_instant(cell, None if day_first == month_first else day_first) for cell in cells]
+
+
+def _instant(cell: Cell, day_first: bool | None) -> datetime | None:
+    from dateutil.parser import parse
+
+    if isinstance(cell, float) or (cell and cell.isdecimal()):
+        seconds = epoch_seconds(float(cell))
+        return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
+    if cell is None or not is_time(cell):
+        return None
+    with suppress(ValueError):
+        return datetime.fromisoformat(cell)
+    ordered = _ORDERED.match(cell)
+    if ordered and day_first is None and int(ordered[1]) != int(ordered[3]):
+        return None
+    with suppress(ValueError, OverflowError):
+        # A cell without a whole date takes the rest from the default, and so differs between two.
+        one, other = (
+            parse(cell, dayfirst=bool(ordered and day_first), default=datetime(n, n, n))
+            for n in (4, 8)
+        )
+        return one if one == other else None
+    return None
