@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
+from numbers import Real
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
@@ -20,19 +21,20 @@ from drcore.metrics.report import Metrics
 from drcore.metrics.scoring import score
 from drcore.monitor.archive import read_archive, write_archive
 from drcore.monitor.cloud import check_cloud, cost_per_point
-from drcore.monitor.detector import Detector, train
+from drcore.monitor.detector import Detector
 from drcore.monitor.drift import Judgement, Stream
-from drcore.monitor.guide import guided
 from drcore.monitor.judge import Judge
 from drcore.monitor.placement import chart_of, fit_stretches
 from drcore.monitor.results import AddplotResult, RowError, Source
 from drcore.monitor.search import Cloud
+from drcore.monitor.training import learn
 from drcore.parallel import both
 from drcore.progress import Progress, silent, stage
 from drcore.tables.geometry import Applied, Geometry, Preprocess
 from drcore.tables.matrices import Matrix, as_table
 from drcore.tables.prepared import Prepared
 from drcore.tables.roles import Role
+from drcore.tables.spellings import ambiguous
 from drcore.tables.table import Origin, Table, check_same_rows
 from drcore.tables.vectors import Label, Vector, as_groups
 
@@ -58,6 +60,8 @@ class Basemap:
     geometry: Geometry
     detector: Detector
     guide: Cloud | None
+    left_out: Ints
+    """The rows that were taken for anomalies in the training data."""
     stretches: Floats
 
     def __post_init__(self) -> None:
@@ -73,6 +77,7 @@ class Basemap:
         check_shapes(np.float64, (len(self.labels) if self.labels else n_clusters,), self.stretches)
         check_indices(self.clusters, n_rows, n_clusters)
         check_cloud(self.detector.cloud, n_rows, n_watched)
+        check_shapes(np.int64, (len(self.left_out),), self.left_out)
         if self.guide:
             check_cloud(self.guide, n_rows, int(weighting.drawn.sum()) if weighting else -1)
         _check_rate(self.false_alarm_rate)
@@ -131,19 +136,16 @@ class Basemap:
 
         import_module("sklearn.cluster")  # Two threads must not both be the first to import it.
         with single_threaded_blas():
-            pictured, training = both(
-                picture, lambda: train(geometry.watched_in(prepared.readings))
-            )
-            training, guide = guided(training, geometry, positions)
+            pictured, learnt = both(picture, lambda: learn(geometry, prepared.readings, positions))
         coordinates, fidelity = pictured
-        clusters = training.modes if groups is None else groups.numbers
-        nearest = (guide or training.detector.cloud).numbers[training.found.slots[:, 0]]
-        distances = training.found.distances[:, 0].copy()
+        clusters = learnt.clusters if groups is None else groups.numbers
         basemap = cls(
             method=method if embedding is None else "embedding",
             params=configured.model_dump() if embedding is None else {},
             seed=int(seed),
-            stretches=fit_stretches(coordinates, clusters, training.asked, nearest, distances),
+            stretches=fit_stretches(
+                coordinates, clusters, learnt.asked, learnt.nearest, learnt.distances
+            ),
             table=replace(table, origin=Origin(table.origin.notes, table.origin.decimal)),
             coordinates=coordinates,
             clusters=clusters,
@@ -151,8 +153,9 @@ class Basemap:
             fidelity=fidelity,
             false_alarm_rate=float(false_alarm_rate),
             geometry=geometry,
-            detector=training.detector,
-            guide=guide,
+            detector=learnt.detector,
+            guide=learnt.guide,
+            left_out=learnt.left_out,
         )
         progress(1.0)
         return basemap
@@ -186,6 +189,8 @@ class Basemap:
         _check_rate(rate)
         table = as_table(points, "points", columns)
         with naming("points"):
+            if (doubtful := table.origin.doubtful) and self.table.origin.decimal == ",":
+                raise InputError(f"the normal rows had decimal commas, so {ambiguous(doubtful)}")
             features = self.geometry.schema.matched(table)
             judgement = self._judge(features, rate, progress)
             if len(features.faults) == len(table) > 0:
@@ -212,11 +217,6 @@ class Basemap:
         if len(self.table) > _FIDELITY_ROWS:
             notes.append(f"fidelity was measured on a sample of {_FIDELITY_ROWS:,} rows")
         return notes
-
-    @property
-    def left_out(self) -> Ints:
-        """The rows that were taken for anomalies in the training data."""
-        return np.delete(np.arange(len(self.table)), self.detector.cloud.numbers)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -277,5 +277,5 @@ class Basemap:
 
 
 def _check_rate(rate: float) -> None:
-    if not 0 < rate <= 0.5:
+    if not isinstance(rate, Real) or not 0 < float(rate) <= 0.5:
         raise InputError(f"false_alarm_rate: expected above 0 and at most 0.5; got {rate!r}")

@@ -25,7 +25,8 @@ def settled(text: Text, decimal: Decimal | None = None) -> Column:
         if number is None or EXACT_DIGITS.fullmatch(word):
             return text
         numbers.append(number)
-    return text.mapped(numbers, np.nan)
+    only_none = [word.casefold() for word in text.words] == ["none"]  # An answer, such as no alarm.
+    return text if only_none else text.mapped(numbers, np.nan)
 
 
 def trimmed(text: Text) -> Text:

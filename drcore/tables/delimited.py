@@ -1,4 +1,4 @@
-"""CSV and its kin. Arrow splits and converts; what it cannot convert is read word by word."""
+"""CSV and its kin: from text to rows of equal length."""
 
 import csv
 import io
@@ -14,29 +14,23 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from bs4.dammit import UnicodeDammit
 
-from drcore.arrays import Floats, sample_rows
 from drcore.errors import InputError
 from drcore.parallel import spans, spread
-from drcore.tables.assembly import Column, assemble, noted, settled
+from drcore.tables.assembly import assemble, noted
+from drcore.tables.conversion import find_decimal, read_column
 from drcore.tables.delimiters import CHARACTERS, find_delimiter, head_of, rows_of
 from drcore.tables.layout import Layout, Row, filled_width, find_layout, is_value
 from drcore.tables.limits import check_cells, check_unpacked
-from drcore.tables.reading import Reading
-from drcore.tables.spellings import (
-    EXACT_DIGITS,
-    MISSING,
-    Decimal,
-    decimal_of,
-    is_missing,
-    is_number,
-)
-from drcore.tables.table import Origin, Table, Text, default_names
+from drcore.tables.reading import Delimiter, Reading
+from drcore.tables.table import Origin, Table, default_names
 
-_SAMPLE_CELLS = 4000
-_FOOTER_ROWS, _ID_ROWS = 10, 1000
-_SWAP = bytes.maketrans(b",.", b".,")
+_FOOTER_ROWS = 10
 _ONE_LINE_END = re.compile(rb"[^\r\n]\r?\n\Z")
-_SUMMARY = re.compile(r"(grand )?totals?:?|sum(me)?:?|average:?|mean:?|gesamt:?", re.IGNORECASE)
+_SUMMARY = re.compile(
+    r"((grand )?totals?|sum(me)?|gesamt|count|average|avg|mean|median|(min|max)(imum)?"
+    r"|(st(an)?d(ard)?\.? ?(dev(iation)?)?|stdev)\.?):?",
+    re.IGNORECASE,
+)
 
 
 def read_delimited(content: bytes, reading: Reading) -> Table:
@@ -54,13 +48,13 @@ def read_delimited(content: bytes, reading: Reading) -> Table:
         # Only a file whose lines all have their delimiters may skip the even-handed way below.
         if delimiter != "space" and length >= layout.width and 2 * marks >= lines * (length - 1):
             with suppress(pa.ArrowInvalid):
-                cells = _split(content, CHARACTERS[delimiter], layout.start, length, reading)
+                cells = _split(content, CHARACTERS[delimiter], layout.start, length)
                 if _is_regular(cells, layout) and _is_plainly_quoted(
                     content, lines - layout.start - len(cells)
                 ):
-                    return _table(cells, layout, reading, Origin(), doubt=delimiter == ";")
+                    return _table(cells, layout, reading, Origin(), delimiter)
         rows = rows_of(content, delimiter)
-        return read_rows(rows, reading, len(content), layout, doubt=delimiter == ";")
+        return read_rows(rows, reading, len(content), layout, delimiter)
     except csv.Error as error:
         raise InputError(f"not a table: {error}; is a quotation mark left open?") from None
 
@@ -70,8 +64,7 @@ def read_rows(
     reading: Reading,
     file_size: int,
     layout: Layout | None = None,
-    *,
-    doubt: bool = False,
+    delimiter: Delimiter = ",",
 ) -> Table:
     """A table from rows of any lengths. One that does not fit stays in its place, as broken."""
     rows = iter(rows)
@@ -83,7 +76,7 @@ def read_rows(
     for line, row in enumerate(islice(rows, layout.start, None), layout.start + 1):
         if not any(row) or _is_remark(row, layout):
             skipped.append(line)
-            notes += [line] if any(row) else []
+            notes += [line] if any(row) or len(row) > 1 else []
             continue
         if len(row) < layout.width or filled_width(row) > layout.width:
             broken[count] = f"has {len(row)} values; expected {layout.width}"
@@ -96,12 +89,12 @@ def read_rows(
     origin = Origin(skipped_lines=tuple(skipped), broken=broken)
     if notes:
         origin = noted(
-            origin, f"{len(notes)} line(s) of remarks were skipped, from line {notes[0]}"
+            origin, f"{len(notes)} line(s) without values were skipped, from line {notes[0]}"
         )
     if not count:
         raise InputError("no rows follow the header" if layout.names else "the file has no table")
-    cells = _split(text.getvalue().encode(), ",", 0, layout.width, reading)
-    return _table(cells, layout, reading, origin, doubt=doubt)
+    cells = _split(text.getvalue().encode(), ",", 0, layout.width)
+    return _table(cells, layout, reading, origin, delimiter)
 
 
 def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, tuple[str, ...]]:
@@ -134,7 +127,7 @@ def _count(content: bytes, character: str) -> int:
     )
 
 
-def _split(content: bytes, delimiter: str, skip: int, width: int, reading: Reading) -> pa.Table:
+def _split(content: bytes, delimiter: str, skip: int, width: int) -> pa.Table:
     """Every cell as text, and null where it is empty."""
     names = default_names(width)
     return pyarrow.csv.read_csv(
@@ -148,7 +141,7 @@ def _split(content: bytes, delimiter: str, skip: int, width: int, reading: Readi
         pyarrow.csv.ConvertOptions(
             check_utf8=False,
             column_types=dict.fromkeys(names, pa.string()),
-            null_values=["", *reading.missing],
+            null_values=[""],
             strings_can_be_null=True,
         ),
     )
@@ -192,72 +185,26 @@ def _swallows_rows(cell: str, width: int) -> bool:
 
 
 def _table(
-    cells: pa.Table, layout: Layout, reading: Reading, origin: Origin, *, doubt: bool
+    cells: pa.Table, layout: Layout, reading: Reading, origin: Origin, delimiter: Delimiter
 ) -> Table:
     cells = cells.select(range(layout.width))
     last = cells.column(0)[-_FOOTER_ROWS:].to_pylist()
     while len(last) > 1 and _is_summary(last[-1], cells.column(0)):
         origin = noted(origin, f"the last row, {last.pop()!r}, was taken for a summary and skipped")
         cells = cells[:-1]
-    decimal = reading.decimal or _find_decimal(cells, doubt=doubt)
+    decimal, doubtful = (reading.decimal, "") if reading.decimal else find_decimal(cells, delimiter)
     origin = replace(
-        origin, notes=layout.notes + origin.notes, decimal=decimal, first_line=layout.start + 1
+        origin,
+        notes=layout.notes + origin.notes,
+        decimal=decimal,
+        doubtful=doubtful,
+        first_line=layout.start + 1,
     )
     if decimal == ",":
         origin = noted(origin, "numbers were read with decimal commas")
-    columns = spread(lambda column: _column(column, decimal, reading.missing), cells.columns)
+    columns = spread(lambda column: read_column(column, decimal, reading.missing), cells.columns)
     return assemble(columns, layout.names, origin)
 
 
 def _is_summary(cell: str | None, column: pa.ChunkedArray) -> bool:
     return bool(_SUMMARY.fullmatch(cell or "")) and pc.sum(pc.equal(column, cell)).as_py() == 1
-
-
-def _find_decimal(cells: pa.Table, *, doubt: bool) -> Decimal | None:
-    """With `doubt`, as between semicolons, a point may just as well separate thousands."""
-    columns = [cells.column(k) for k in sample_rows(cells.num_columns, 100).tolist()]
-    rows = sample_rows(len(cells), min(200, _SAMPLE_CELLS // len(columns))).tolist()
-    sample = (column[row].as_py() for column in columns for row in rows)
-    decimal, doubtful = decimal_of(
-        (cell.strip() for cell in sample if cell), points_are_decimal=not doubt
-    )
-    if doubtful and not decimal:
-        raise InputError(
-            f"{doubtful!r} could have a decimal mark or a thousands separator; "
-            "name the decimal mark with decimal=. or decimal=,"
-        )
-    return decimal
-
-
-def _column(cells: pa.ChunkedArray, decimal: Decimal | None, missing: tuple[str, ...]) -> Column:
-    # A cast that fails is slow, so the first cell decides whether to try.
-    first = (cells[0].as_py() or "").strip()
-    if not EXACT_DIGITS.fullmatch(first) and (is_missing(first) or is_number(first)):
-        with suppress(pa.ArrowInvalid):
-            return _numbers(cells, decimal, missing)
-    cells = pc.utf8_trim_whitespace(cells)
-    cells = pc.if_else(pc.is_in(cells, pa.array(["", *missing])), None, cells)
-    if not cells.null_count and pc.count_distinct(cells[:_ID_ROWS]).as_py() == _ID_ROWS:
-        codes, words = np.arange(len(cells), dtype=np.float64), cells  # No use looking for repeats.
-    else:
-        coded = cells.cast(pa.large_string()).combine_chunks().dictionary_encode()
-        codes, words = np.asarray(coded.indices.cast(pa.float64())), coded.dictionary
-    return settled(Text(codes, tuple(words.to_numpy(zero_copy_only=False).tolist())), decimal)
-
-
-def _numbers(cells: pa.ChunkedArray, decimal: Decimal | None, missing: tuple[str, ...]) -> Floats:
-    if decimal == ",":
-        cells = pa.chunked_array(map(_with_marks_swapped, cells.chunks))
-    with suppress(pa.ArrowInvalid):
-        return np.asarray(cells.cast(pa.float64()))
-    cells = pc.utf8_trim_whitespace(cells)
-    empty = pc.is_in(cells, pa.array([*MISSING, *missing]))
-    return np.asarray(pc.if_else(empty, None, cells).cast(pa.float64()))
-
-
-def _with_marks_swapped(cells: pa.Array) -> pa.Array:
-    """Commas become points, and points become commas, which no cast takes."""
-    present, offsets, text = cells.buffers()
-    swapped = pa.py_buffer(text.to_pybytes().translate(_SWAP))
-    buffers = [present, offsets, swapped]
-    return pa.Array.from_buffers(cells.type, len(cells), buffers, offset=cells.offset)

@@ -70,4 +70,4 @@ def _is_one_column(lines: list[str], voters: list[str]) -> bool:
     above = [line for line in lines if not is_value(line.strip())]
     if not any("," in line for line in voters):
         return not all(len(line.split()) > 1 and is_number(line) for line in voters)
-    return bool(above) and "," not in above[-1]
+    return bool(above) and "," not in above[-1] and not above[-1].startswith("#")

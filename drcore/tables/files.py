@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar, Unpack
+from typing import BinaryIO, TypeVar, Unpack
 
 import numpy as np
 from pydantic_core import from_json
@@ -28,16 +28,19 @@ _JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*(?:[\[{\]"]|[-\d.]+\s*,)|\{\s*
 
 
 def read_table(
-    source: bytes | str | os.PathLike[str],
+    source: bytes | str | os.PathLike[str] | BinaryIO,
     field: str | None = None,
     **choices: Unpack[ReadingChoices],
 ) -> Table:
-    """Read CSV, TSV, JSON, Parquet, xlsx or .npy, gzipped or not, from a path or from bytes.
+    """Read CSV, TSV, JSON, Parquet, xlsx or .npy, gzipped or not, from a path, bytes or a file.
 
     `field` names the file in errors. docs/tables.md has the choices; most files need none.
     """
-    if not isinstance(source, bytes):
+    if isinstance(source, str | os.PathLike):
         return read_table(Path(source).read_bytes(), field or os.fspath(source), **choices)
+    if not isinstance(source, bytes):
+        read: bytes | str = source.read()
+        source = read.encode() if isinstance(read, str) else read
     with explaining():
         reading = Reading.model_validate(choices)
     with naming(field or "file"):
@@ -80,8 +83,6 @@ def _read(content: bytes, reading: Reading) -> Table:
     match _read_json(content):
         case {"columns": list(names), "data": list(rows)}:  # pandas' "split" form.
             return as_table(table_of(rows), "data", list(map(str, names)))
-        case dict() as record:
-            return table_of([record])
         case rows:
             return table_of(rows)
 

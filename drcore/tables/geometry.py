@@ -116,6 +116,9 @@ class Geometry:
             notes.append(
                 f"{count:,} empty cell(s) in {listed(gappy)} were estimated from their rows"
             )
+        for place, sentinel in list(schema.sentinels.items())[:5]:
+            name = schema.columns[schema.numbers[place]]
+            notes.append(f"{sentinel:g} in {name!r} was taken for an empty cell")
         if schema.categories:
             names = listed(schema.columns[category.column] for category in schema.categories)
             notes.append(f"these columns are categories, with empty as a level of its own: {names}")

@@ -57,7 +57,7 @@ def find_layout(head: Sequence[Row], header: int | None) -> Layout:
     if start < len(head) - 1 and body.are_units(head[start]):
         notes.append(f"line {start + 1} was taken for units, and skipped")
         start += 1
-    names = head[at][: filled_width(head[at])]
+    names = head[at][: max(filled_width(head[at]), body.width)]
     if is_number(names[-1]):
         notes.append(f"line {at + 1} was taken for the columns' names")
     if names[0].startswith("# "):  # As NumPy writes a header.
@@ -89,6 +89,8 @@ class _Body:
 
     def find_header(self, head: Sequence[Row]) -> tuple[int | None, int]:
         """The header's position if there is one, and the position after it or the titles."""
+        if (below := self._after_settings(head)) is not None:
+            return below, below + 1
         best, most, apart = None, 0, False
         for position, row in enumerate(head):
             if not any(row):
@@ -99,10 +101,11 @@ class _Body:
                 repeats = any(c == r[k] for r in head[position + 1 :] for k, c in self._in(row, r))
                 return (None, position) if repeats else (position, position + 1)
             elif self._is_wordy(row):
-                distinct = len(set(filter(None, row[: self.width])))
+                words = list(filter(None, row[: self.width]))
+                count = len(words) if len(set(words)) > 1 else 1  # A title in merged cells.
                 if not self.are_units(row) or best is None:
-                    if distinct > most or (apart and distinct == most):
-                        best, most = position, distinct
+                    if count > most or (apart and count == most):
+                        best, most = position, count
                     apart = False
             elif best is not None:
                 break
@@ -111,6 +114,16 @@ class _Body:
             else:
                 return None, position
         return (None, len(head)) if best is None else (best, best + 1)
+
+    def _after_settings(self, head: Sequence[Row]) -> int | None:
+        """An instrument lists its settings as name and value, then a blank line, then a header."""
+        found = None
+        for position, (row, following) in enumerate(pairwise(head), 1):
+            if filled_width(row) > 2 or (row and is_value(row[0])):
+                break
+            if not any(row) and self._is_wordy(following) and not self._is_title(following):
+                found = None if following in head[:position] else position
+        return found
 
     def are_units(self, row: Row) -> bool:
         if set(row) <= {"", "-"} and "-" in row:
@@ -134,7 +147,8 @@ class _Body:
         few = count <= len(self.used) // 2 or len(row) < self.width - 1
         if not few or all(is_missing(cell) or is_value(cell) for cell in row):
             return False
-        return len(row) < self.width or not self._looks_like_data(row)
+        names_values = 2 * sum(map(bool, self._valued_cells(row))) > max(len(self.valued), 4)
+        return len(row) < self.width or not (names_values or self._looks_like_data(row))
 
     def _looks_like_data(self, row: Row) -> bool:
         cells = [cell for cell in self._valued_cells(row) if cell]
@@ -159,7 +173,9 @@ class _Body:
         ordered = [_is_ordered(_numbers(self._valued_cells(r))) for r in (row, *others)]
         if len(numbers) >= _SPECTRUM and ordered[0] and others and not any(ordered[1:]):
             return True
-        if words or (counting and whole and len(numbers) == len(row) and others):
+        rest = [abs(n) for other in others for n in _numbers(self._valued_cells(other))]
+        towering = whole and fractions and ordered[0] and min(numbers) > 20 * max(rest)
+        if words or towering or (counting and whole and len(numbers) == len(row) and others):
             raise InputError(
                 f"line {position + 1} ({listed(words or row)}) could be a header or data; "
                 f"say which with header={position + 1} or header=0"

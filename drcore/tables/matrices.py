@@ -4,11 +4,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import date, time, timedelta
 from itertools import chain
-from numbers import Number
+from os import PathLike
 from typing import Any, Protocol
-from uuid import UUID
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,9 +15,9 @@ from drcore.arrays import Numbers
 from drcore.errors import InputError, naming
 from drcore.tables.assembly import Column, assemble, own_names, settled, trimmed
 from drcore.tables.limits import check_cells
+from drcore.tables.names import ID_NAME, folded
 from drcore.tables.table import Origin, Table, Text, listed
 
-_SCALARS = (str, Number, date, time, timedelta, UUID, np.bool_, np.datetime64, type(None))
 _ROWS = (list, tuple, np.ndarray)
 _EXACT_INTEGER = 2**53
 
@@ -45,6 +43,7 @@ def as_table(matrix: object, field: str, names: Sequence[str] | None = None) -> 
             table = table_of(matrix)
     if names is None or not table.values.shape[1]:
         return table
+    names = list(map(str, names))
     if len(names) != table.values.shape[1]:
         raise InputError(
             f"{field} has {table.values.shape[1]} columns, but {len(names)} column names"
@@ -61,7 +60,15 @@ def table_of(matrix: Any) -> Table:
     if isinstance(matrix, list | tuple):
         if not matrix:
             return Table(np.empty((0, 0)))
+        if hasattr(matrix[0], "_asdict"):
+            return _from_records([row._asdict() for row in matrix])
         return _from_records(matrix) if isinstance(matrix[0], Mapping) else _from_rows(matrix)
+    if isinstance(matrix, Mapping):  # Columns by name, or one record.
+        if matrix and all(isinstance(column, (*_ROWS, Mapping)) for column in matrix.values()):
+            return _from_frame(_frame_of(matrix))
+        return _from_records([matrix])
+    if isinstance(matrix, str | bytes | PathLike):
+        raise InputError("expected rows; read a file with `drcore.read_table`")
     if np.ma.isMaskedArray(matrix):
         matrix = np.ma.filled(matrix.astype(np.float64), np.nan)
     array = np.asarray(matrix)
@@ -92,7 +99,7 @@ def _from_rows(rows: Sequence[Any]) -> Table:
         if not isinstance(row, _ROWS) or len(row) != width
     }
     whole = (width * [None] if n in broken else row for n, row in enumerate(rows))
-    columns = [_from_cells(cells, broken) for cells in zip(*whole, strict=True)]
+    columns = [_from_cells(cells) for cells in zip(*whole, strict=True)]
     return assemble(columns, None, Origin(broken=broken))
 
 
@@ -101,9 +108,14 @@ def _from_records(records: Sequence[Any]) -> Table:
     records = [{} if n in broken else record for n, record in enumerate(records)]
     if not (keys := list(dict.fromkeys(chain.from_iterable(records)))):
         raise InputError("the records are empty")
-    check_cells(len(records), len(keys))
     absent = {}
     if any(len(record) < len(keys) for record in records):
+        spellings = {folded(str(key)): key for key in reversed(keys)}
+        same = {key: spellings[folded(str(key))] for key in keys}
+        if all(len(set(map(same.get, record))) == len(record) for record in records):
+            records = [{same[key]: cell for key, cell in r.items()} for r in records]
+            keys = list(dict.fromkeys(same.values()))
+        check_cells(len(records), len(keys))
         lacking = (tuple(n for n, r in enumerate(records) if key not in r) for key in keys)
         absent = {column: rows for column, rows in enumerate(lacking) if rows}
     table = _from_rows([list(map(record.get, keys)) for record in records])
@@ -111,14 +123,12 @@ def _from_records(records: Sequence[Any]) -> Table:
     return replace(table, names=tuple(map(str, keys)), origin=origin)
 
 
-def _from_cells(cells: Sequence[Any], broken: dict[int, str]) -> Column:
+def _from_cells(cells: Sequence[Any]) -> Column:
     if all(cell is None or _is_exact(cell) for cell in cells):
         return np.array(cells, np.float64)
     codes, positions = np.empty(len(cells)), dict[str, int]()
     for row, cell in enumerate(cells):
-        if not isinstance(cell, _SCALARS):
-            broken[row], cell = f"holds {cell!r:.40}; expected a number or text", None
-        word = "" if cell is None or cell != cell else str(cell)
+        word = "" if cell is None or str(cell) in ("nan", "NaT", "<NA>") else str(cell)
         codes[row] = positions.setdefault(word, len(positions))
     return settled(trimmed(Text(codes, tuple(positions))))
 
@@ -129,24 +139,42 @@ def _is_exact(cell: Any) -> bool:
     )
 
 
+def _frame_of(columns: Mapping[Any, Any]) -> Any:
+    import pandas as pd
+
+    check_cells(max(map(len, columns.values())), len(columns))
+    try:
+        return pd.DataFrame(columns).reset_index(drop=True)
+    except ValueError as error:
+        raise InputError(f"the columns do not make a table: {error}") from None
+
+
 def _from_frame(frame: Any) -> Table:
     names = [" ".join(map(str, n)) if isinstance(n, tuple) else str(n) for n in frame.columns]
     if not names:
         raise InputError("the data frame has no columns")
     check_cells(*frame.shape)
-    series = []
-    if (index := frame.index).nlevels == 1 and (
-        index.dtype.kind in "Mm" or (index.dtype.kind == "O" and index.is_unique and len(index))
-    ):
-        names.insert(0, str(index.name or "index"))
-        series.append(index.to_series())
-    elif all(dtype.kind == "f" for dtype in frame.dtypes) and len(set(names)) == len(names):
+    levels = map(frame.index.get_level_values, range(frame.index.nlevels))
+    series = [level.to_series() for level in levels if _is_worth_keeping(level, names)]
+    names[:0] = [str(level.name or "index") for level in series]
+    floats = all(dtype.kind == "f" for dtype in frame.dtypes)
+    if floats and not series and len(set(names)) == len(names):
         return Table(frame.to_numpy(np.float64, na_value=np.nan), own_names(names))
     series += [column for _, column in frame.items()]
     return assemble(list(map(_from_series, series)), names, Origin())
 
 
+def _is_worth_keeping(index: Any, names: list[str]) -> bool:
+    """An index of times or ids is carried along. Any other would enter the distances."""
+    if not len(index) or index.name in names:
+        return False
+    named = index.dtype.kind in "iuO" and bool(ID_NAME.fullmatch(str(index.name)))
+    return named or index.dtype.kind == "M" or (index.dtype.kind == "O" and index.is_unique)
+
+
 def _from_series(series: Any) -> Column:
+    if series.dtype.kind == "m":
+        series = series.dt.total_seconds()
     if series.dtype.kind in "fiub":
         numbers: Numbers = series.to_numpy(np.float64, na_value=np.nan)
         if series.dtype.kind == "f" or not (np.abs(numbers) > _EXACT_INTEGER).any():

@@ -1,11 +1,14 @@
 """Columns are found by name, whatever its letter case or padding."""
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from unicodedata import normalize
 
 from drcore.errors import InputError
 from drcore.tables.table import listed
+
+ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid)|index|idx|row|serial|#|no\.|nr\.?)|.*[a-z]I[dD]")
 
 
 def folded(name: str) -> str:

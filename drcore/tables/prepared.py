@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from pydantic import BaseModel, ConfigDict
 
 from drcore.arrays import Floats, Ints
-from drcore.errors import InputError
+from drcore.errors import InputError, explaining
 from drcore.tables.categories import levels_in
 from drcore.tables.geometry import Geometry, Preprocess
 from drcore.tables.matrices import Matrix, as_table
@@ -14,6 +15,13 @@ from drcore.tables.names import locate, positions_of
 from drcore.tables.roles import infer_roles
 from drcore.tables.table import Table, check_enough_rows, check_same_rows, listed
 from drcore.tables.vectors import Vector, as_vector
+
+
+class _Choices(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    roles: Mapping[str, str] | None
+    weights: Mapping[str, float] | None
 
 
 @dataclass(frozen=True)
@@ -35,7 +43,9 @@ class Prepared:
         """A vector may be the name of a column, which then stays out of the distances."""
         table.check_unbroken("data")
         check_enough_rows(table, 3)
-        chosen = {}
+        with explaining():
+            checked = _Choices(roles=roles, weights=weights)
+        chosen, weights = {}, checked.weights
         for field, vector in vectors.items():
             if isinstance(vector, str):
                 (column,) = locate([vector], table.columns, field)

@@ -11,7 +11,7 @@ Delimiter = Literal[",", ";", "tab", "|", "space"]
 
 
 def _several(words: object) -> object:
-    return [words] if isinstance(words, str) else words
+    return list(map(str, words if isinstance(words, list | tuple | set) else [words]))
 
 
 class Reading(BaseModel):

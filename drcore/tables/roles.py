@@ -8,7 +8,7 @@ import numpy as np
 
 from drcore.arrays import Floats, sample_rows
 from drcore.errors import InputError
-from drcore.tables.names import locate
+from drcore.tables.names import ID_NAME, locate
 from drcore.tables.spellings import is_missing, is_number
 from drcore.tables.table import Table
 from drcore.tables.times import epoch_seconds, is_time
@@ -20,11 +20,15 @@ _FEW_LEVELS = 12
 _SAMPLE_WORDS = 300
 # Fewer rows than this can run in even steps by chance.
 _COUNTER_ROWS = 10
-_ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid)|index|idx|row|serial|#|no\.|nr\.?)|.*[a-z]I[dD]")
-_TIME_NAME = re.compile(r"(.*[ _])?(time ?stamp|date_?(time)?)([ _(\[].*)?", re.IGNORECASE)
-_CLOCK_NAME = re.compile(r"(time|zeit|t|ts|epoch|elapsed)([ _]?[(\[].*|_m?s)?", re.IGNORECASE)
+_RISING_ROWS, _FEW_BATCHES = 30, 5
+_TIME_NAME = re.compile(
+    r".*(time|date|datum|zeit|epoch|elapsed).*|ts?([ _]?[(\[].*|_m?s)?", re.IGNORECASE
+)
+# A spreadsheet's days from 1982 to 2064, and dates written as 20260309.
+_DATE_RANGES = ((30_000, 60_000), (19_000_101, 21_000_101))
 _REMARK_NAME = re.compile(r"(remark|comment|note|description)s?", re.IGNORECASE)
-_MEASURED = re.compile(r"[<>~≤≥]? ?[-+]?\d+([.,]\d+)? ?[^\W\d_]{0,5}[°/³²]?\w{0,3}")
+_MEASURED = re.compile(r"[-+]?\d+([.,]\d+ ?| )[^\d:.,-].{0,12}|\d+[^\W\d_]{1,3}|\d+°.?")
+_BOUND = re.compile(r"[<>~≤≥]=? ?[-+]?[\d.,]+")
 
 
 def infer_roles(table: Table, given: Mapping[str, str], *, as_given: bool) -> tuple[Role, ...]:
@@ -62,34 +66,44 @@ def _worth_a_look(table: Table) -> set[int]:
     with np.errstate(invalid="ignore"):
         steps = np.diff(head, axis=0)
     odd = (steps >= 0).all(axis=0) | (steps <= 0).all(axis=0) | np.isnan(head[0])
-    patterns = (_ID_NAME, _TIME_NAME)
+    patterns = (ID_NAME, _TIME_NAME)
     named = (k for k, n in enumerate(table.names or ()) if any(p.fullmatch(n) for p in patterns))
     return {*np.flatnonzero(odd).tolist(), *table.words, *named}
 
 
 def _role_of_numbers(numbers: Floats, name: str, as_given: bool) -> Role:
-    if np.isnan(numbers).all():
-        return "ignored"
-    values = numbers[np.isfinite(numbers)]
+    if not len(values := numbers[np.isfinite(numbers)]):
+        return "ignored" if np.isnan(numbers).all() else "number"
     whole, steps = bool(np.all(values == np.rint(values))), np.diff(values)
-    if _TIME_NAME.fullmatch(name):
+    low, high, timely = values.min(), values.max(), _TIME_NAME.fullmatch(name)
+    epoch = epoch_seconds(low) and high < 1.2 * low
+    dated = any(start < low and high < min(stop, 1.2 * low) for start, stop in _DATE_RANGES)
+    if timely and (epoch or (dated and re.search("date|datum|stamp|stempel", name.lower()))):
         return "time"
-    if whole and _ID_NAME.fullmatch(name):
+    if whole and ID_NAME.fullmatch(name):
         return "id"
     steps = steps if steps.sum() > 0 else -steps
-    if len(values) < _COUNTER_ROWS or steps.min() < 0 or np.mean(steps > 0) < 0.5:
+    if len(values) < _COUNTER_ROWS or steps.min() < 0 or np.count_nonzero(steps) < _FEW_BATCHES:
         return "number"
-    if _CLOCK_NAME.fullmatch(name) and (len(name) > 1 or not as_given):
+    if timely and (len(name) > 1 or not as_given):
         return "time"
     if as_given:
         counts_rows = bool(name) and values[0] in (0, 1) and bool(np.all(steps == 1))
         return "id" if counts_rows else "number"
-    if epoch_seconds(values[0]) and np.ptp(values) < 0.2 * values[0]:
-        return "time"
-    # Even steps in any unit, with room for rounding and for rows that were filtered out.
-    usual = np.median(steps)
-    even = np.mean(np.abs(steps - usual) <= 0.02 * usual) >= 0.7 and steps.min() >= 0.98 * usual
-    return "id" if even else "number"
+    return "time" if epoch else "id" if _counts(steps) else "number"
+
+
+def _counts(steps: Floats) -> bool:
+    """Whether steps that never go back are a counter's, in any unit, and not a sorted reading's."""
+    moves = steps[steps > 0]
+    even = np.abs(moves - np.median(moves)) <= 0.02 * np.median(moves)
+    if len(moves) < 0.7 * len(steps):  # Batch numbers. Sorted grades would thin out at the ends.
+        runs = np.diff(np.flatnonzero(steps))
+        return bool(even.all() and len(moves) > _FEW_BATCHES and runs.std() < 0.2 * runs.mean())
+    # A totaliser's steps are alike; those between sorted values vary as much as they are long.
+    return bool(
+        even.mean() >= 0.7 or (len(steps) > _RISING_ROWS and steps.std() < 0.6 * steps.mean())
+    )
 
 
 def _role_of_text(table: Table, column: int, name: str, as_given: bool) -> Role:
@@ -98,11 +112,11 @@ def _role_of_text(table: Table, column: int, name: str, as_given: bool) -> Role:
     cells = [text.words[code] for code in codes[sample_rows(len(codes), _SAMPLE_WORDS)].tolist()]
     if not (cells := [cell for cell in cells if not is_missing(cell)]):
         return "category" if len(codes) else "ignored"
-    if _ID_NAME.fullmatch(name) and not all(map(is_time, cells)):
+    if ID_NAME.fullmatch(name) and not all(map(is_time, cells)):
         return "id"
-    if _TIME_NAME.fullmatch(name) or 2 * sum(map(is_time, cells)) > len(cells):
+    if 2 * sum(map(is_time, cells)) > len(cells):
         return "time"
-    numeric = list(filter(is_number, cells))
+    numeric = [cell for cell in cells if is_number(cell) or _BOUND.fullmatch(cell)]
     if 2 * len(numeric) >= len(cells) or len(set(numeric)) > max(_FEW_LEVELS, len(set(cells)) / 2):
         return _role_of_numbers(table.numbers(column), name, as_given)
     measured = {cell for cell in cells if _MEASURED.fullmatch(cell)}
@@ -111,7 +125,9 @@ def _role_of_text(table: Table, column: int, name: str, as_given: bool) -> Role:
     if _REMARK_NAME.fullmatch(name):
         return "ignored"
     n_levels = len(np.unique(codes))
-    in_batches = n_levels > _FEW_LEVELS and np.count_nonzero(np.diff(codes)) == n_levels - 1
+    numbered = len({re.sub(r"\d+", "", cell) for cell in cells}) == 1
+    in_runs = np.count_nonzero(np.diff(codes)) == n_levels - 1
+    in_batches = in_runs and n_levels > (_FEW_BATCHES if numbered else _FEW_LEVELS)
     if in_batches or n_levels == len(codes) > 1 or n_levels > max(_FEW_LEVELS, len(codes) / 2):
         return "id"
     return "category" if n_levels <= MAX_LEVELS else "ignored"

@@ -1,7 +1,7 @@
 """From a table's cells to features: its numbers first, then its categories' levels."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from drcore.tables.categories import Category, levels_in
 from drcore.tables.limits import LARGEST_VALUE, check_cells
 from drcore.tables.names import positions_of
 from drcore.tables.roles import Role, infer_roles
+from drcore.tables.sentinels import find_sentinels
 from drcore.tables.table import Cell, Table, default_names, listed
 
 
@@ -38,11 +39,15 @@ class Schema:
     columns: tuple[str, ...]
     roles: tuple[Role, ...]
     categories: tuple[Category, ...]
+    sentinels: dict[int, float] = field(default_factory=dict)
+    """By place among the numbers, a value that stands for an empty cell."""
 
     def __post_init__(self) -> None:
         categories = [category.column for category in self.categories]
         if len(self.roles) != len(self.columns) or categories != self.having("category"):
             raise ValueError("the roles do not fit the columns")
+        if not all(0 <= place < len(self.numbers) for place in self.sentinels):
+            raise ValueError("a sentinel has no column")
 
     @classmethod
     def fit(cls, table: Table, roles: Mapping[str, str], *, as_given: bool) -> "Schema":
@@ -52,7 +57,10 @@ class Schema:
         if not len(schema.owners):
             raise InputError(f"none of the columns {listed(table.columns)} is a number or category")
         check_cells(len(table), len(schema.owners))
-        return schema
+        if as_given:
+            return schema
+        numbers = schema._read_numbers(Features(table, schema._in_order, np.empty(0)))
+        return replace(schema, sentinels=find_sentinels(numbers))
 
     def having(self, *roles: Role) -> list[int]:
         return [column for column, role in enumerate(self.roles) if role in roles]
@@ -149,6 +157,10 @@ class Schema:
             values = values.copy()
             for k, source in texts:
                 values[:, k] = table.numbers(source)
+        if self.sentinels:
+            values = values.copy()
+            for k, sentinel in self.sentinels.items():
+                values[values[:, k] == sentinel, k] = np.nan
         if not values.size or max(-values.min(), values.max()) <= LARGEST_VALUE:
             return values
         wild = np.abs(values) > LARGEST_VALUE

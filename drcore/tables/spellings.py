@@ -68,18 +68,20 @@ def number_in(cell: str, decimal: Decimal | None) -> float | None:
     return point if comma in (None, point) or "." in cell else None
 
 
-def decimal_of(cells: Iterable[str], *, points_are_decimal: bool) -> tuple[Decimal | None, str]:
-    """The decimal mark that most cells show, and a cell that reads differently under each."""
-    points = commas = 0
-    doubtful = ""
+def decimal_of(cells: Iterable[str]) -> tuple[Decimal | None, list[str]]:
+    """The decimal mark that most cells show, and the cells that read differently under each."""
+    points, commas, doubtful = 0, 0, []
     for cell in cells:
         point, comma = readings_of(cell)
-        if point == comma:
-            continue
-        if point is None:
-            commas += 1
-        elif comma is None or (points_are_decimal and "." in cell):
-            points += 1
-        else:
-            doubtful = doubtful or cell
+        if point is None or comma is None:
+            points, commas = points + (point is not None), commas + (comma is not None)
+        elif point != comma:
+            doubtful.append(cell)
     return ("," if commas > points else "." if points else None), doubtful
+
+
+def ambiguous(cell: str) -> str:
+    return (
+        f"{cell!r} could have a decimal mark or a thousands separator; "
+        "name the decimal mark with decimal=. or decimal=,"
+    )

@@ -26,6 +26,8 @@ class Origin:
     """Why a row could not be split into the columns. Its cells are all empty."""
     absent: dict[int, tuple[int, ...]] = field(default_factory=dict)
     """By column, the records that did not have it."""
+    doubtful: str = ""
+    """A cell such as 1.250, if no other shows that its point is a decimal one."""
 
     def place(self, row: int) -> str:
         if self.first_line is None:

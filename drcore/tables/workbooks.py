@@ -35,7 +35,9 @@ def read_workbook(content: bytes, reading: Reading) -> Table:
         sheet = _choose({sheet.title: sheet for sheet in book.worksheets}, reading.sheet)
         glance = list(islice(_rows(sheet, 0), 4 * _GLANCE))
         width = max(map(len, glance), default=0)
-        return read_rows(_rows(sheet, width), reading, len(content))
+        decimal = reading.decimal or "."
+        reading = reading.model_copy(update={"decimal": decimal})
+        return read_rows(_rows(sheet, width, decimal), reading, len(content))
 
 
 def _choose(sheets: dict[str, Any], name: str | None) -> Any:
@@ -54,10 +56,17 @@ def _holds_a_table(sheet: Any) -> bool:
     return sheet.sheet_state == "visible" and sum(any(map(is_number, row)) for row in rows) > 0
 
 
-def _rows(sheet: Any, width: int) -> Iterator[Row]:
+def _rows(sheet: Any, width: int, decimal: str = ".") -> Iterator[Row]:
     """A sheet stores no empty cells at the end of a row, so rows are padded to `width`."""
     sheet.reset_dimensions()  # Many programs write a wrong size.
     for cells in islice(sheet.values, _MOST_ROWS):
-        row = ["" if cell is None else str(cell).strip() for cell in cells]
+        row = [_text(cell, decimal) for cell in cells]
         row = row[: filled_width(row)]
         yield row + (width - len(row)) * [""] if row else row
+
+
+def _text(cell: object, decimal: str) -> str:
+    """A stored number is written with the mark that the sheet's text is read with."""
+    if isinstance(cell, float):
+        return repr(cell).replace(".", decimal)
+    return "" if cell is None else str(cell).strip()

@@ -82,7 +82,7 @@ _SAME = {
     "no units": with_line(csv(), 1, ",,,-,-,-"),
     "empty rows": with_line(with_line(csv(), 9, ",,,,,"), 5, "") + "\n\n  \n,,,,,\n",
     "comments": "# made by hand\n" + with_line(csv(), 7, "# restart") + "\nEnd of report\n",
-    "totals": csv() + "Total,,,480000,0,1800\n",
+    "totals": csv() + "Total,,,480000,0,1800\nStd Dev,,,1,1,1\n",
     "two files joined": with_line(csv(), 20, csv().splitlines()[0]),
     "trailing separator": each_line(csv(), lambda line: line + ","),
     "trailing separator on data": each_line(csv(), lambda s: s + "," * s[0].isdigit()),
@@ -93,8 +93,8 @@ _SAME = {
     "all quoted": csv(quoting=1),
     "quoted and padded": csv(quoting=1).replace('","', '", "'),
     **{f"missing as {w}": csv(na_rep=w) for w in ("NA", "n/a", "NaN", "null", "-", "#N/A", "?")},
-    "own missing": (csv(na_rep="Bad Input"), {"missing": ["Bad Input"]}),
-    "sentinel": (csv(na_rep="-9999"), {"missing": ["-9999"]}),
+    "own missing": (csv(na_rep="BAD INPUT"), {"missing": ["Bad Input"]}),
+    "sentinel": (csv(na_rep="-9999.00"), {"missing": ["-9999"]}),
     **{
         f"dates as {form}": csv(date_format=form)
         for form in (
@@ -109,8 +109,10 @@ _SAME = {
     "Parquet with a time index": FRAME.set_index("time").to_parquet(),
     "xlsx": workbook(data=_CELLS),
     "xlsx with a title and notes": workbook(notes=[["Read me"]], data=[["Pump 7"], [], *_CELLS]),
+    "xlsx, decimal=,": (workbook(data=_CELLS), {"decimal": ","}),
     "xlsx with two tables": (workbook(a=[[1, 2]], b=_CELLS), {"sheet": "b"}),
     "JSON records": json.dumps(_RECORDS, default=str),
+    "JSON columns": json.dumps({k: [r[k] for r in _RECORDS] for k in FRAME}, default=str),
     "JSON lines": "\n".join(json.dumps(record, default=str) for record in _RECORDS),
 }
 
@@ -139,6 +141,13 @@ _REFUSED = {
     "a stray word in the first row": ("oops,2,3\n4,5,7\n1,1,2\n9,1,5", "header=1 or header=0"),
     "a stray decimal comma": ('a,b\n1.5,2\n"2,5",3\n0.5,4\n', "line 3, column 'a' is '2,5'"),
     "units in the cells": (spelled("{} l".format), "line 2, column 'flow °/h'"),
+    "long units": (spelled("{} Nm3/h".format), "line 2, column 'flow °/h'"),
+    "mostly below a limit": ("a,b\n" + 9 * "1.5,<0.1\n" + "2.5,0.4\n", "column 'b' is '<0.1'"),
+    "wavelengths or data": ("254,280,600\n" + 5 * "0.5,0.25,0.35\n", "header=1 or header=0"),
+    "a first row of words": (
+        "t,v,v,v\nS,Bad,Bad,Off\n" + 8 * "S,1.5,2.5,3\n",
+        "line 2, column 'v'",
+    ),
     "infinity": ("a,b\n1,2\ninf,3\n4,1\n", "line 3, column 'a' is 'inf'"),
     "doubtful commas": ('a,b\n"1,234",2\n"5,678",3\n', "'1,234'.*decimal="),
     "doubtful points": ("a;b\n1.234;2\n5.678;3\n", "'1.234'.*decimal="),

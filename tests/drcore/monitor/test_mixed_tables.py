@@ -107,6 +107,30 @@ def test_a_point_with_gaps_gets_the_same_answer_in_any_batch(basemap):
     assert [basemap.addplot(points[n : n + 1])[0] for n in range(60)] == basemap.addplot(points)
 
 
+def sensors(n_rows, seed):
+    return np.random.default_rng(seed).normal([50, 70, 5], [5, 2, 0.3], (n_rows, 3))
+
+
+@pytest.mark.parametrize("trouble", ["held values", "a sparse column", "sentinels"])
+def test_a_historians_habits_neither_blind_nor_alarm(trouble):
+    rows = sensors(600, 0)
+    if trouble == "held values":
+        rows = rows[:200].repeat(10, axis=0)
+    else:
+        sparse = trouble == "a sparse column"
+        rows[(np.arange(600) % 12 > 0) == sparse, 1] = np.nan if sparse else -9999
+    basemap = Basemap.fit(rows, method="pca")
+    assert np.mean([result.anomaly for result in basemap.addplot(sensors(2000, 1))]) < 0.025
+    assert basemap.addplot([[50, 90, 5]])[0].anomaly
+    assert not len(basemap.left_out)
+
+
+def test_a_doubtful_point_is_refused_where_the_normal_rows_had_decimal_commas():
+    text = pd.DataFrame(sensors(50, 0)).add_prefix("x").to_csv(sep="\t", decimal=",", index=False)
+    with pytest.raises(InputError, match=r"decimal commas, so '1\.250'"):
+        Basemap.fit(read_table(text.encode())).addplot(read_table(b"1.250\t70\t5\n"))
+
+
 def test_weights_and_a_label_column_change_no_verdict():
     data, points = plant(300, 0), plant(30, 1).drop(columns="mode")
     plain = Basemap.fit(data.drop(columns="mode"), method="pca").addplot(points)

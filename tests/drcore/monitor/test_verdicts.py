@@ -139,7 +139,7 @@ def test_a_file_with_any_array_cut_short_or_retyped_is_refused():
     fit(blobs(60)[0], labels=blobs(60)[1]).save(file)
     arrays = dict(np.load(io.BytesIO(file.getvalue())))
     for name, array in arrays.items():
-        for damaged in array[:0], array.astype(np.float16):
+        for damaged in [array[:0]] * bool(len(array)) + [array.astype(np.float16)]:
             np.savez(other := io.BytesIO(), **arrays | {name: damaged})
             with pytest.raises(FormatError):
                 Basemap.load(io.BytesIO(other.getvalue()))

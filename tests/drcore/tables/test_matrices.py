@@ -21,7 +21,9 @@ SOUND = [[5, 1], [2, 7]]
         (pd.DataFrame(ROWS), None),
         (pd.DataFrame(ROWS, columns=["a", "b"], index=[7, 3]).astype({"a": "Int64"}), ("a", "b")),
         (pd.DataFrame(ROWS, columns=["a", "b"]).astype(str), ("a", "b")),
-        ([{"a": 1, "b": 2}, {"b": 4, "a": 3}], ("a", "b")),
+        ({"a": [1, 3], "b": [2, 4]}, ("a", "b")),
+        (list(pd.DataFrame(ROWS, columns=["a", "b"]).itertuples(index=False)), ("a", "b")),
+        ([{"a": 1, "b": 2}, {"B": 4, "a": 3}], ("a", "b")),
     ],
 )
 def test_every_form_gives_the_same_numbers(matrix, names):
@@ -36,7 +38,8 @@ def test_every_form_gives_the_same_numbers(matrix, names):
         ([[1, 2], 3, *SOUND], "row 1 is 3"),
         ([[1, 2], [3, "x"], *SOUND], "row 1, column 1 is 'x'"),
         ([[1, None], *SOUND], "row 0, column 1 is NaN or empty"),
-        ([[1, [2]], *SOUND], r"row 0 holds \[2\]"),
+        ([[1, [2]], *SOUND], r"row 0, column 1 is '\[2\]'"),
+        ("data.csv", "read_table"),
         (np.array([[1, -np.inf], *SOUND], np.float32), "row 0, column 1 is '-inf'"),
         ([[1, 1e200], *SOUND], "row 0, column 1 is 1e"),
         ([[1, 10**400], *SOUND], "row 0, column 1 is"),
