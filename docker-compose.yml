@@ -39,7 +39,12 @@ services:
     build: .
     command: [drmap, api, --host, 0.0.0.0, --port, "8000"]
     ports:
-      - 127.0.0.1:${DRMAP_PORT:-8000}:8000
+      - ${DRMAP_PUBLISH:-127.0.0.1}:${DRMAP_PORT:-8000}:8000
+    environment:
+      <<: *redis-url
+      # Any address but loopback turns the API key on: `docker compose exec api drmap key`.
+      DRMAP_PUBLISHED_HOST: ${DRMAP_PUBLISH:-127.0.0.1}
+      DRMAP_API_KEY: ${DRMAP_API_KEY:-}
     healthcheck:
       test:
         - CMD

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from drcore.benchmark.comparing import compare
     from drcore.errors import DrmapError, InputError
     from drcore.methods.bandmap.estimator import BandMap
     from drcore.methods.embedding import embed
@@ -27,6 +28,7 @@ __all__ = [
     "ScoreReport",
     "Scorer",
     "Stream",
+    "compare",
     "embed",
     "read_table",
     "score",
@@ -42,6 +44,7 @@ _HOMES = {
     "ScoreReport": "metrics.report",
     "Scorer": "metrics.scoring",
     "Stream": "monitor.drift",
+    "compare": "benchmark.comparing",
     "embed": "methods.embedding",
     "read_table": "tables.files",
     "score": "metrics.scoring",

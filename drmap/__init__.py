@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from drmap.client import Client, ServiceError
+    from drmap.client import Client
+    from drmap.transport import ServiceError
 
 __all__ = ["Client", "ServiceError"]
 

@@ -1,7 +1,9 @@
 """A typed client of the service."""
 
 import os
+import secrets
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -11,29 +13,32 @@ from urllib.parse import quote
 import httpx
 from pydantic import TypeAdapter
 
-from drcore.errors import DrmapError
+from drcore.benchmark.entrants import EntrantChoices
+from drcore.benchmark.results import CompareReport
 from drcore.metrics.options import Choices
 from drcore.metrics.report import ScoreReport
 from drcore.monitor.results import AddplotResult, RowError
 from drcore.progress import Progress
+from drcore.saving import replacing
 from drcore.tables.geometry import Preprocess
 from drcore.tables.matrices import Matrix
 from drcore.tables.reading import ReadingChoices
 from drcore.tables.roles import Role
 from drcore.tables.vectors import Vector
 from drmap.encoding import encode
+from drmap.transport import ServiceError, Transport
 from drmap_schemas.addplot import AddplotReply, AddplotRequest, Record
 from drmap_schemas.base import Page, Request
 from drmap_schemas.basemaps import Basemap, BasemapInfo, BasemapRequest, BasemapRow
 from drmap_schemas.datasets import Dataset, DatasetRequest, SyntheticDatasets, SyntheticRequest
 from drmap_schemas.jobs import Job
-from drmap_schemas.problems import ConflictError, Problem
-from drmap_schemas.scoring import ScoreRequest
+from drmap_schemas.problems import ConflictError, NotFoundError, Problem
+from drmap_schemas.scoring import CompareRequest, ScoreRequest
 from drmap_schemas.service import MethodInfo
 
 Reply = TypeVar("Reply")
-Data = Matrix | os.PathLike[str] | str
-"""Rows in any form, the path of a file, or the id of a dataset."""
+Data = Matrix | os.PathLike[str] | bytes | str
+"""Rows in any form, a file's path or content, or the id of a dataset."""
 PerRow = Vector | os.PathLike[str] | str | None
 
 # The service holds a call for up to 60 s before it answers with a job; httpx would give up at 5.
@@ -42,22 +47,24 @@ _POLL_SECONDS = 0.5
 _adapters = cache(TypeAdapter)
 
 
-class ServiceError(DrmapError):
-    """The service refused a call, or its job failed."""
-
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(problem.detail)
-        self.problem, self.code = problem, problem.code
-
-
-class ScoreOptions(Choices, ReadingChoices, total=False):
+class _ScoredOptions(Choices, ReadingChoices, total=False):
     truth: Data | None
     labels: PerRow
     outlier_kind: PerRow
     population: PerRow
     series: PerRow
     position: PerRow
+
+
+class ScoreOptions(_ScoredOptions, total=False):
     plots: bool
+
+
+class CompareOptions(_ScoredOptions, total=False):
+    methods: EntrantChoices
+    seeds: Sequence[int] | int
+    embeddings: Mapping[str, Data]
+    embedding: Data
 
 
 class BasemapOptions(ReadingChoices, total=False):
@@ -71,6 +78,7 @@ class BasemapOptions(ReadingChoices, total=False):
     labels: PerRow
     false_alarm_rate: float
     name: str | None
+    tags: Mapping[str, str]
     embedding: Data | None
 
 
@@ -94,14 +102,21 @@ class HistoryOptions(TypedDict, total=False):
 class Client:
     """Calls that become jobs are followed to their end. Options are the HTTP API's fields.
 
-    `url` defaults to `DRMAP_URL`, and then to the address of a local `drmap serve`.
+    `url` defaults to `DRMAP_URL`, and then to the address of a local `drmap serve`; `api_key` to
+    `DRMAP_API_KEY`. While the service is away, calls that are safe to repeat are tried again for
+    `patience` seconds.
     """
 
-    def __init__(self, url: str | None = None, *, timeout: httpx.Timeout | float = TIMEOUT) -> None:
-        address = httpx.URL(url or os.environ.get("DRMAP_URL") or "http://127.0.0.1:8000")
-        # Data meant for this machine must not leave it through a proxy from the environment.
-        local = address.host in ("127.0.0.1", "localhost", "::1")
-        self._http = httpx.Client(base_url=address, timeout=timeout, trust_env=not local)
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        api_key: str | None = None,
+        timeout: httpx.Timeout | float = TIMEOUT,
+        patience: float = 60,
+    ) -> None:
+        self._transport = Transport(url, api_key, timeout, patience)
+        self._call, self.url = self._transport.call, self._transport.url
 
     def __enter__(self) -> Self:
         return self
@@ -110,7 +125,7 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._http.close()
+        self._transport.close()
 
     def score(
         self,
@@ -122,6 +137,13 @@ class Client:
     ) -> ScoreReport:
         fields = {"data": data, "embedding": embedding, **options}
         return self._post("/score", ScoreRequest, fields, ScoreReport, progress)
+
+    def compare(
+        self, data: Data, *, progress: Progress | None = None, **options: Unpack[CompareOptions]
+    ) -> CompareReport:
+        return self._post(
+            "/compare", CompareRequest, {"data": data, **options}, CompareReport, progress
+        )
 
     def fit_basemap(
         self, data: Data, *, progress: Progress | None = None, **options: Unpack[BasemapOptions]
@@ -169,22 +191,40 @@ class Client:
         return self._pages(_path("basemap", basemap_id, "addplots"), Page[Record], **wanted)
 
     def events(self, basemap_id: str, *, after: str | None = None) -> Iterator[Record]:
-        """New records as they come. To resume, pass the `cursor` of the last one as `after`."""
-        headers = {} if after is None else {"Last-Event-ID": after}
-        path = _path("basemap", basemap_id, "events")
-        with self._http.stream("GET", path, headers=headers) as response:
-            if response.is_error:
-                response.read()
-            for line in _checked(response).iter_lines():
-                if line.startswith("data:"):
-                    yield Record.model_validate_json(line.removeprefix("data:"))
+        """New records as they come, across restarts of the service, until the basemap is deleted.
+
+        To go on from an earlier call, pass the `cursor` of its last record as `after`.
+        """
+        path, connected = _path("basemap", basemap_id, "events"), False
+        while True:
+            try:
+                feed = self._call(
+                    "GET", path, stream=True, params={"after": after} if after else {}
+                )
+            except ServiceError as error:
+                if connected and error.code == NotFoundError.code:
+                    return
+                raise
+            connected = True
+            with closing(feed), suppress(httpx.TransportError):
+                for line in feed.iter_lines():
+                    name, _, value = line.partition(": ")
+                    if name == "data":
+                        record = Record.model_validate_json(value)
+                        after = record.cursor
+                        yield record
+                    elif name == "id" and after is None:
+                        after = value
 
     def export_basemap(self, basemap_id: str, path: str | os.PathLike[str]) -> None:
-        Path(path).write_bytes(self._call("GET", _path("basemap", basemap_id, "export")).content)
+        with replacing(path) as file:
+            file.write(self._call("GET", _path("basemap", basemap_id, "export")).content)
 
     def import_basemap(self, path: str | os.PathLike[str], *, name: str = "") -> Basemap:
-        form = {"files": {"file": Path(path).read_bytes()}, "data": {"name": name}}
-        return Basemap.model_validate_json(self._call("POST", "/basemap/import", **form).content)
+        files = {"file": Path(path).read_bytes()}
+        return Basemap.model_validate_json(
+            self._call("POST", "/basemap/import", files=files, data={"name": name}).content
+        )
 
     def methods(self) -> list[MethodInfo]:
         return self._get("/methods", list[MethodInfo])
@@ -204,8 +244,11 @@ class Client:
         progress: Progress | None,
     ) -> Reply:
         arguments = encode(request_type, fields)
+        headers = arguments.setdefault("headers", {})
+        if request_type is not DatasetRequest:
+            headers["Idempotency-Key"] = secrets.token_hex(12)
         if progress:
-            arguments.setdefault("headers", {})["Prefer"] = "respond-async"
+            headers["Prefer"] = "respond-async"
         response = self._call("POST", path, **arguments)
         if response.status_code != httpx.codes.ACCEPTED:
             return _adapter(reply_type).validate_json(response.content)
@@ -218,7 +261,7 @@ class Client:
                 job = self.job(job.id, wait=_POLL_SECONDS)
                 if progress:
                     progress(job.progress)
-            except httpx.TransportError:
+            except ServiceError:
                 raise
             except BaseException:  # Ctrl-C, or a callback that wants the work stopped.
                 self.cancel(job.id)
@@ -239,15 +282,6 @@ class Client:
 
     def _get(self, path: str, reply_type: type[Reply], **query: object) -> Reply:
         return _adapter(reply_type).validate_json(self._call("GET", path, params=query).content)
-
-    def _call(self, method: str, path: str, **arguments: Any) -> httpx.Response:
-        return _checked(self._http.request(method, path, **arguments))
-
-
-def _checked(response: httpx.Response) -> httpx.Response:
-    if response.headers.get("content-type") == "application/problem+json":
-        raise ServiceError(Problem.model_validate_json(response.content))
-    return response.raise_for_status()
 
 
 def _path(*parts: str) -> str:

@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +26,16 @@ def encode(request_type: type[Request], fields: dict[str, Any]) -> dict[str, Any
     matrices, vectors = request_type.fields_of(Bulk.MATRIX), request_type.fields_of(Bulk.VECTOR)
     files: dict[str, bytes] = {}
     parts: dict[str, Table | Numbers] = {}
-    for name in (*matrices, *vectors):
-        if isinstance(value := fields.get(name), os.PathLike):
-            files[name] = Path(fields.pop(name)).read_bytes()
+    several = {
+        f"{field}.{name}": matrix
+        for field in request_type.fields_of(Bulk.MATRICES)
+        for name, matrix in fields.pop(field, {}).items()
+    }
+    fields |= several
+    for name in (*matrices, *several, *vectors):
+        if isinstance(value := fields.get(name), os.PathLike | bytes):
+            files[name] = value if isinstance(value, bytes) else Path(value).read_bytes()
+            del fields[name]
         elif value is None or isinstance(value, str):
             continue
         elif name in vectors:
@@ -40,7 +48,7 @@ def encode(request_type: type[Request], fields: dict[str, Any]) -> dict[str, Any
             else:
                 table.check_unbroken(name)
     sizes = (part.values.size if isinstance(part, Table) else part.size for part in parts.values())
-    if not files and sum(sizes) <= _JSON_VALUES:
+    if not files and not several and sum(sizes) <= _JSON_VALUES:
         return {"content": _json(fields | parts), "headers": {"Content-Type": "application/json"}}
     files |= {name: _file(part) for name, part in parts.items()}
     form = {k: v if isinstance(v, str) else _json(v).decode() for k, v in fields.items()}
@@ -50,7 +58,13 @@ def encode(request_type: type[Request], fields: dict[str, Any]) -> dict[str, Any
 def _json(value: Any) -> bytes:
     if isinstance(value, dict):
         value = {k: _listed(v) if isinstance(v, Table) else v for k, v in value.items()}
-    return to_json(value, fallback=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))
+    return to_json(value, fallback=_plain)
+
+
+def _plain(value: Any) -> object:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return list(value) if isinstance(value, Iterable) else str(value)
 
 
 def _listed(table: Table) -> object:

@@ -1,11 +1,13 @@
 import os
+import subprocess
+from functools import partial
 
 import httpx
 import hypothesis
 import pytest
 
 from drmap import Client
-from tests.support.processes import Service
+from tests.support.processes import Server, Service, environment
 from tests.support.toorpia_server import ToorpiaServer
 
 # The vendor's client reads this once, at import, and would otherwise call its hosted service.
@@ -53,6 +55,20 @@ def client(service):
 def redis(service):
     with service.connect() as connection:
         yield connection
+
+
+@pytest.fixture(scope="session")
+def guarded(service, tmp_path_factory):
+    """A second gateway of that service, which takes itself for published and so wants the key."""
+    settings = {"DRMAP_REDIS_URL": service.redis_url, "DRMAP_PUBLISHED_HOST": "0.0.0.0"}
+    log, command = (
+        tmp_path_factory.mktemp("guarded") / "log",
+        ["drmap", "key", "--data-dir", service.data_dir],
+    )
+    with Server("api", log=log, **settings) as gateway:
+        gateway.key = subprocess.check_output(command, env=environment(), text=True).strip()
+        gateway.log, gateway.replica = log, partial(Server, "api", **settings)
+        yield gateway
 
 
 @pytest.fixture(scope="session")

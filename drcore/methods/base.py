@@ -36,6 +36,8 @@ class Method(BaseModel):
     """Beyond this, its memory or time would be out of all proportion."""
     merges_duplicates: ClassVar[bool] = True
     """Whether it sees each distinct row once. Copies choke a neighbour graph, and drift apart."""
+    seeded: ClassVar[bool] = True
+    """Whether another seed gives another map."""
     extra: ClassVar[str | None] = None
     """The extra of drmap that installs `modules`."""
     modules: ClassVar[tuple[str, ...]] = ()

@@ -60,11 +60,12 @@ def draw(method: Method, rows: Floats, seed: int = 0, progress: Progress = silen
     if coordinates.shape != (len(rows), 2) or not np.isfinite(coordinates).all():
         raise MethodError(f"{method.name} did not give two finite coordinates for each row")
     progress(1.0)
-    return Drawing(
-        coordinates[distinct.of_row] if merging else coordinates,
-        None if own is None else partial(_centred_first, own, centre),
-    )
+    coordinates = coordinates[distinct.of_row] if merging else coordinates
+    middle = coordinates.mean(axis=0)
+    return Drawing(coordinates - middle, own and partial(_centred, own, centre, middle))
 
 
-def _centred_first(transform: Callable[[Floats], Floats], centre: Floats, points: Floats) -> Floats:
-    return transform(points - centre)
+def _centred(
+    transform: Callable[[Floats], Floats], centre: Floats, middle: Floats, points: Floats
+) -> Floats:
+    return transform(points - centre) - middle

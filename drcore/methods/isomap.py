@@ -9,6 +9,7 @@ class Isomap(Method):
     """Keeps distances along a neighbour graph: for data on one connected, curved surface."""
 
     name = "isomap"
+    seeded = False
     max_rows = 10_000
 
     n_neighbors: int = Field(15, ge=1, le=1000)

@@ -9,6 +9,7 @@ class Pca(Method):
     """The first two principal components: a linear view, and the quickest."""
 
     name = "pca"
+    seeded = False
     merges_duplicates = False
 
     def draw(self, rows: Floats, seed: int, progress: Progress) -> Drawing:

@@ -19,11 +19,16 @@ class Pymde(Method):
 
     def draw(self, rows: Floats, seed: int, progress: Progress) -> Drawing:
         import pymde
+        import torch
 
+        from drcore.distances import condensed_distances
         from drcore.methods.isolation import isolated
 
+        # What `preserve_distances` sets up. It would hold every pair's difference in every column.
+        constraint, distances = pymde.Standardized(), condensed_distances(rows)
+        distances *= float(constraint.natural_length(len(rows), 2)) / np.sqrt(np.mean(distances**2))
         with isolated(seed):
             pymde.seed(seed)
-            data = rows.astype(np.float32)
-            problem = pymde.preserve_distances(data, constraint=pymde.Standardized())
+            loss = pymde.losses.Absolute(torch.from_numpy(distances.astype(np.float32)))
+            problem = pymde.MDE(len(rows), 2, pymde.all_edges(len(rows)), loss, constraint)
             return Drawing(problem.embed(max_iter=self.iterations).numpy())

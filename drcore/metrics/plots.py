@@ -7,6 +7,7 @@ from drcore.kernels import kernel
 from drcore.metrics.comparison import Comparison
 from drcore.metrics.readings import ratio
 from drcore.metrics.report import DistanceProfile, Plots, ShepardDiagram
+from drcore.metrics.spaces import Space
 from drcore.parallel import spans
 
 _BINS = 64
@@ -18,17 +19,18 @@ def plot_data(comparison: Comparison) -> Plots:
     return Plots(
         _shepard_diagram(comparison),
         DistanceProfile(profile.edges.tolist(), profile.counts.tolist(), profile.near_radius),
-        [None if np.isnan(value) else value for value in row_fidelity(comparison).tolist()],
+        [
+            None if np.isnan(value) else value
+            for value in row_fidelity(comparison.data, comparison.embedding).tolist()
+        ],
     )
 
 
-def row_fidelity(comparison: Comparison) -> Floats:
+def row_fidelity(data: Space, embedding: Space, n_anchors: int = _ANCHORS) -> Floats:
     """For each row, Pearson's correlation of its distances to a fixed sample of rows."""
-    n_rows = len(comparison.embedding)
-    anchors, sums = sample_rows(n_rows, _ANCHORS), np.zeros((6, n_rows))
+    anchors, sums = sample_rows(len(embedding), n_anchors), np.zeros((6, len(embedding)))
     for span in spans(len(anchors), 8):
-        rows = anchors[span]
-        _add_moments(comparison.data.rows(rows), comparison.embedding.rows(rows), rows, sums)
+        _add_moments(data.rows(anchors[span]), embedding.rows(anchors[span]), anchors[span], sums)
     d, e, dd, ee, de = sums[1:] / sums[0]
     d_variance, e_variance = dd - d * d, ee - e * e
     varied = (d_variance > 1e-12 * dd) & (e_variance > 1e-12 * ee)

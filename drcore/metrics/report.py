@@ -78,3 +78,8 @@ class ScoreReport:
     """How the data was read, and why a metric is null."""
     plots: Plots | None
     """The numbers for plots, if they were asked for."""
+
+    @property
+    def faults(self) -> list[Finding]:
+        """The findings that are the map's fault, and not just a fact about the data."""
+        return [finding for finding in self.findings if finding.code != "near_band_fallback"]

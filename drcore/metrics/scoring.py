@@ -33,7 +33,7 @@ _ALWAYS_EXACT_ROWS = 2000
 _SAMPLE_BYTES = 100_000_000
 
 
-class _Inputs(Choices, total=False):
+class Inputs(Choices, total=False):
     truth: Matrix | None
     labels: Vector | None
     outlier_kind: Vector | None
@@ -48,7 +48,7 @@ def score(
     *,
     plots: bool = False,
     progress: Progress = silent,
-    **inputs: Unpack[_Inputs],
+    **inputs: Unpack[Inputs],
 ) -> ScoreReport:
     """How faithfully `embedding` keeps the distances between the rows of `data`.
 
@@ -103,9 +103,9 @@ class Scorer:
             series=series,
             position=position,
         )
-        rows = prepared.positions()
+        self.rows = rows = prepared.positions()
         self._truth = None if truth is None else Points(prepared.aligned(truth, "truth"))
-        self._known = known = Annotations.check(**prepared.vectors)
+        self.known = known = Annotations.check(**prepared.vectors)
         check_same_rows(
             rows,
             labels=known.labels,
@@ -137,7 +137,7 @@ class Scorer:
             exact=self.exact,
             metrics={name: value_of(reading) for name, reading in readings.items()},
             intervals={n: [r.low, r.high] for n, r in readings.items() if isinstance(r, Estimate)},
-            findings=find_faults(comparison, self._survey, self._known, readings)
+            findings=find_faults(comparison, self._survey, self.known, readings)
             if wants_findings
             else [],
             notes=self.prepared.notes
@@ -153,10 +153,10 @@ class Scorer:
 
     @cached_property
     def _survey(self) -> Survey:
-        return Survey.of(self._shared.data, self._shared.truth, self._known)
+        return Survey.of(self._shared.data, self._shared.truth, self.known)
 
     def _other_metrics(self, comparison: Comparison) -> Iterator[Readings]:
-        known, groups = self._known, self._options.groups
+        known, groups = self.known, self._options.groups
         if "neighbours" in groups:
             yield neighbour_metrics(comparison, self._options.k)
         if "labels" in groups and known.labels is not None:

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
 from numbers import Real
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 import numpy as np
@@ -17,19 +17,22 @@ from drcore.blas import single_threaded_blas
 from drcore.errors import InputError, naming
 from drcore.methods.embedding import draw
 from drcore.methods.registry import DEFAULT_METHOD, configure
+from drcore.metrics.plots import row_fidelity
 from drcore.metrics.report import Metrics
 from drcore.metrics.scoring import score
+from drcore.metrics.spaces import Points
 from drcore.monitor.archive import read_archive, write_archive
 from drcore.monitor.cloud import check_cloud, cost_per_point
 from drcore.monitor.detector import Detector
 from drcore.monitor.drift import Judgement, Stream
 from drcore.monitor.judge import Judge
-from drcore.monitor.placement import chart_of, fit_stretches
+from drcore.monitor.placement import Chart, chart_of, fit_stretches
 from drcore.monitor.results import AddplotResult, RowError, Source
 from drcore.monitor.search import Cloud
 from drcore.monitor.training import learn
 from drcore.parallel import both
 from drcore.progress import Progress, silent, stage
+from drcore.saving import replacing
 from drcore.tables.geometry import Applied, Geometry, Preprocess
 from drcore.tables.matrices import Matrix, as_table
 from drcore.tables.prepared import Prepared
@@ -38,7 +41,7 @@ from drcore.tables.spellings import ambiguous
 from drcore.tables.table import Origin, Table, check_same_rows
 from drcore.tables.vectors import Label, Vector, as_groups
 
-_FIDELITY_ROWS = 2000
+_FIDELITY_ROWS, _ANCHORS = 2000, 64
 File = str | os.PathLike[str] | IO[bytes]
 
 
@@ -56,6 +59,9 @@ class Basemap:
     labels: tuple[Label, ...] | None
     """The user's label for each cluster number."""
     fidelity: Metrics
+    row_fidelity: Floats
+    """For each row, the correlation of its distances to others in the data and in the map."""
+    given_weights: dict[str, float]
     false_alarm_rate: float
     geometry: Geometry
     detector: Detector
@@ -75,6 +81,7 @@ class Basemap:
         check_shapes(np.float64, (n_rows, 2), self.coordinates)
         check_shapes(np.float64, (n_watched,), self.detector.scaling.centre)
         check_shapes(np.float64, (len(self.labels) if self.labels else n_clusters,), self.stretches)
+        check_shapes(np.float64, (n_rows,), self.row_fidelity)
         check_indices(self.clusters, n_rows, n_clusters)
         check_cloud(self.detector.cloud, n_rows, n_watched)
         check_shapes(np.int64, (len(self.left_out),), self.left_out)
@@ -127,17 +134,17 @@ class Basemap:
         if drawn is not None and drawn.shape[1] != 2:
             raise InputError(f"embedding: expected 2 columns, but got {drawn.shape[1]}")
 
-        def picture() -> tuple[Floats, Metrics]:
+        def picture() -> tuple[Floats, Metrics, Floats]:
             xy, sample = drawn, sample_rows(len(table), _FIDELITY_ROWS)
             if xy is None:
                 xy = draw(configured, positions, seed, stage(progress, 0, 0.9)).coordinates
             report = score(positions[sample], xy[sample], groups=["shepard", "stress"], bands=[])
-            return xy, report.metrics
+            return xy, report.metrics, row_fidelity(Points(positions), Points(xy), _ANCHORS)
 
         import_module("sklearn.cluster")  # Two threads must not both be the first to import it.
         with single_threaded_blas():
             pictured, learnt = both(picture, lambda: learn(geometry, prepared.readings, positions))
-        coordinates, fidelity = pictured
+        coordinates, fidelity, of_rows = pictured
         clusters = learnt.clusters if groups is None else groups.numbers
         basemap = cls(
             method=method if embedding is None else "embedding",
@@ -151,6 +158,8 @@ class Basemap:
             clusters=clusters,
             labels=None if groups is None else groups.labels,
             fidelity=fidelity,
+            row_fidelity=np.nan_to_num(of_rows, nan=0).round(3),
+            given_weights={str(name): float(weight) for name, weight in (weights or {}).items()},
             false_alarm_rate=float(false_alarm_rate),
             geometry=geometry,
             detector=learnt.detector,
@@ -248,14 +257,12 @@ class Basemap:
 
     def save(self, target: File) -> None:
         """Write the basemap as one file. A failed save leaves an older file at the path intact."""
-        if not isinstance(target, str | os.PathLike):
-            write_archive(self, target)
-            return
-        with TemporaryDirectory(dir=Path(target).parent) as folder:
-            draft = Path(folder, "basemap")
-            with draft.open("wb") as file:
-                write_archive(self, file)
-            draft.replace(target)
+        with (
+            replacing(target)
+            if isinstance(target, str | os.PathLike)
+            else nullcontext(target) as file
+        ):
+            write_archive(self, file)
 
     @classmethod
     def load(cls, source: File) -> "Basemap":
@@ -265,11 +272,14 @@ class Basemap:
             return read_archive(cls, file)
 
     @cached_property
+    def chart(self) -> Chart:
+        return chart_of(self.coordinates, self.clusters.copy(), self.stretches)
+
+    @cached_property
     def _judge(self) -> Judge:
-        chart = chart_of(self.coordinates, self.clusters.copy(), self.stretches)
         labels = self.labels or len(self.stretches) * (None,)
         sources = [Source(number, label) for number, label in enumerate(labels)]
-        return Judge(self.detector, self.guide, chart, sources, self.geometry, self.table)
+        return Judge(self.detector, self.guide, self.chart, sources, self.geometry, self.table)
 
     @property
     def _clouds(self) -> list[Cloud]:

@@ -7,7 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from drcore.arrays import Floats
+from drcore.errors import InputError
 from drcore.parallel import spans, spread
+from drcore.tables.limits import check_cells
+from drcore.tables.names import positions_of
 from drcore.tables.spellings import EXACT_DIGITS, Decimal, is_missing, number_in
 from drcore.tables.table import Origin, Table, Text, default_names, listed
 
@@ -60,6 +63,35 @@ def assemble(columns: Sequence[Column], names: Sequence[str] | None, origin: Ori
 
     spread(fill, spans(len(values), max(_BLOCK_ROWS, _BLOCK_CELLS // len(arrays))))
     return Table(values, own_names(names), words, origin)
+
+
+def stacked(tables: Sequence[Table]) -> Table:
+    """The rows of tables that have the same columns, in any order."""
+    if len(tables) == 1:
+        return tables[0]
+    if not tables:
+        raise InputError("expected at least one table")
+    first = tables[0]
+    places = [positions_of(first.columns, table.columns) for table in tables]
+    for table, found in zip(tables, places, strict=True):
+        if None in found or len(found) != len(table.columns):
+            raise InputError(
+                f"the columns {listed(table.columns)} differ from {listed(first.columns)}"
+            )
+    check_cells(sum(map(len, tables)), len(first.columns))
+    columns = [_joined(tables, [place or 0 for place in own]) for own in zip(*places, strict=True)]
+    return assemble(columns, first.names, Origin(decimal=first.origin.decimal))
+
+
+def _joined(tables: Sequence[Table], places: Sequence[int]) -> Column:
+    parts = list(zip(tables, places, strict=True))
+    if not any(place in table.words for table, place in parts):
+        return np.concatenate([table.numbers(place) for table, place in parts])
+    codes, words = [], list[str]()
+    for table, place in parts:
+        codes.append((text := table.text(place)).codes + len(words))
+        words += text.words
+    return trimmed(Text(np.concatenate(codes), tuple(words)))
 
 
 def own_names(names: Sequence[str] | None) -> tuple[str, ...] | None:

@@ -14,7 +14,7 @@ from pydantic_core import from_json
 
 from drcore.arrays import Numbers
 from drcore.errors import DrmapError, InputError, explaining, naming
-from drcore.tables.limits import check_cells, check_unpacked, unpacked_limit
+from drcore.tables.limits import MAX_CELLS, check_cells, check_unpacked, unpacked_limit
 from drcore.tables.matrices import as_table, table_of
 from drcore.tables.reading import Reading, ReadingChoices
 from drcore.tables.table import Table
@@ -45,6 +45,13 @@ def read_table(
         reading = Reading.model_validate(choices)
     with naming(field or "file"):
         return _read(_unpacked(source), reading)
+
+
+def reading_effort(content: bytes) -> int:
+    """About how many bytes of plain text would take as long to read."""
+    if content.startswith(_NPY):
+        return 0
+    return len(content) * (50 if content.startswith((_GZIP, _PARQUET, _ZIP)) else 1)
 
 
 def read_vector(content: bytes, field: str, n_rows: int) -> Numbers:
@@ -111,6 +118,13 @@ def _read_json(content: bytes) -> object:
     content = content.removeprefix(_BOM).strip()
     if content.startswith(b"{") and re.search(rb"\}\s*\n\s*\{", content):  # One record to a line.
         content = b"[%b]" % b",".join(line for line in content.splitlines() if line.strip())
+    return parse_json(content)
+
+
+def parse_json(content: bytes) -> object:
+    """Nesting is limited to 200 levels by the parser, and the values are counted before it runs."""
+    if len(content) > 2 * MAX_CELLS:
+        check_cells(content.count(b","), 1)
     try:
         return from_json(content)
     except ValueError as error:

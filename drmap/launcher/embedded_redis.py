@@ -5,16 +5,19 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import IO
 
 from drcore.errors import DrmapError
 from drmap.launcher.part import Part
 
 # An older server would not see the data folder of a newer one, and would start empty.
 _OLDEST_MAJOR = 7
+_ADDRESS = "redis.url"
 
 
 @contextmanager
@@ -27,11 +30,11 @@ def embedded_redis(data_dir: Path) -> Iterator[tuple[Part, str]]:
         raise DrmapError(f"cannot write to the data folder {data_dir}: {error.strerror}") from None
     # A socket's path may have about 100 bytes, which rules out the data folder and macOS's TMPDIR.
     with lock, TemporaryDirectory(prefix="drmap-", dir="/tmp") as private:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise DrmapError(f"another drmap is using the data folder {data_dir}") from None
+        # The Redis of a launcher that was just killed takes a moment to let go.
+        if not _take(lock, patience_seconds=3):
+            raise DrmapError(f"another drmap is using the data folder {data_dir}")
         socket = Path(private, "redis.sock")
+        (data_dir / _ADDRESS).write_text(f"unix://{socket}")
         command = [find_server()]
         for name, value in _options(data_dir, socket).items():
             command += [f"--{name}", str(value)]
@@ -40,6 +43,25 @@ def embedded_redis(data_dir: Path) -> Iterator[tuple[Part, str]]:
             yield part, f"unix://{socket}"
         finally:
             part.stop()
+
+
+def running_url(data_dir: Path) -> str | None:
+    """The address of the Redis that has this folder, if one does."""
+    with suppress(FileNotFoundError), (data_dir / "lock").open() as lock:
+        if not _take(lock, patience_seconds=0):
+            return (data_dir / _ADDRESS).read_text()
+    return None
+
+
+def _take(lock: IO[str], patience_seconds: float) -> bool:
+    deadline = time.monotonic() + patience_seconds
+    while True:
+        with suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(0.05)
 
 
 def find_server() -> str:

@@ -1,9 +1,12 @@
 """One process of the service, tied to the life of this one."""
 
+import os
 import signal
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 
 # -P keeps files in the current folder from being imported in place of ours.
 PYTHON = (sys.executable, "-P")
@@ -23,15 +26,15 @@ class Part:
         """`hold` lists file descriptors, such as a lock's, that stay open until the part ends."""
         self.name = name
         terms = [str(stop_signal.value), str(grace_seconds)]
-        # Its own session, so that Ctrl-C reaches only the launcher, which stops parts in order.
-        self._tether = subprocess.Popen(
+        self._start = partial(
+            subprocess.Popen[bytes],
             [*PYTHON, "-m", "drmap.launcher.tether", *terms, *command],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,  # Only Celery's banners; all parts log to stderr.
             env=env,
             pass_fds=hold,
-            start_new_session=True,
         )
+        self._tether = self._start()
 
     @property
     def running(self) -> bool:
@@ -39,3 +42,9 @@ class Part:
 
     def stop(self) -> None:
         self._tether.communicate()
+        with suppress(ProcessLookupError, PermissionError):  # The tether may have been killed.
+            os.killpg(self._tether.pid, signal.SIGKILL)
+
+    def restart(self) -> None:
+        self.stop()
+        self._tether = self._start()

@@ -4,6 +4,8 @@ import os
 import signal
 import socket
 import threading
+import time
+from collections import deque
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -13,8 +15,10 @@ import httpx
 from drcore.errors import DrmapError
 from drmap.launcher.embedded_redis import embedded_redis
 from drmap.launcher.part import PYTHON, Part
+from drmap_schemas.addresses import is_loopback
 
 _POLL_SECONDS = 0.2
+_MOST_DEATHS, _DYING_SECONDS = 10, 60
 _LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -25,7 +29,7 @@ def run(host: str, port: int, data_dir: Path, workers: int) -> None:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As by nohup.
             signal.signal(number, lambda *_: stopping.set())
     with ExitStack() as stack:
-        env, parts = dict(os.environ), []
+        env, parts = {**os.environ, "_DRMAP_OWN_SESSION": "1"}, []
         if not env.get("DRMAP_REDIS_URL"):
             redis, env["DRMAP_REDIS_URL"] = stack.enter_context(embedded_redis(data_dir))
             parts.append(redis)
@@ -39,22 +43,28 @@ def run(host: str, port: int, data_dir: Path, workers: int) -> None:
             parts.append(Part(name, command, env=env, stop_signal=stop_signal))
             stack.callback(parts[-1].stop)
         click.echo("drmap is starting; the first start compiles its kernels, for about a minute")
+        if not is_loopback(host):
+            click.echo("calls need the API key, which `drmap key` prints")
         _supervise(
             parts, httpx.URL(scheme="http", host=_LOOPBACK.get(host, host), port=port), stopping
         )
 
 
 def _supervise(parts: list[Part], url: httpx.URL, stopping: threading.Event) -> None:
-    ready = False
+    """A part that dies is started again, unless the service never worked or it keeps dying."""
+    ready, deaths = False, {part.name: deque[float](maxlen=_MOST_DEATHS) for part in parts}
     with httpx.Client(base_url=url, trust_env=False) as http:
         while not stopping.wait(_POLL_SECONDS):
-            for part in parts:
-                if not part.running:
+            for part in (part for part in parts if not part.running):
+                (own := deaths[part.name]).append(time.monotonic())
+                if not ready or (len(own) == _MOST_DEATHS and own[-1] - own[0] < _DYING_SECONDS):
                     raise DrmapError(
                         f"{part.name} stopped; see above, or redis.log in the data folder"
                     )
+                click.echo(f"{part.name} stopped, and is being started again", err=True)
+                part.restart()
             if not ready and (ready := _is_ready(http)):
-                click.echo(f"drmap is ready at {url} (API reference: {url}/docs)")
+                click.echo(f"drmap is ready at {url}")
 
 
 def _is_ready(http: httpx.Client) -> bool:

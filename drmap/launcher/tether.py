@@ -14,8 +14,8 @@ import sys
 from contextlib import suppress
 
 
-def main(stop_signal: int, grace_seconds: float, command: list[str]) -> int:
-    child = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
+def main(stop_signal: int, grace_seconds: float, command: list[str]) -> None:
+    child = subprocess.Popen(command, stdin=subprocess.DEVNULL, close_fds=False)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt):
@@ -25,10 +25,9 @@ def main(stop_signal: int, grace_seconds: float, command: list[str]) -> int:
         with suppress(subprocess.TimeoutExpired):
             child.wait(grace_seconds)
     finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(child.pid, signal.SIGKILL)
-    return child.wait()
+        os.killpg(0, signal.SIGKILL)  # Its own group: the command, what that started, and itself.
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1]), float(sys.argv[2]), sys.argv[3:]))
+    os.setsid()  # So that Ctrl-C reaches only the launcher, which stops the parts in order.
+    main(int(sys.argv[1]), float(sys.argv[2]), sys.argv[3:])

@@ -18,7 +18,8 @@ TEXT = (ROOT / "docker-compose.yml").read_text()
 def test_only_the_gateway_is_published_and_only_on_loopback():
     services = yaml.safe_load(TEXT)["services"]
     published = {name: part["ports"] for name, part in services.items() if "ports" in part}
-    assert published == {"api": ["127.0.0.1:${DRMAP_PORT:-8000}:8000"]}
+    assert published == {"api": ["${DRMAP_PUBLISH:-127.0.0.1}:${DRMAP_PORT:-8000}:8000"]}
+    assert services["api"]["environment"]["DRMAP_PUBLISHED_HOST"] == "${DRMAP_PUBLISH:-127.0.0.1}"
 
 
 def test_the_commands_variables_and_health_checks_work(tmp_path):

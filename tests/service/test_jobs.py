@@ -9,7 +9,7 @@ from drmap_store import Store, StoreSettings
 from drmap_store.blobs import CHUNK_BYTES
 from tests.support.data import blobs, npy
 from tests.support.jobs import start_long_fit, wait_until_running
-from tests.support.processes import Server, Service, wait_for
+from tests.support.processes import Server
 
 ROWS, _ = blobs(60)
 
@@ -30,25 +30,16 @@ def test_a_failed_job_holds_the_problem(http, client):
 
 
 def test_only_ids_cross_the_broker_and_a_cancelled_fit_leaves_nothing(service, client, redis):
-    before = list(client.basemaps())
-    job_id = start_long_fit(service.url)
-    wait_until_running(client, job_id)
-    bodies = [json.loads(held)[0]["body"] for held in redis.hvals("drmap:unacked")]
-    assert [job_id, "basemap"] in [json.loads(base64.b64decode(body))[0] for body in bodies]
-    client.cancel(job_id)
-    assert client.job(job_id).status == "cancelled"
-    wait_for(lambda: not redis.exists("drmap:unacked"), 20)
+    before, job_ids = list(client.basemaps()), [start_long_fit(service.url) for _ in range(3)]
+    wait_until_running(client, job_ids[1])
+    (message,) = map(json.loads, redis.lrange("drmap:queue:bandmap", 0, -1))
+    assert message["content-type"] == "application/json"
+    assert json.loads(base64.b64decode(message["body"]))[:2] == [[job_ids[2]], {}]
+    for job_id in job_ids:
+        client.cancel(job_id)
+        assert client.job(job_id).status == "cancelled"
+    client.score(ROWS, ROWS)
     assert list(client.basemaps()) == before
-
-
-def test_a_long_job_runs_once_and_its_worker_stays_ready(tmp_path):
-    with Service(tmp_path, DRMAP_REDELIVERY_SECONDS="5") as service, Client(service.url) as client:
-        job_id = start_long_fit(service.url, n_rows=2000)
-        wait_until_running(client, job_id)
-        assert client.job(job_id, wait=13).status == "running"
-        assert service.answers("/ready")
-        with service.connect() as redis:
-            assert redis.hget(f"drmap:job:{job_id}", "attempts") == b"1"
 
 
 def test_the_client_follows_a_job_that_outlasts_the_wait(service):

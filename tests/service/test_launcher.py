@@ -2,9 +2,12 @@ import signal
 import socket
 import subprocess
 
+import psutil
 import pytest
 
 from drmap import Client
+from drmap.launcher.embedded_redis import embedded_redis
+from drmap_store import Store, StoreSettings
 from tests.support.data import blobs
 from tests.support.jobs import start_long_fit, wait_until_running
 from tests.support.processes import BIN, Service, all_gone, environment, free_port, wait_for
@@ -18,6 +21,12 @@ def refusal(*arguments, **variables):
     return ended.stderr
 
 
+def part_of(service, word):
+    """The process that a tether of the launcher started."""
+    tethers = psutil.Process(service.popen.pid).children()
+    return next(t for t in tethers if word in t.cmdline()).children()[0]
+
+
 def test_everything_is_there_after_a_restart_even_with_another_redis(tmp_path):
     rows, point = blobs(200)[0], [[5.0] * 8]
     # Only the virtual environment is on this PATH, so the bundled server is used.
@@ -25,7 +34,7 @@ def test_everything_is_there_after_a_restart_even_with_another_redis(tmp_path):
         basemap = client.fit_basemap(rows)
         answer = client.addplot(basemap.id, point)
         history = list(client.history(basemap.id))
-        job_id = start_long_fit(first.url, steps=8000)
+        job_id = start_long_fit(first.url, steps=4000)
         wait_until_running(client, job_id)
         family = first.family()
         assert first.stop(signal.SIGINT) == 0
@@ -35,9 +44,16 @@ def test_everything_is_there_after_a_restart_even_with_another_redis(tmp_path):
         assert list(client.history(basemap.id)) == history
         assert client.addplot(basemap.id, point) == answer
         assert client.job(job_id, wait=50).status == "done"
-        family = second.family()
+        for word in ("--appendonly", "api", "worker"):
+            part_of(second, word).kill()
+            client.addplot(client.fit_basemap(rows, method="pca").id, point)
+        assert list(client.history(basemap.id))[:1] == history
+        family, kept = second.family(), list(client.basemaps())
         second.stop(signal.SIGKILL)
         wait_for(lambda: all_gone(family), 30)
+    with embedded_redis(tmp_path) as (_, url):
+        (store := Store(StoreSettings(redis_url=url))).open()
+        assert list(store.basemaps.everything()) == kept
 
 
 def test_a_port_in_use_is_refused(tmp_path):

@@ -8,7 +8,7 @@ from drmap_api.app import create_app
 from drmap_api.openapi import render
 from drmap_schemas.addplot import EXAMPLE_ID, AddplotRequest
 from drmap_schemas.basemaps import BasemapRequest
-from drmap_schemas.scoring import ScoreRequest
+from drmap_schemas.scoring import CompareRequest, ScoreRequest
 from tests.support.data import ROOT
 
 TEXT = (ROOT / "openapi" / "openapi.json").read_text()
@@ -35,6 +35,12 @@ def test_every_field_and_parameter_is_described():
 
 def make_one(http, collection):
     """The id of a new thing of the kind that a path names."""
+    if collection == "compare":
+        return (
+            http.post("/compare", json=body_of("post", "/compare")["example"])
+            .json()["url"]
+            .split("/")[2]
+        )
     path = "/datasets" if collection == "datasets" else "/basemap"
     headers = {"Prefer": "respond-async"} if collection == "jobs" else {}
     return http.post(path, json=body_of("post", path)["example"], headers=headers).json()["id"]
@@ -59,7 +65,9 @@ def test_every_example_works_and_its_reply_fits_the_schema(http, method, path):
         jsonschema.validate(reply.json(), schema | {"components": DOCUMENT["components"]})
 
 
-@pytest.mark.parametrize("request_type", [ScoreRequest, BasemapRequest, AddplotRequest])
+@pytest.mark.parametrize(
+    "request_type", [ScoreRequest, CompareRequest, BasemapRequest, AddplotRequest]
+)
 def test_the_client_offers_every_option(request_type):
     options = getattr(client_module, request_type.__name__.replace("Request", "Options"))
     optional = {

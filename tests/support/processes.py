@@ -44,9 +44,12 @@ def all_gone(processes):
 
 
 class Process:
-    def __init__(self, *command, cwd=None, **variables):
+    def __init__(self, *command, cwd=None, log=None, **variables):
         self.popen = subprocess.Popen(
-            list(map(str, command)), env=environment(**variables), cwd=cwd
+            list(map(str, command)),
+            env=environment(**variables),
+            cwd=cwd,
+            stderr=log and log.open("a"),
         )
 
     def __enter__(self):

@@ -27,6 +27,7 @@ class Toorpia(Method):
     """The hosted toorPIA service. It sends your rows to the address that the operator has set."""
 
     name = "toorpia"
+    seeded = False
     max_rows = 100_000
     merges_duplicates = False
     extra = "toorpia"

@@ -1,5 +1,6 @@
 """The application."""
 
+import sys
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -9,13 +10,29 @@ import uvicorn
 from fastapi import FastAPI
 
 from drcore.warmup import warm_up_addplot
+from drmap_api.access import Access
 from drmap_api.context import Gateway
+from drmap_api.edge import Edge
 from drmap_api.openapi import PROBLEM
+from drmap_api.page import serve_page
 from drmap_api.problems import answer_with_problems
-from drmap_api.routes import addplot, basemaps, datasets, history, jobs, scoring, service
+from drmap_api.routes import (
+    addplot,
+    basemaps,
+    datasets,
+    history,
+    inspection,
+    jobs,
+    scoring,
+    service,
+)
 from drmap_api.settings import GatewaySettings
+from drmap_api.toorpia.app import PREFIX, create_toorpia_app
+from drmap_schemas.addresses import is_loopback
+from drmap_store.logs import configure_logs
+from drmap_store.upkeep import Upkeep
 
-_SHUTDOWN_SECONDS = 3
+_SHUTDOWN_SECONDS = 5
 
 
 def create_app(settings: GatewaySettings | None = None) -> FastAPI:
@@ -28,22 +45,31 @@ def create_app(settings: GatewaySettings | None = None) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.gateway = Gateway(settings or GatewaySettings())
-    for feature in (addplot, scoring, basemaps, history, datasets, jobs, service):
+    for feature in (addplot, scoring, basemaps, history, inspection, datasets, jobs, service):
         app.include_router(feature.router)
+    serve_page(app)
+    app.mount(PREFIX, create_toorpia_app(app.state.gateway))
     answer_with_problems(app)
+    app.add_middleware(Edge, gateway=app.state.gateway)
     return app
 
 
 def run(host: str, port: int) -> None:
     """Serve until a signal says stop."""
     app = create_app()
-    app.state.gateway.store.open()
+    gateway: Gateway = app.state.gateway
+    configure_logs(gateway.settings.log_level)
+    gateway.store.open()
+    if gateway.access.key is None and not is_loopback(gateway.settings.published_host or host):
+        gateway.access = Access(gateway.store.api_key())
+    # A point waits this long for the GIL, several times over, while another thread is busy.
+    sys.setswitchinterval(0.0002)
     uvicorn.run(
         app,
         host=host,
         port=port,
         access_log=False,
-        log_level="warning",
+        log_config=None,
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
 
@@ -57,6 +83,9 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
         gateway.compiled.set()
 
     threading.Thread(target=compile_kernels, name="warm-up", daemon=True).start()
+    upkeep = Upkeep(gateway.store)
+    upkeep.start()
     yield
+    upkeep.stop()
     await gateway.watcher.close()
     await gateway.store.async_redis.aclose()

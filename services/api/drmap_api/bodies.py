@@ -3,30 +3,31 @@
 FastAPI's own parsing takes one media type per route and is four times slower on matrices.
 """
 
+from collections.abc import Callable
+from functools import partial
 from http import HTTPStatus
-from typing import Any, TypeVar
+from pathlib import PurePath
+from typing import Any
 
 import fastapi
-from pydantic_core import from_json
+from anyio import BrokenWorkerProcess, to_process, to_thread
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.types import Message
 
-from drcore.errors import InputError, LimitError, explaining
-from drcore.tables.files import read_table, read_vector
-from drcore.tables.matrices import as_table
-from drcore.tables.reading import Reading
+from drcore.errors import InputError, LimitError
+from drcore.tables.files import read_vector, reading_effort
 from drcore.tables.table import check_same_rows
 from drcore.tables.vectors import as_vector
-from drmap_schemas.base import Bulk, Request
+from drmap_api.context import gateway_of
+from drmap_api.decoding import Body, Decoded, SomeRequest, decode, politely
+from drmap_schemas.base import Bulk
 from drmap_schemas.problems import NotFoundError
 from drmap_store import Store
 
-SomeRequest = TypeVar("SomeRequest", bound=Request)
-Body = bytes | dict[str, str | bytes]
-"""JSON, or a form's fields, with the content of files as bytes."""
-
+# Beyond this, reading a body would hold the GIL for long enough to delay single points.
+_HEAVY_BYTES = 2_000_000
 _MAX_FIELD_BYTES = 64 << 20
 
 
@@ -34,8 +35,12 @@ class _InMemoryParser(MultiPartParser):
     spool_max_size = 0  # Files are needed whole in memory, so a detour by disk only costs time.
 
 
+async def request_of(http: fastapi.Request, request_type: type[SomeRequest]) -> SomeRequest:
+    return await parse(await receive(http), request_type, gateway_of(http).store)
+
+
 async def receive(http: fastapi.Request) -> Body:
-    http = _limited(http, http.app.state.gateway.settings.max_body_bytes)
+    http = _limited(http, gateway_of(http).settings.max_body_bytes)
     media_type = http.headers.get("content-type", "").partition(";")[0].strip().lower()
     if media_type == "application/json":
         return await http.body()
@@ -52,6 +57,10 @@ async def receive(http: fastapi.Request) -> Body:
         raise InputError(f"body: not a valid form: {error.message}") from None
     fields: dict[str, str | bytes] = {}
     for name, value in form.multi_items():
+        if name == "embeddings" and isinstance(value, UploadFile):
+            name += f".{PurePath(value.filename or 'embedding').name.split('.')[0]}"
+        elif name == "files":  # The toorpia client repeats it.
+            name += f".{len(fields)}"
         if name in fields:
             raise InputError(f"{name}: given twice; expected one value or one file")
         fields[name] = await value.read() if isinstance(value, UploadFile) else value
@@ -59,23 +68,39 @@ async def receive(http: fastapi.Request) -> Body:
     return fields
 
 
-def parse(body: Body, request_type: type[SomeRequest], store: Store) -> SomeRequest:
+async def parse(body: Body, request_type: type[SomeRequest], store: Store) -> SomeRequest:
     """The request, with a table or a stored dataset for each matrix and an array for each vector.
 
     All that can be refused without computing is refused here, before anything is stored.
     """
-    if isinstance(body, bytes):
-        fields = _from_json(body, "body")
-        if not isinstance(fields, dict):
-            raise InputError("body: expected a JSON object")
-    else:
-        fields = {name: _form_value(name, value, request_type) for name, value in body.items()}
-    with explaining():
-        request = request_type.model_validate({k: v for k, v in fields.items() if v is not None})
-    bulk: dict[str, Any] = {}
-    for name in request_type.fields_of(Bulk.MATRIX):
-        if (value := getattr(request, name)) is not None:
-            bulk[name] = _matrix(value, name, store, None if bulk else request)
+    if not _is_heavy(body):
+        return await to_thread.run_sync(lambda: resolve(decode(body, request_type), store))
+    request = await decoded(body, partial(decode, request_type=request_type))
+    return await to_thread.run_sync(resolve, request, store)
+
+
+async def decoded(body: Body, read: Callable[[Body], Decoded]) -> Decoded:
+    """`read(body)` on a thread, or for a heavy body in a process of its own."""
+    if not _is_heavy(body):
+        return await to_thread.run_sync(read, body)
+    try:
+        return await to_process.run_sync(politely, read, body, cancellable=True)
+    except (BrokenWorkerProcess, MemoryError):
+        raise LimitError("reading the body took more memory than the gateway has") from None
+
+
+def _is_heavy(body: Body) -> bool:
+    parts = [body] if isinstance(body, bytes) else body.values()
+    return sum(reading_effort(p) if isinstance(p, bytes) else len(p) for p in parts) > _HEAVY_BYTES
+
+
+def resolve(request: SomeRequest, store: Store) -> SomeRequest:
+    request_type = type(request)
+    bulk: dict[str, Any] = {
+        name: _located(value, name, store)
+        for name in request_type.fields_of(Bulk.MATRIX)
+        if (value := getattr(request, name)) is not None
+    }
     first = next(iter(bulk.values()), ())
     for name in request_type.fields_of(Bulk.VECTOR):
         if isinstance(value := getattr(request, name), bytes):
@@ -85,6 +110,8 @@ def parse(body: Body, request_type: type[SomeRequest], store: Store) -> SomeRequ
         elif value is not None and value in store.datasets:  # Any other text names a column.
             bulk[name] = as_vector(store.datasets.load(store.datasets.locate(value)), name)
     check_same_rows(first, **{name: value for name, value in bulk.items() if value is not first})
+    for field in request_type.fields_of(Bulk.MATRICES):
+        bulk[field] = {k: _located(v, k, store) for k, v in getattr(request, field).items()}
     return request.model_copy(update=bulk)
 
 
@@ -104,29 +131,11 @@ def _limited(http: fastapi.Request, limit: int) -> fastapi.Request:
     return fastapi.Request(http.scope, counting)
 
 
-def _matrix(value: object, field: str, store: Store, reading: object) -> Any:
-    if isinstance(value, bytes):
-        choices = Reading.model_fields if isinstance(reading, Reading) else ()
-        return read_table(value, field, **{name: getattr(reading, name) for name in choices})
+def _located(value: object, field: str, store: Store) -> object:
     if not isinstance(value, str):
-        return as_table(value, field)
+        return value
     try:
         return store.datasets.locate(value)
     except NotFoundError as error:
         error.args = (f"{field}: {error}; expected rows, a file, or the id of a dataset",)
         raise
-
-
-def _form_value(name: str, value: str | bytes, request_type: type[Request]) -> object:
-    if isinstance(value, bytes):
-        return value
-    if name not in request_type.text_fields() and value.lstrip().startswith(("[", "{")):
-        return _from_json(value, name)
-    return value or None
-
-
-def _from_json(text: str | bytes, field: str) -> Any:
-    try:
-        return from_json(text)
-    except ValueError as error:
-        raise InputError(f"{field}: not valid JSON: {error}") from None

@@ -6,9 +6,10 @@ from typing import Annotated, cast
 from anyio import CapacityLimiter
 from fastapi import Depends, Query, Request
 
+from drmap_api.access import Access
+from drmap_api.meters import Meters
 from drmap_api.settings import GatewaySettings
 from drmap_store import Store
-from drmap_store.broker import create_celery
 from drmap_store.watcher import Watcher
 
 
@@ -16,8 +17,9 @@ class Gateway:
     def __init__(self, settings: GatewaySettings) -> None:
         self.settings = settings
         self.store = Store(settings)
+        self.access = Access(settings.api_key.get_secret_value() if settings.api_key else None)
+        self.meters = Meters(self.store)
         self.watcher = Watcher(settings.redis_url)
-        self.celery = create_celery(settings)
         # Threads of their own, which no upload can fill; more would only fight over the GIL.
         self.point_lane = CapacityLimiter(3)
         self.compiled = threading.Event()

@@ -1,23 +1,36 @@
 """Hand a request to a worker, and wait a while for its answer."""
 
+from collections.abc import Iterable, Sequence
 from http import HTTPStatus
 
 import fastapi
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
-from drmap_api.context import Gateway
+from drcore.errors import InputError, MethodUnavailableError
+from drcore.methods.base import Method
+from drmap_api.context import gateway_of
 from drmap_api.problems import problem_response
 from drmap_schemas.base import Request
 from drmap_schemas.jobs import Job, Kind
 from drmap_schemas.problems import ConflictError, UnavailableError
-from drmap_store.broker import DEFAULT_QUEUE, TASK
+from drmap_store import Store
+from drmap_store.broker import DEFAULT_QUEUE, method_queue
+from drmap_store.jobs import Call
+
+_LONGEST_KEY = 200
 
 
 def json_response(content: object, status: int = HTTPStatus.OK) -> fastapi.Response:
     """Skips FastAPI's second validation of a reply, which costs more than a verdict."""
     body = memoryview(content) if isinstance(content, bytearray) else to_json(content)
     return fastapi.Response(body, status, media_type="application/json")
+
+
+def csv_response(chunks: Iterable[str], name: str) -> fastapi.Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+    return StreamingResponse(chunks, media_type="text/csv", headers=headers)
 
 
 def job_response(job: Job, result: bytearray | None, status: int = 200) -> fastapi.Response:
@@ -30,35 +43,47 @@ def prefers_async(http: fastapi.Request) -> bool:
     return "respond-async" in http.headers.get("prefer", "").lower()
 
 
+def call_of(http: fastapi.Request) -> Call:
+    key = http.headers.get("idempotency-key")
+    if key and len(key) > _LONGEST_KEY:
+        raise InputError(f"Idempotency-Key: expected at most {_LONGEST_KEY} characters")
+    return Call(http.state.request_id, key or None)
+
+
+def queue_for(method: Method, n_rows: int, store: Store) -> str:
+    """Refuses a fit that no worker could do."""
+    method.check_size(n_rows)
+    if method.extra and method.name not in (offered := store.workers.methods()):
+        if not offered:
+            raise UnavailableError("no worker is ready")
+        raise MethodUnavailableError(
+            f"method: no worker has {method.name}; on a worker, {method.setup()}, then restart it"
+        )
+    return method_queue(method.name)
+
+
 async def run_on_worker(
-    gateway: Gateway,
     http: fastapi.Request,
     kind: Kind,
     request: Request,
     *,
     queue: str = DEFAULT_QUEUE,
+    parts: Sequence[str] = (),
     success: HTTPStatus = HTTPStatus.OK,
 ) -> fastapi.Response:
-    job, result = await run_in_threadpool(_enqueue, gateway, kind, request, queue), None
+    gateway = gateway_of(http)
+    jobs = gateway.store.jobs
+    job_id = await run_in_threadpool(jobs.submit, kind, request, call_of(http), queue, parts)
+    http.state.job_id = job_id
     if not prefers_async(http):
-        await gateway.watcher.job_end(job.id, gateway.settings.wait_seconds)
-        job, result = await run_in_threadpool(gateway.store.jobs.get, job.id)
+        await gateway.watcher.job_end(job_id, gateway.settings.wait_seconds)
+    job, result = await run_in_threadpool(jobs.get, job_id)
+    if prefers_async(http) or not job.ended:
+        response = job_response(job, result, HTTPStatus.ACCEPTED)
+        response.headers["Location"] = f"/jobs/{job.id}"
+        return response
     if result is not None:
         return json_response(result, success)
     if job.error is not None:
         return problem_response(job.error)
-    if job.ended:
-        raise ConflictError(f"job {job.id} was cancelled")
-    response = job_response(job, None, HTTPStatus.ACCEPTED)
-    response.headers["Location"] = f"/jobs/{job.id}"
-    return response
-
-
-def _enqueue(gateway: Gateway, kind: Kind, request: Request, queue: str) -> Job:
-    job = gateway.store.jobs.create(kind, request)
-    try:
-        gateway.celery.send_task(TASK, [job.id, kind], task_id=job.id, queue=queue)
-    except Exception:
-        gateway.store.jobs.fail(job.id, UnavailableError("the job could not be queued"))
-        raise
-    return job
+    raise ConflictError(f"job {job.id} was cancelled")

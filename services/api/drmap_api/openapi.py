@@ -32,6 +32,12 @@ _PREFER = {
     "description": "`respond-async` asks for the job at once, without the wait of up to 60 s.",
     "schema": {"type": "string"},
 }
+_IDEMPOTENCY_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "A repeat of a call with the same key is carried out once.",
+    "schema": {"type": "string", "maxLength": 200},
+}
 
 
 def body_of(request_type: type[Request], *, job: bool = True) -> dict[str, Any]:
@@ -47,7 +53,7 @@ def body_of(request_type: type[Request], *, job: bool = True) -> dict[str, Any]:
         "multipart/form-data": {"schema": schema | {"properties": schema["properties"] | files}},
     }
     body = {"requestBody": {"required": True, "content": content}}
-    return body | {"parameters": [_PREFER]} if job else body
+    return body | {"parameters": [_PREFER, _IDEMPOTENCY_KEY]} if job else body
 
 
 def upload_of(request_type: type[Request]) -> dict[str, Any]:

@@ -18,6 +18,7 @@ class Bulk(Enum):
     """Marks a request field that may arrive as a file. drcore checks its values."""
 
     MATRIX = "matrix"
+    MATRICES = "matrices by name"
     VECTOR = "vector"
 
 
@@ -28,18 +29,18 @@ def _array_of(items: dict[str, Any], **more: str) -> dict[str, Any]:
 _CELL = {"type": ["number", "string", "boolean", "null"]}
 _ID = {"type": "string", "title": "Dataset id"}
 _NAME = {"type": "string", "title": "Column name or dataset id"}
-Matrix = Annotated[
-    Any,
-    Bulk.MATRIX,
-    WithJsonSchema(
-        {
-            "anyOf": [
-                _array_of(_array_of(_CELL), title="Rows"),
-                _array_of({"type": "object", "additionalProperties": _CELL}, title="Records"),
-                _ID,
-            ]
-        }
-    ),
+_MATRIX = {
+    "anyOf": [
+        _array_of(_array_of(_CELL), title="Rows"),
+        _array_of({"type": "object", "additionalProperties": _CELL}, title="Records"),
+        _ID,
+    ]
+}
+Matrix = Annotated[Any, Bulk.MATRIX, WithJsonSchema(_MATRIX)]
+Matrices = Annotated[
+    dict[str, Any] | None,
+    Bulk.MATRICES,
+    WithJsonSchema({"type": "object", "additionalProperties": _MATRIX}),
 ]
 Vector = Annotated[
     Any,

@@ -19,7 +19,14 @@ MAX_INLINE_ROWS = 100_000
 FalseAlarmRate = Annotated[float, Field(gt=0, le=0.5)]
 
 
-class BasemapRequest(TableRequest):
+class Naming(Request):
+    name: str | None = Field(None, max_length=200)
+    """Your own name for the basemap."""
+    tags: dict[str, Annotated[str, Field(max_length=10_000)]] = Field({}, max_length=50)
+    """Any other text to keep with it."""
+
+
+class BasemapRequest(TableRequest, Naming):
     data: Matrix
     """Rows that are known to be normal."""
     method: str = DEFAULT_METHOD
@@ -40,8 +47,6 @@ class BasemapRequest(TableRequest):
     """A cluster label for each row, or their column's name. Else clusters are found in the data."""
     false_alarm_rate: FalseAlarmRate = 0.01
     """The share of normal points that may be flagged."""
-    name: str | None = Field(None, max_length=200)
-    """Your own name for the basemap."""
     embedding: Matrix = None
     """Your own two coordinates for each row, used in place of a method."""
 
@@ -60,6 +65,8 @@ class BasemapInfo(Reply):
     """The basemap's id."""
     name: str | None
     """Your own name for it."""
+    tags: dict[str, str]
+    """Your other text about it."""
     created: datetime
     """When it was stored."""
     method: str
@@ -87,15 +94,20 @@ class BasemapInfo(Reply):
     notes: list[str]
     """What you should know about this fit."""
     url: str
-    """Where this basemap is, relative to the service."""
+    """Where the inspector shows it, relative to the service."""
 
     @classmethod
     def describe(
-        cls, basemap: "drcore.Basemap", basemap_id: str, name: str | None
+        cls,
+        basemap: "drcore.Basemap",
+        basemap_id: str,
+        name: str | None,
+        tags: dict[str, str] | None = None,
     ) -> "BasemapInfo":
         return cls(
             id=basemap_id,
             name=name,
+            tags=tags or {},
             created=datetime.now(UTC),
             method=basemap.method,
             params=basemap.params,
@@ -109,7 +121,7 @@ class BasemapInfo(Reply):
             false_alarm_rate=basemap.false_alarm_rate,
             fidelity=basemap.fidelity,
             notes=basemap.notes,
-            url=f"/basemap/{basemap_id}",
+            url=f"/#/basemap/{basemap_id}",
         )
 
 
@@ -144,8 +156,6 @@ class BasemapRow(Reply):
     """Its values, in the order of the basemap's columns."""
 
 
-class ImportRequest(Request):
+class ImportRequest(Naming):
     file: bytes = Field(strict=True)
     """A basemap file, from an export or from `Basemap.save`."""
-    name: str | None = Field(None, max_length=200)
-    """Your own name for the basemap."""

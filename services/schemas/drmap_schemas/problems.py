@@ -21,12 +21,27 @@ class UnavailableError(DrmapError):
     code = "unavailable"
 
 
+class BusyError(DrmapError):
+    code = "queue_full"
+
+
+class UnauthorizedError(DrmapError):
+    code = "unauthorized"
+
+
+class ForbiddenError(DrmapError):
+    code = "forbidden"
+
+
 _STATUSES: dict[type, HTTPStatus] = {
     InputError: HTTPStatus.UNPROCESSABLE_ENTITY,
     LimitError: HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
     NotFoundError: HTTPStatus.NOT_FOUND,
     ConflictError: HTTPStatus.CONFLICT,
     UnavailableError: HTTPStatus.SERVICE_UNAVAILABLE,
+    BusyError: HTTPStatus.TOO_MANY_REQUESTS,
+    UnauthorizedError: HTTPStatus.UNAUTHORIZED,
+    ForbiddenError: HTTPStatus.FORBIDDEN,
     MethodError: HTTPStatus.FAILED_DEPENDENCY,
     DrmapError: HTTPStatus.INTERNAL_SERVER_ERROR,
 }

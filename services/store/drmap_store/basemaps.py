@@ -2,13 +2,16 @@
 
 import io
 import threading
+from functools import partial
 
 from cachetools import LRUCache, cached
 from redis import Redis
 
 import drcore
 from drmap_schemas.basemaps import BasemapInfo
+from drmap_schemas.problems import NotFoundError
 from drmap_store import keys
+from drmap_store.blobs import Blobs
 from drmap_store.catalog import Catalog, Staged
 
 
@@ -22,16 +25,29 @@ class Basemaps(Catalog[BasemapInfo]):
         self._guard = threading.Condition()
         self._load = cached(self._cache, key=str, condition=self._guard)(self._read)
 
-    def stage(self, basemap: "drcore.Basemap", name: str | None) -> Staged[BasemapInfo]:
-        file = io.BytesIO()
-        basemap.save(file)
-        info = BasemapInfo.describe(basemap, keys.new_id(), name)
-        return Staged(info.id, info, self._blobs.stage(file.getbuffer()))
+    def stage(
+        self, basemap: "drcore.Basemap", info: BasemapInfo, blobs: Blobs
+    ) -> Staged[BasemapInfo]:
+        basemap.save(file := io.BytesIO())
+        return Staged(info.id, info, blobs.stage(file.getbuffer()))
+
+    def add(self, basemap: "drcore.Basemap", info: BasemapInfo) -> BasemapInfo:
+        return self._add(partial(self.stage, basemap, info))
+
+    @property
+    def cached_bytes(self) -> int:
+        return int(self._cache.currsize)
 
     def load(self, basemap_id: str) -> "drcore.Basemap":
         """The basemap, perhaps from memory. Since it never changes, only a deletion can make it
         stale; `info` and `Recorder.record` notice one."""
         return self._load(basemap_id)
+
+    def get(self, basemap_id: str) -> "drcore.Basemap":
+        """As `load`, but notices a deletion."""
+        if basemap_id not in self:
+            raise NotFoundError("basemap", basemap_id)
+        return self.load(basemap_id)
 
     def cached(self, basemap_id: str) -> "drcore.Basemap | None":
         with self._guard:
@@ -42,7 +58,9 @@ class Basemaps(Catalog[BasemapInfo]):
             self._cache.pop(basemap_id, None)
 
     def delete(self, basemap_id: str) -> None:
-        self._remove(basemap_id, *keys.monitoring(basemap_id))
+        batch = self._removal(basemap_id)
+        batch.add("UNLINK", *keys.monitoring(basemap_id), keys.batches(basemap_id))
+        batch.run()
         self.forget(basemap_id)
 
     def file(self, basemap_id: str) -> bytearray:

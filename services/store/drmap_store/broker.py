@@ -1,17 +1,20 @@
-"""Celery's settings, which the sending and the working side must share."""
+"""Celery, set up alike on the sending and the working side. A message is a job's id."""
 
+import base64
+import json
 import ssl
-import time
-from collections.abc import Collection
+from typing import Any
 
 from celery import Celery
-from redis import Redis
+from kombu.exceptions import OperationalError
+from redis import Redis, RedisError
 
+from drcore.methods.registry import METHODS
+from drmap_schemas.problems import UnavailableError
 from drmap_store.settings import StoreSettings
 
 TASK = "drmap.run_job"
 DEFAULT_QUEUE = "drmap:queue"
-_UNACKED_INDEX = "drmap:unacked_index"
 
 
 def method_queue(method: str) -> str:
@@ -19,7 +22,28 @@ def method_queue(method: str) -> str:
     return f"{DEFAULT_QUEUE}:{method}"
 
 
-def create_celery(settings: StoreSettings) -> Celery:
+class Broker:
+    def __init__(self, redis: Redis, settings: StoreSettings) -> None:
+        self._redis, self.celery = redis, _create_celery(settings)
+
+    def send(self, job_id: str, queue: str) -> None:
+        try:
+            self.celery.send_task(TASK, [job_id], queue=queue)
+        except (OperationalError, RedisError) as error:
+            raise UnavailableError(f"the job could not be queued: {error}") from error
+
+    def waiting(self) -> set[str]:
+        """The ids of the jobs that have a message in some queue."""
+        reads = self._redis.pipeline(transaction=False)
+        for queue in DEFAULT_QUEUE, *map(method_queue, METHODS):
+            reads.lrange(queue, 0, -1)
+        messages: list[Any] = [
+            json.loads(message) for queue in reads.execute() for message in queue
+        ]
+        return {json.loads(base64.b64decode(message["body"]))[0][0] for message in messages}
+
+
+def _create_celery(settings: StoreSettings) -> Celery:
     url = settings.redis_url
     if url.startswith("unix://"):
         url = url.replace("unix://", "redis+socket://", 1).replace("?db=", "?virtual_host=")
@@ -29,20 +53,14 @@ def create_celery(settings: StoreSettings) -> Celery:
         broker_connection_max_retries=None,
         broker_use_ssl=url.startswith("rediss://") and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
         broker_transport_options={
+            "max_retries": 0,
             "unacked_key": "drmap:unacked",
-            "unacked_index_key": _UNACKED_INDEX,
+            "unacked_index_key": "drmap:unacked_index",
             "unacked_mutex_key": "drmap:unacked_mutex",
-            "unacked_mutex_expire": 10,
-            "unacked_restore_interval": 1,
-            "unacked_restore_throttle": 1,
-            "visibility_timeout": settings.redelivery_seconds,
         },
-        task_acks_late=True,
         task_default_queue=DEFAULT_QUEUE,
         task_ignore_result=True,
         task_publish_retry=False,
-        # A lost job comes back without end; the job's own record counts its attempts.
-        task_reject_on_worker_lost=True,
         worker_disable_prefetch=True,
         worker_enable_remote_control=False,
         worker_prefetch_multiplier=1,
@@ -50,9 +68,3 @@ def create_celery(settings: StoreSettings) -> Celery:
         worker_pool_start_method="spawn",
     )
     return celery
-
-
-def postpone_redelivery(redis: Redis, delivery_tags: Collection[str]) -> None:
-    """kombu hands a message to another worker once its time in this index is too long ago."""
-    if delivery_tags:
-        redis.zadd(_UNACKED_INDEX, dict.fromkeys(delivery_tags, time.time()), xx=True)

@@ -1,16 +1,17 @@
 """A listable collection whose entries each have a description and a blob."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar, cast
 
 from pydantic import BaseModel
 from redis import Redis
-from redis.client import Pipeline
 
-from drmap_schemas.base import Page
+from drmap_schemas.base import PAGE_SIZE, Page
 from drmap_schemas.problems import NotFoundError
 from drmap_store import keys
+from drmap_store.batch import Batch
 from drmap_store.blobs import Blob, Blobs
 
 Info = TypeVar("Info", bound=BaseModel)
@@ -48,29 +49,34 @@ class Catalog(Generic[Info]):
         items = [self._info_type.model_validate_json(info) for info in reads.execute() if info]
         return Page(items=items, next=ids[limit - 1] if len(ids) > limit else None)
 
-    def commit(self, entries: Sequence[Staged[Info]], transaction: Pipeline) -> None:
+    def everything(self) -> Iterator[Info]:
+        page = self.page(None, PAGE_SIZE)
+        yield from page.items
+        while page.next:
+            yield from (page := self.page(page.next, PAGE_SIZE)).items
+
+    def staging(self) -> AbstractContextManager[Blobs]:
+        return self._blobs.staging()
+
+    def commit(self, entries: Sequence[Staged[Info]], batch: Batch) -> None:
         for entry in entries:
             parts: dict[str, BaseModel] = {"info": entry.info, "blob": entry.blob, **entry.more}
-            for name, part in parts.items():
-                transaction.hset(keys.entry(self._kind, entry.id), name, part.model_dump_json())
-            transaction.zadd(keys.index(self._kind), {entry.id: 0})
-            entry.blob.keep(transaction)
+            texts = {name: part.model_dump_json() for name, part in parts.items()}
+            batch.set_fields(keys.entry(self._kind, entry.id), **texts)
+            batch.add("ZADD", keys.index(self._kind), 0, entry.id)
+            entry.blob.keep(batch)
 
-    def add(self, entry: Staged[Info]) -> Info:
-        transaction = self._redis.pipeline()
-        self.commit([entry], transaction)
-        transaction.execute()
+    def _add(self, stage: Callable[[Blobs], Staged[Info]]) -> Info:
+        with self.staging() as blobs:
+            self.commit([entry := stage(blobs)], batch := Batch(self._redis))
+            batch.run()
         return entry.info
 
-    def discard(self, entries: Sequence[Staged[Info]]) -> None:
-        for entry in entries:
-            entry.blob.drop(self._redis)
-
-    def _remove(self, entry_id: str, *related_keys: str) -> None:
-        blob, transaction = self._blob(entry_id), self._redis.pipeline()
-        transaction.unlink(keys.entry(self._kind, entry_id), *blob.chunks, *related_keys)
-        transaction.zrem(keys.index(self._kind), entry_id)
-        transaction.execute()
+    def _removal(self, entry_id: str) -> Batch:
+        self._blob(entry_id).drop(batch := Batch(self._redis))
+        batch.add("UNLINK", keys.entry(self._kind, entry_id))
+        batch.add("ZREM", keys.index(self._kind), entry_id)
+        return batch
 
     def _blob(self, entry_id: str) -> Blob:
         return Blob.model_validate_json(self._field(entry_id, "blob"))

@@ -1,14 +1,20 @@
-"""Uploaded tables. They stay until they are deleted."""
+"""Uploaded tables. They stay until they are deleted, or go unused for too long."""
 
+from collections.abc import Container, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
+from typing import Any
 
 from redis import Redis
 
 from drcore.tables.schema import preview
 from drcore.tables.table import Table
 from drmap_schemas.datasets import Dataset
+from drmap_schemas.problems import NotFoundError
 from drmap_store import keys
-from drmap_store.blobs import StoredTable
+from drmap_store.batch import Batch, now
+from drmap_store.blobs import Blobs, StoredTable
 from drmap_store.catalog import Catalog, Staged
 
 
@@ -16,7 +22,7 @@ class Datasets(Catalog[Dataset]):
     def __init__(self, redis: Redis) -> None:
         super().__init__(redis, "dataset", Dataset)
 
-    def stage(self, table: Table) -> Staged[Dataset]:
+    def stage(self, table: Table, blobs: Blobs) -> Staged[Dataset]:
         roles, notes = preview(table)
         info = Dataset(
             id=keys.new_id(),
@@ -27,14 +33,45 @@ class Datasets(Catalog[Dataset]):
             notes=notes,
             created=datetime.now(UTC),
         )
-        stored = self._blobs.stage_table(table)
+        stored = blobs.stage_table(table)
         return Staged(info.id, info, stored.blob, {"table": stored})
 
+    def add(self, table: Table) -> Dataset:
+        return self._add(partial(self.stage, table))
+
+    def commit(self, entries: Sequence[Staged[Dataset]], batch: Batch) -> None:
+        super().commit(entries, batch)
+        for entry in entries:
+            batch.add("ZADD", keys.DATASET_USES, now(self._redis), entry.id)
+
     def locate(self, dataset_id: str) -> StoredTable:
+        """Counts as a use."""
+        batch = Batch(self._redis)
+        batch.add("ZADD", keys.DATASET_USES, "XX", now(self._redis), dataset_id)
+        batch.run()
         return StoredTable.model_validate_json(self._field(dataset_id, "table"))
 
     def load(self, matrix: Table | StoredTable) -> Table:
         return matrix if isinstance(matrix, Table) else self._blobs.read_table(matrix)
 
     def delete(self, dataset_id: str) -> None:
-        self._remove(dataset_id)
+        self._removal(dataset_id).run()
+
+    def unused(self, seconds: int) -> dict[str, int]:
+        """The datasets that have not been used for this long, and when each last was."""
+        before = now(self._redis) - seconds - 1
+        found: Any = self._redis.zrangebyscore(keys.DATASET_USES, "-inf", before, withscores=True)
+        return {dataset_id.decode(): int(time) for dataset_id, time in found}
+
+    def expire(self, unused: Mapping[str, int], needed_blobs: Container[str]) -> None:
+        for dataset_id, last_use in unused.items():
+            with suppress(NotFoundError):
+                if self._blob(dataset_id).id not in needed_blobs:
+                    batch = self._removal(dataset_id)
+                    batch.require(last_use, "ZSCORE", keys.DATASET_USES, dataset_id)
+                    batch.run()
+
+    def _removal(self, entry_id: str) -> Batch:
+        batch = super()._removal(entry_id)
+        batch.add("ZREM", keys.DATASET_USES, entry_id)
+        return batch

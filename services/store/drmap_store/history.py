@@ -32,9 +32,10 @@ class History:
             items=items[:limit], next=items[limit - 1].cursor if len(items) > limit else None
         )
 
-    def newest(self, basemap_id: str) -> str:
-        entries: Any = self._redis.xrevrange(keys.history(basemap_id), count=1)
-        return str(entries[0][0].decode()) if entries else "0-0"
+    def newest(self, basemap_id: str, but: int = 0) -> str:
+        """The cursor of the newest record, leaving out the last `but`."""
+        entries: Any = self._redis.xrevrange(keys.history(basemap_id), count=but + 1)
+        return str(entries[but][0].decode()) if len(entries) > but else "0-0"
 
     def _read(self, basemap_id: str, after: str, end: str) -> Any:
         return self._redis.xrange(keys.history(basemap_id), f"({after}", end, _READ)

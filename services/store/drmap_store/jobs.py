@@ -1,85 +1,118 @@
-"""Jobs: their inputs, their state and their results. The broker carries nothing but their ids."""
+"""Jobs: their inputs, their state and their results. The broker carries nothing but their ids.
 
-from collections.abc import Callable, Hashable
-from hashlib import sha256
-from typing import Any, TypeVar, cast
+A job may have parts, which are jobs too. They share its inputs, and it runs when they have ended.
+"""
 
-from pydantic import BaseModel
-from pydantic_core import from_json, to_json
-from redis import Redis
-from redis.client import Pipeline
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, cast
+
+from redis import Redis, RedisError
 
 from drcore.errors import DrmapError
-from drcore.tables.table import Table
-from drmap_schemas.base import Bulk, Request
+from drmap_schemas.base import Request
 from drmap_schemas.jobs import Job, Kind, Status
-from drmap_schemas.problems import ConflictError, NotFoundError, Problem
+from drmap_schemas.problems import (
+    BusyError,
+    ConflictError,
+    NotFoundError,
+    Problem,
+    UnavailableError,
+)
 from drmap_store import keys
-from drmap_store.blobs import Blob, Blobs, StoredTable
+from drmap_store.batch import Batch, now
+from drmap_store.blobs import Blob, Blobs
+from drmap_store.broker import DEFAULT_QUEUE, Broker
+from drmap_store.job_inputs import Inputs, SomeRequest, digest_of
+from drmap_store.settings import StoreSettings
 
-MAX_ATTEMPTS = 3
-
-SomeRequest = TypeVar("SomeRequest", bound=Request)
-Commit = Callable[[Pipeline], None]
-
-_START = """
-local status = redis.call('HGET', KEYS[1], 'status')
-if status ~= 'queued' and status ~= 'running' then return 0 end
-redis.call('HSET', KEYS[1], 'status', 'running', 'progress', 0)
-return redis.call('HINCRBY', KEYS[1], 'attempts', 1)
-"""
-_REPORT = """
-if redis.call('HGET', KEYS[1], 'status') ~= 'running' then return 0 end
-redis.call('HSET', KEYS[1], 'progress', ARGV[1])
-return 1
-"""
+Commit = Callable[[Batch], None]
 
 
-class _Inputs(BaseModel):
-    options: Blob
-    digest: str
-    tables: dict[str, StoredTable]
-    owned: list[Blob]
-    """What goes when the job ends. A dataset's blob is only borrowed."""
+@dataclass(frozen=True)
+class Call:
+    """What a job keeps of the HTTP call that asked for it."""
+
+    request_id: str = ""
+    idempotency_key: str | None = None
 
 
 class Jobs:
-    def __init__(self, redis: Redis, retention_seconds: int) -> None:
-        self._redis, self._blobs, self._retention = redis, Blobs(redis), retention_seconds
-        self._start, self._report = redis.register_script(_START), redis.register_script(_REPORT)
+    def __init__(self, redis: Redis, broker: Broker, settings: StoreSettings) -> None:
+        self._redis, self._broker, self._settings = redis, broker, settings
+        self._blobs = Blobs(redis)
 
-    def create(self, kind: Kind, request: Request) -> Job:
-        """Store a request whose matrices are tables, or the places of stored ones."""
-        options = dict(request)
-        matrices = {name: options.pop(name) for name in request.fields_of(Bulk.MATRIX)}
-        text = to_json(options, fallback=lambda array: array.tolist())
-        blob = self._blobs.stage(text)
-        inputs = _Inputs(options=blob, digest=sha256(text).hexdigest(), tables={}, owned=[blob])
-        for name, matrix in matrices.items():
-            if isinstance(matrix, Table):
-                inputs.tables[name] = self._blobs.stage_table(matrix)
-                inputs.owned.append(inputs.tables[name].blob)
-            elif matrix is not None:
-                inputs.tables[name] = matrix
-        job = Job(id=keys.new_id(), kind=kind, status="queued", progress=0)
-        state = job.model_dump(include={"kind", "status", "progress"})
-        state["inputs"] = inputs.model_dump_json()
-        transaction = self._redis.pipeline()
-        transaction.hset(keys.job(job.id), mapping=cast(Any, state))
-        for blob in inputs.owned:
-            blob.keep(transaction)
-        transaction.execute()
-        return job
+    def submit(
+        self,
+        kind: Kind,
+        request: Request,
+        call: Call,
+        queue: str = DEFAULT_QUEUE,
+        parts: Sequence[str] = (),
+    ) -> str:
+        """Store and queue a job, and give its id. `parts` has the queue of each part."""
+        digest = f"{kind} {digest_of(request)}" if call.idempotency_key else ""
+        if earlier := self._earlier(call, digest):
+            return earlier
+        if self.count_open() + len(parts) >= (limit := self._settings.max_open_jobs):
+            raise BusyError(f"the queue holds its limit of {limit:,} jobs (DRMAP_MAX_OPEN_JOBS)")
+        job_id, batch, due = keys.new_id(), Batch(self._redis), now(self._redis) + 5
+        part_ids = [keys.new_id() for _ in parts]
+        shared = {"status": "queued", "progress": 0, "request_id": call.request_id}
+        for number, (part_id, own) in enumerate(zip(part_ids, parts, strict=True)):
+            batch.set_fields(
+                keys.job(part_id), **shared, kind="trial", queue=own, whole=job_id, part=number
+            )
+        for opened in job_id, *part_ids:
+            batch.add("ZADD", keys.OPEN_JOBS, due, opened)
+        if call.idempotency_key:
+            claim = keys.idempotency(call.idempotency_key)
+            batch.require(0, "EXISTS", claim)
+            batch.add(
+                "SET", claim, f"{digest} {job_id}", "EX", self._settings.job_retention_seconds
+            )
+        with self._blobs.staging() as blobs:
+            inputs = Inputs.stage(request, blobs)
+            for blob in inputs.owned:
+                blob.keep(batch)
+            state = {"kind": kind, "queue": queue, "parts": " ".join(part_ids)}
+            batch.set_fields(keys.job(job_id), **shared, **state, inputs=inputs.model_dump_json())
+            stored = batch.run()
+        if not stored:  # A repeat of this call got there first.
+            return self.submit(kind, request, call, queue, parts)
+        try:
+            for sent_id, own in zip(part_ids or [job_id], parts or [queue], strict=True):
+                self._broker.send(sent_id, own)
+        except UnavailableError as error:
+            with suppress(RedisError):
+                self.fail(job_id, error)
+            raise
+        return job_id
+
+    def count_open(self) -> int:
+        return self._redis.zcard(keys.OPEN_JOBS)
+
+    def borrowed_blobs(self) -> set[str]:
+        """The ids of the blobs that open jobs need."""
+        reads = self._redis.pipeline(transaction=False)
+        for job_id in cast(list[bytes], self._redis.zrange(keys.OPEN_JOBS, 0, -1)):
+            reads.hget(keys.job(job_id.decode()), "inputs")
+        inputs = map(Inputs.model_validate_json, filter(None, reads.execute()))
+        return {table.blob.id for one in inputs for table in one.tables.values()}
 
     def request(self, job_id: str, request_type: type[SomeRequest]) -> SomeRequest:
-        inputs = self._inputs(job_id)
-        tables = {name: self._blobs.read_table(table) for name, table in inputs.tables.items()}
-        return request_type(**from_json(self._blobs.read(inputs.options)), **tables)
+        return self.inputs(job_id).request(request_type, self._blobs)
+
+    def inputs(self, job_id: str) -> Inputs:
+        if (stored := self.state(job_id).get("inputs")) is None:
+            raise ConflictError(f"job {job_id} has ended")
+        return Inputs.model_validate_json(stored)
 
     def fingerprint(self, job_id: str, without: str) -> Hashable:
         """Equal for jobs with the same options and datasets, one matrix aside. None if another
         matrix came with the call, since no later job can then be known to have the same."""
-        inputs = self._inputs(job_id)
+        inputs = self.inputs(job_id)
         blobs = {name: table.blob for name, table in inputs.tables.items() if name != without}
         if any(blob in inputs.owned for blob in blobs.values()):
             return None
@@ -87,73 +120,101 @@ class Jobs:
 
     def get(self, job_id: str) -> tuple[Job, bytearray | None]:
         """The job, and apart from it the JSON of its result, which may be large."""
-        state = self._state(job_id)
+        state = self.state(job_id)
         error = Problem.model_validate_json(state["error"]) if "error" in state else None
         job = Job.model_validate(state | {"id": job_id, "error": error, "result": None})
+        if not job.ended and (parts := self._parts(state)):
+            shares = [
+                float(share) if status in (b"queued", b"running") else 1 for status, share in parts
+            ]
+            job.progress = round(0.98 * sum(shares) / len(shares), 3)
+            job.status = "queued" if all(status == b"queued" for status, _ in parts) else "running"
         if "result" not in state:
             return job, None
         return job, self._blobs.read(Blob.model_validate_json(state["result"]))
 
-    def start(self, job_id: str) -> bool:
-        """Count an attempt. False if the job has ended, or has now had too many."""
-        attempts = self._start([keys.job(job_id)])
-        if attempts > MAX_ATTEMPTS:
-            cause = f"the job's worker died {MAX_ATTEMPTS} times, most likely for lack of memory"
-            self.fail(job_id, DrmapError(cause))
-        return bool(0 < attempts <= MAX_ATTEMPTS)
-
-    def report(self, job_id: str, progress: float) -> bool:
-        """Store the progress. False if the job is no longer wanted."""
-        return bool(self._report([keys.job(job_id)], [round(progress, 3)]))
-
-    def finish(self, job_id: str, result: bytes, commit: Commit | None = None) -> bool:
-        """Store the result together with whatever `commit` adds. False if the job had ended."""
-        blob = self._blobs.stage(result)
-
-        def keep(transaction: Pipeline) -> None:
-            blob.keep(transaction, self._retention)
-            if commit:
-                commit(transaction)
-
-        finished = self._end(job_id, "done", keep, progress="1", result=blob.model_dump_json())
-        if not finished:
-            blob.drop(self._redis)
-        return finished
-
-    def fail(self, job_id: str, error: DrmapError) -> None:
-        self._end(job_id, "failed", error=Problem.of(error).model_dump_json())
-
-    def cancel(self, job_id: str) -> None:
-        self._end(job_id, "cancelled")
-
-    def _end(self, job_id: str, status: Status, commit: Commit | None = None, **more: str) -> bool:
-        key, signal = keys.job(job_id), keys.job_ended(job_id)
-
-        def end(transaction: Pipeline) -> bool:
-            stored = cast(bytes | None, transaction.hget(key, "inputs"))
-            if stored is None:  # Only a job that has not ended still has its inputs.
-                return False
-            transaction.multi()
-            for blob in _Inputs.model_validate_json(stored).owned:
-                blob.drop(transaction)
-            transaction.hdel(key, "inputs")
-            transaction.hset(key, "status", status, cast(Any, more))
-            transaction.xadd(signal, {"status": status})
-            transaction.expire(key, self._retention)
-            transaction.expire(signal, self._retention)
-            if commit:
-                commit(transaction)
-            return True
-
-        return bool(self._redis.transaction(cast(Any, end), key, value_from_callable=True))
-
-    def _inputs(self, job_id: str) -> _Inputs:
-        if (stored := self._state(job_id).get("inputs")) is None:
-            raise ConflictError(f"job {job_id} has ended")
-        return _Inputs.model_validate_json(stored)
-
-    def _state(self, job_id: str) -> dict[str, Any]:
+    def state(self, job_id: str) -> dict[str, str]:
         state = cast(dict[bytes, bytes], self._redis.hgetall(keys.job(job_id)))
         if not state:
             raise NotFoundError("job", job_id)
         return {name.decode(): value.decode() for name, value in state.items()}
+
+    def awaits_parts(self, state: dict[str, str]) -> bool:
+        return any(status in (b"queued", b"running") for status, _ in self._parts(state))
+
+    def finish(self, job_id: str, result: bytes, commit: Commit | None = None) -> None:
+        """Store the result together with whatever `commit` adds, unless the job has ended."""
+        batch = self._ending(job_id)
+        with self._blobs.staging() as blobs:
+            blob = blobs.stage(result)
+            blob.keep(batch, self._settings.job_retention_seconds)
+            if commit:
+                commit(batch)
+            self._end(job_id, batch, "done", progress="1", result=blob.model_dump_json())
+
+    def fail(self, job_id: str, error: DrmapError) -> None:
+        self._end(job_id, self._ending(job_id), "failed", error=Problem.of(error).model_dump_json())
+
+    def cancel(self, job_id: str) -> None:
+        self._end(job_id, self._ending(job_id), "cancelled")
+
+    def _ending(self, job_id: str) -> Batch:
+        batch = Batch(self._redis)
+        batch.require(1, "HEXISTS", keys.job(job_id), "queue")  # Only an open job has one.
+        return batch
+
+    def _end(self, job_id: str, batch: Batch, status: Status, **more: str) -> None:
+        state, key, signal = self.state(job_id), keys.job(job_id), keys.job_ended(job_id)
+        if "inputs" in state:
+            for blob in Inputs.model_validate_json(state["inputs"]).owned:
+                blob.drop(batch)
+        batch.add("HDEL", key, "inputs", "queue", "holder")
+        batch.set_fields(key, status=status, **more)
+        batch.add("ZREM", keys.OPEN_JOBS, job_id)
+        batch.add("XADD", signal, "*", "status", status)
+        for kept in key, signal:
+            batch.add("EXPIRE", kept, self._settings.job_retention_seconds)
+        if not batch.run():
+            return
+        for part_id in state.get("parts", "").split():
+            with suppress(NotFoundError):
+                self._remove_part(part_id)
+        if "whole" in state:
+            with suppress(NotFoundError, UnavailableError):  # The sweeper would queue it later.
+                whole = self.state(state["whole"])
+                if "queue" in whole and not self.awaits_parts(whole):
+                    self._broker.send(state["whole"], whole["queue"])
+
+    def _remove_part(self, part_id: str) -> None:
+        batch = Batch(self._redis)
+        if result := self.state(part_id).get("result"):
+            Blob.model_validate_json(result).drop(batch)
+        batch.add("UNLINK", keys.job(part_id), keys.job_ended(part_id))
+        batch.add("ZREM", keys.OPEN_JOBS, part_id)
+        batch.run()
+
+    def _parts(self, state: dict[str, str]) -> list[Any]:
+        reads = self._redis.pipeline(transaction=False)
+        for part_id in state.get("parts", "").split():
+            reads.hmget(keys.job(part_id), ["status", "progress"])
+        return reads.execute()
+
+    def _earlier(self, call: Call, digest: str) -> str | None:
+        """The job that this key started, unless it is gone or failed for no fault of the call's."""
+        if not call.idempotency_key:
+            return None
+        claim = keys.idempotency(call.idempotency_key)
+        if (held := cast(bytes | None, self._redis.get(claim))) is None:
+            return None
+        their_digest, _, job_id = held.decode().rpartition(" ")
+        if their_digest != digest:
+            raise ConflictError("Idempotency-Key: it was already used for a different call")
+        with suppress(NotFoundError):
+            error = self.state(job_id).get("error")
+            if not error or Problem.model_validate_json(error).code != UnavailableError.code:
+                return job_id
+        batch = Batch(self._redis)
+        batch.require(held.decode(), "GET", claim)
+        batch.add("UNLINK", claim)
+        batch.run()
+        return None

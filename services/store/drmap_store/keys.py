@@ -6,6 +6,10 @@ import time
 FORMAT_VERSION = 1
 
 FORMAT = "drmap:format_version"
+API_KEY = "drmap:api_key"
+MAP_NUMBERS, MAP_IDS = "drmap:map_numbers", "drmap:map_ids"
+OPEN_JOBS = "drmap:open_jobs"
+DATASET_USES = "drmap:dataset_uses"
 WORKERS = "drmap:workers"
 
 
@@ -31,8 +35,13 @@ def history(basemap_id: str) -> str:
 
 
 def monitoring(basemap_id: str) -> list[str]:
-    """A basemap's history, its streams' levels, and the ids in its history."""
-    return [history(basemap_id), f"drmap:levels:{basemap_id}", f"drmap:seen:{basemap_id}"]
+    """A basemap's history, its streams' levels, the ids in its history, and that one's size."""
+    parts = "levels", "seen", "history_bytes"
+    return [history(basemap_id), *(f"drmap:{part}:{basemap_id}" for part in parts)]
+
+
+def batches(basemap_id: str) -> str:
+    return f"drmap:batches:{basemap_id}"
 
 
 def job(job_id: str) -> str:
@@ -41,3 +50,7 @@ def job(job_id: str) -> str:
 
 def job_ended(job_id: str) -> str:
     return f"drmap:job_ended:{job_id}"
+
+
+def idempotency(key: str) -> str:
+    return f"drmap:idempotency:{key}"

@@ -21,16 +21,16 @@ class Monitor:
     recorder: Recorder
 
     def addplot(
-        self, request: AddplotRequest, job_id: str | None = None, progress: Progress = silent
+        self, request: AddplotRequest, call_id: str | None = None, progress: Progress = silent
     ) -> AddplotReply:
         with self._judged(request, progress) as (request, judgement, reply):
-            self.recorder.record(request, judgement, job_id)
+            self.recorder.record(request, judgement, call_id)
         return reply
 
-    async def addplot_on_loop(self, request: AddplotRequest) -> AddplotReply:
+    async def addplot_on_loop(self, request: AddplotRequest, call_id: str | None) -> AddplotReply:
         """For a few points and a cached basemap, where handing over to a thread costs the most."""
         with self._judged(request, silent) as (request, judgement, reply):
-            await self.recorder.record_async(request, judgement)
+            await self.recorder.record_async(request, judgement, call_id)
         return reply
 
     @contextmanager

@@ -18,40 +18,58 @@ from pydantic_core import to_json
 from redis import Redis
 from redis.asyncio import Redis as AsyncRedis
 
+from drcore.errors import LimitError
 from drcore.monitor.drift import Judgement, Stream
 from drcore.monitor.results import AddplotResult
 from drcore.parallel import spans
 from drmap_schemas.addplot import AddplotRequest, Entry
 from drmap_schemas.problems import ConflictError, NotFoundError
 from drmap_store import keys
+from drmap_store.settings import StoreSettings
 
 PIECE = 1000
 _TURNS = 256
 
-_APPEND = """
-local basemap, history, levels, seen = unpack(KEYS)
-local limit, stream, expected, new_level = tonumber(ARGV[1]), ARGV[2], ARGV[3], ARGV[4]
-if redis.call('EXISTS', basemap) == 0 then return 0 end
-local held = {stream ~= '' and redis.call('HGET', levels, stream) or '0.0'}
-for i = 5, #ARGV, 3 do
+MAX_STREAMS = 10_000
+_RECORDED, _NO_BASEMAP, _TOO_MANY_STREAMS = 1, 0, -1
+
+_APPEND = f"""
+local basemap, history, levels, seen, size = unpack(KEYS)
+local most, most_bytes = tonumber(ARGV[1]), tonumber(ARGV[2])
+local stream, expected, new_level = ARGV[3], ARGV[4], ARGV[5]
+if redis.call('EXISTS', basemap) == 0 then return {_NO_BASEMAP} end
+local level = stream ~= '' and redis.call('HGET', levels, stream)
+if stream ~= '' and not level and redis.call('HLEN', levels) >= {MAX_STREAMS} then
+    return {_TOO_MANY_STREAMS}
+end
+local held = {{level or '0.0'}}
+for i = 6, #ARGV, 3 do
     local cursor = ARGV[i] ~= '' and redis.call('HGET', seen, ARGV[i])
     if cursor then held[#held + 1] = redis.call('XRANGE', history, cursor, cursor)[1][2] end
 end
 if #held > 1 or held[1] ~= expected then return held end
-for i = 5, #ARGV, 3 do
+if #ARGV == 5 then return {_RECORDED} end
+local added = 0
+for i = 6, #ARGV, 3 do
     local cursor = redis.call(
         'XADD', history, '*', 'key', ARGV[i], 'digest', ARGV[i + 1], 'entry', ARGV[i + 2])
     if ARGV[i] ~= '' then redis.call('HSET', seen, ARGV[i], cursor) end
+    added = added + #ARGV[i + 2]
 end
-if #ARGV > 4 and stream ~= '' then redis.call('HSET', levels, stream, new_level) end
-local excess = redis.call('XLEN', history) - limit
-if excess > math.min(limit / 10, 100) then
-    for _, old in ipairs(redis.call('XRANGE', history, '-', '+', 'COUNT', excess)) do
+if stream ~= '' then redis.call('HSET', levels, stream, new_level) end
+local bytes, length = redis.call('INCRBY', size, added), redis.call('XLEN', history)
+while length - most > math.min(most / 10, 100) or bytes > most_bytes do
+    local count = math.max(length - most, math.ceil(math.min(length / 10, 100)))
+    local freed = 0
+    for _, old in ipairs(redis.call('XRANGE', history, '-', '+', 'COUNT', count)) do
         redis.call('HDEL', seen, old[2][2])
+        freed = freed + #old[2][6]
     end
-    redis.call('XTRIM', history, 'MAXLEN', limit)
+    length = length - count
+    redis.call('XTRIM', history, 'MAXLEN', length)
+    bytes = redis.call('DECRBY', size, length > 0 and freed or bytes)
 end
-return 1
+return {_RECORDED}
 """
 
 
@@ -73,32 +91,35 @@ can both drive it."""
 class Recorder:
     """Recording also notices that the basemap has been deleted."""
 
-    def __init__(self, redis: Redis, async_redis: AsyncRedis, limit: int) -> None:
-        self._append, self._limit = redis.register_script(_APPEND), limit
+    def __init__(self, redis: Redis, async_redis: AsyncRedis, settings: StoreSettings) -> None:
+        self._limits = settings.history_limit, settings.history_bytes
+        self._append = redis.register_script(_APPEND)
         self._append_async = async_redis.register_script(_APPEND)
         # A good guess of a level saves a round trip, and taking turns keeps it good.
         self._levels: LRUCache[tuple[str, str], float] = LRUCache(10_000)
         self._levels_lock = threading.Lock()
         self._turns = [asyncio.Lock() for _ in range(_TURNS)]
 
-    def record(self, request: AddplotRequest, judgement: Judgement, job_id: str | None) -> None:
+    def record(self, request: AddplotRequest, judgement: Judgement, call_id: str | None) -> None:
         """Leaves the judgement's results as they are recorded."""
-        steps, held = self._steps(request, judgement, job_id), None
+        steps, held = self._steps(request, judgement, call_id), None
         with suppress(StopIteration):
             while True:
                 held = self._append(*steps.send(held))
 
-    async def record_async(self, request: AddplotRequest, judgement: Judgement) -> None:
-        steps, held = self._steps(request, judgement, None), None
+    async def record_async(
+        self, request: AddplotRequest, judgement: Judgement, call_id: str | None
+    ) -> None:
+        steps, held = self._steps(request, judgement, call_id), None
         turn = self._turns[hash((request.basemap_id, request.stream)) % _TURNS]
         async with turn if request.stream else nullcontext():
             with suppress(StopIteration):
                 while True:
                     held = await self._append_async(*steps.send(held))
 
-    def _steps(self, request: AddplotRequest, judgement: Judgement, job_id: str | None) -> Steps:
+    def _steps(self, request: AddplotRequest, judgement: Judgement, call_id: str | None) -> Steps:
         points = [
-            _Point(position, result, *_identity(request, judgement, position, job_id))
+            _Point(position, result, *_identity(request, judgement, position, call_id))
             for position, result in enumerate(judgement.results)
             if isinstance(result, AddplotResult)
         ]
@@ -135,13 +156,15 @@ class Recorder:
                     answered[point.key] = point.digest, results[-1]
                 if request.record:
                     fresh += [point.key, point.digest, _entry(request, point.position, results[-1])]
-            head: list[Any] = [self._limit, request.stream or "", expected, repr(stream.level)]
+            head: list[Any] = [*self._limits, request.stream or "", expected, repr(stream.level)]
             held = yield names, [*head, *fresh]
-            if held == 1:
+            if held == _RECORDED:
                 for point, result in zip(points, results, strict=True):
                     judgement.results[point.position] = result
                 return
-            if held == 0:
+            if held == _TOO_MANY_STREAMS:
+                raise LimitError(f"stream: a basemap may have {MAX_STREAMS:,} streams")
+            if held == _NO_BASEMAP:
                 raise NotFoundError("basemap", request.basemap_id)
             stream.level = float(held[0])
             for _, key, _, digest, _, entry in held[1:]:
@@ -149,20 +172,22 @@ class Recorder:
 
 
 def _identity(
-    request: AddplotRequest, judgement: Judgement, position: int, job_id: str | None
+    request: AddplotRequest, judgement: Judgement, position: int, call_id: str | None
 ) -> tuple[bytes, bytes]:
-    if request.ids is not None:
-        digest = b"%x" % zlib.crc32(judgement.features.values[position].astype("<f8").tobytes())
-        return to_json([request.stream, request.ids[position]]), digest
-    # A job may run twice, and must then find its own points.
-    return b"" if job_id is None else f"{job_id}:{position}".encode(), b""
+    """Without ids, a call that may run twice finds its own points by `call_id`."""
+    if request.ids is None and call_id is None:
+        return b"", b""
+    digest = b"%x" % zlib.crc32(judgement.features.values[position].astype("<f8").tobytes())
+    key = [request.stream, request.ids[position]] if request.ids else f"{call_id}:{position}"
+    return to_json(key), digest
 
 
 def _repeated(
     request: AddplotRequest, point: _Point, digest: bytes, first: AddplotResult
 ) -> AddplotResult:
-    if request.ids is not None and digest != point.digest:
-        raise ConflictError(f"ids: {request.ids[point.position]!r} already names a different point")
+    if digest != point.digest:
+        name = f"ids: {request.ids[point.position]!r}" if request.ids else "Idempotency-Key: it"
+        raise ConflictError(f"{name} already names a different point")
     return first
 
 

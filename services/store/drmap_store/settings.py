@@ -1,4 +1,6 @@
-from pydantic import PositiveInt
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -11,4 +13,9 @@ class StoreSettings(BaseSettings):
     cache_bytes: PositiveInt = 2 << 30
     history_limit: PositiveInt = 100_000
     job_retention_seconds: PositiveInt = 24 * 3600
-    redelivery_seconds: PositiveInt = 60
+    history_bytes: PositiveInt = 256 << 20
+    dataset_retention_seconds: PositiveInt = 7 * 24 * 3600
+    job_seconds: PositiveInt = 6 * 3600
+    lease_seconds: Annotated[int, Field(ge=3)] = 20
+    max_open_jobs: PositiveInt = 1000
+    log_level: Literal["debug", "info", "warning", "error"] = "info"

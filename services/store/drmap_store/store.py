@@ -1,5 +1,6 @@
 """One connection pool, and the collections on it."""
 
+import secrets
 import time
 from typing import Any, cast
 
@@ -13,20 +14,26 @@ from drcore.errors import DrmapError
 from drmap_schemas.problems import UnavailableError
 from drmap_store import keys
 from drmap_store.basemaps import Basemaps
+from drmap_store.broker import Broker
 from drmap_store.datasets import Datasets
 from drmap_store.history import History
 from drmap_store.jobs import Jobs
+from drmap_store.leases import Leases
 from drmap_store.monitor import Monitor
+from drmap_store.numbered import Numbered
 from drmap_store.recorder import Recorder
 from drmap_store.settings import StoreSettings
 from drmap_store.workers import Workers
+
+_PATIENCE_SECONDS = 5
 
 
 class Store:
     def __init__(self, settings: StoreSettings) -> None:
         # No silent retries: a write whose reply was lost may have happened.
         options: dict[str, Any] = {
-            "socket_timeout": 30,
+            "socket_timeout": _PATIENCE_SECONDS,
+            "socket_connect_timeout": _PATIENCE_SECONDS,
             "socket_read_size": 1 << 18,
             "max_connections": 1000,
         }
@@ -37,9 +44,12 @@ class Store:
         self.datasets = Datasets(self.redis)
         self.basemaps = Basemaps(self.redis, settings.cache_bytes)
         self.history = History(self.redis)
-        recorder = Recorder(self.redis, self.async_redis, settings.history_limit)
+        recorder = Recorder(self.redis, self.async_redis, settings)
         self.monitor = Monitor(self.basemaps, self.datasets, recorder)
-        self.jobs = Jobs(self.redis, settings.job_retention_seconds)
+        self.settings, self.broker = settings, Broker(self.redis, settings)
+        self.jobs = Jobs(self.redis, self.broker, settings)
+        self.leases = Leases(self.redis, self.broker, self.jobs, settings)
+        self.numbered = Numbered(self.redis, settings)
         self.workers = Workers(self.redis)
 
     def open(self, patience_seconds: float = 60) -> None:
@@ -60,3 +70,13 @@ class Store:
                 f"Redis holds drmap data of format version {found.decode()}, and this release "
                 f"reads version {keys.FORMAT_VERSION}; upgrade drmap"
             )
+
+    def api_key(self) -> str:
+        """The key that all gateways of this Redis share. The first to ask makes it."""
+        if not self.redis.exists(keys.API_KEY):
+            self.redis.set(keys.API_KEY, secrets.token_urlsafe(32), nx=True)
+        return cast(bytes, self.redis.get(keys.API_KEY)).decode()
+
+    def expire_datasets(self) -> None:
+        if unused := self.datasets.unused(self.settings.dataset_retention_seconds):
+            self.datasets.expire(unused, self.jobs.borrowed_blobs())

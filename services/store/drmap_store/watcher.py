@@ -1,9 +1,12 @@
 """Waiting for Redis on the event loop, where a waiting call holds no thread."""
 
+import time
 from collections.abc import AsyncIterator
 from typing import Any
 
 from redis.asyncio import Redis
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
 
 from drmap_schemas.addplot import Record
 from drmap_store import keys
@@ -15,11 +18,16 @@ _READ = 200
 
 class Watcher:
     def __init__(self, redis_url: str) -> None:
-        self._redis = Redis.from_url(redis_url, socket_timeout=None, max_connections=10_000)
+        self._redis = Redis.from_url(
+            redis_url, socket_timeout=5, retry=Retry(NoBackoff(), 0), max_connections=10_000
+        )
 
     async def job_end(self, job_id: str, seconds: float) -> None:
         """Return when the job has ended, or the time is up."""
-        await self._redis.xread({keys.job_ended(job_id): 0}, block=max(1, int(seconds * 1000)))
+        deadline, signal = time.monotonic() + seconds, keys.job_ended(job_id)
+        while (left := int(1000 * (deadline - time.monotonic()))) > 0:
+            if await self._redis.xread({signal: 0}, block=min(left, _CHECK_MILLISECONDS)):
+                return
 
     async def records(self, basemap_id: str, after: str) -> AsyncIterator[Record]:
         """The history's later records as they come, for as long as the basemap exists."""

@@ -6,8 +6,9 @@ from pydantic import BaseModel
 from redis import Redis
 
 from drmap_store import keys
+from drmap_store.batch import Batch, now
 
-HEARTBEAT_SECONDS = 2.0
+HEARTBEAT_SECONDS = 1.0
 _SILENCE_SECONDS = 10
 
 
@@ -17,27 +18,23 @@ class Worker(BaseModel):
 
 
 class Workers:
-    """A sorted set by time of expiry. Times are Redis's, since machines' clocks differ."""
+    """A sorted set by time of expiry."""
 
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
 
     def announce(self, worker: Worker) -> None:
-        now, transaction = self._now(), self._redis.pipeline()
-        transaction.zadd(keys.WORKERS, {worker.model_dump_json(): now + _SILENCE_SECONDS})
-        transaction.zremrangebyscore(keys.WORKERS, "-inf", now)
-        transaction.execute()
+        time, batch = now(self._redis), Batch(self._redis)
+        batch.add("ZADD", keys.WORKERS, time + _SILENCE_SECONDS, worker.model_dump_json())
+        batch.add("ZREMRANGEBYSCORE", keys.WORKERS, "-inf", time)
+        batch.run()
 
     def withdraw(self, worker: Worker) -> None:
         self._redis.zrem(keys.WORKERS, worker.model_dump_json())
 
     def alive(self) -> list[Worker]:
-        members: Any = self._redis.zrangebyscore(keys.WORKERS, self._now(), "+inf")
+        members: Any = self._redis.zrangebyscore(keys.WORKERS, now(self._redis), "+inf")
         return [Worker.model_validate_json(member) for member in members]
 
     def methods(self) -> set[str]:
         return {method for worker in self.alive() for method in worker.methods}
-
-    def _now(self) -> int:
-        time: Any = self._redis.time()
-        return int(time[0])

@@ -3,25 +3,29 @@
 import os
 import secrets
 import socket
+from contextlib import suppress
+from pathlib import Path
 
-from celery import signals
+from celery import Task, signals
 from redis import RedisError
 
 from drcore.methods.registry import METHODS
 from drcore.warmup import warm_up
-from drmap_schemas.jobs import Kind
 from drmap_schemas.problems import UnavailableError
 from drmap_store import Store, StoreSettings
-from drmap_store.broker import DEFAULT_QUEUE, TASK, create_celery, method_queue
+from drmap_store.broker import DEFAULT_QUEUE, TASK, method_queue
+from drmap_store.logs import configure_logs
+from drmap_store.upkeep import Upkeep
 from drmap_store.workers import Worker
-from drmap_worker.heartbeat import Heartbeat
+from drmap_worker.heartbeat import Heartbeat, holder_of
 from drmap_worker.tasks import run_job
 
 _WARM_UP_SECONDS = 600
+_NICENESS = 10
 
 settings = StoreSettings()
 store = Store(settings)
-celery = create_celery(settings)
+celery = store.broker.celery
 celery.conf.update(
     imports=[__name__], worker_proc_alive_timeout=_WARM_UP_SECONDS, worker_redirect_stdouts=False
 )
@@ -32,25 +36,31 @@ worker = Worker(
 )
 
 
-def _run_job(job_id: str, kind: Kind) -> None:
-    run_job(store, job_id, kind)
+def _run_job(task: Task, job_id: str) -> None:
+    run_job(store, job_id, holder=holder_of(task.request.id, os.getpid()))
 
 
 def _prepare_child(**_: object) -> None:
+    configure_logs(settings.log_level)
     warm_up()
+    store.open(patience_seconds=_WARM_UP_SECONDS)
     store.workers.announce(worker)
 
 
-celery.task(name=TASK, autoretry_for=(RedisError,), max_retries=None, retry_backoff=True)(_run_job)
+celery.task(name=TASK, bind=True)(_run_job)
+signals.setup_logging.connect(lambda **_: configure_logs(settings.log_level), weak=False)
 signals.worker_process_init.connect(_prepare_child)
 
 
 def run(concurrency: int) -> None:
     """Work until a signal says stop."""
+    configure_logs(settings.log_level)
+    _give_way()
     store.open()
     queues = [DEFAULT_QUEUE, *map(method_queue, worker.methods)]
     heartbeat = Heartbeat(store, worker)
-    heartbeat.start()
+    upkeep = Upkeep(store, heartbeat.beat)
+    upkeep.start()
     try:
         celery.worker_main(
             [
@@ -66,7 +76,18 @@ def run(concurrency: int) -> None:
             ]
         )
     finally:
-        heartbeat.stop()
+        upkeep.stop()
+        with suppress(RedisError):
+            heartbeat.hand_back()
+
+
+def _give_way() -> None:
+    """On a shared machine, single points come before fits."""
+    os.nice(_NICENESS)
+    # Linux weighs sessions against each other, and a process's own value only within one.
+    if os.environ.get("_DRMAP_OWN_SESSION"):
+        with suppress(OSError):
+            Path("/proc/self/autogroup").write_text(str(_NICENESS))
 
 
 def check() -> None:

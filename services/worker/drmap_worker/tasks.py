@@ -1,114 +1,78 @@
-"""Run a job: load its request, call drcore, store the reply."""
+"""Run a job: hold its lease, report its progress, and store how it ended."""
 
-import logging
 import time
-from collections.abc import Callable, Hashable
-from functools import partial
+from contextlib import suppress
 
-from cachetools import TTLCache
-from pydantic_core import to_json
-from redis import RedisError
+import structlog
+from redis import RedisError, exceptions
 
-import drcore
+from drcore.errors import DrmapError
 from drcore.progress import Progress
-from drcore.synthetic import generate
-from drcore.tables.matrices import as_table
-from drmap_schemas.addplot import AddplotRequest
-from drmap_schemas.base import Reply
-from drmap_schemas.basemaps import Basemap, BasemapRequest
-from drmap_schemas.datasets import SyntheticDatasets, SyntheticRequest
-from drmap_schemas.jobs import Kind
-from drmap_schemas.scoring import ScoreRequest
+from drmap_schemas.problems import NotFoundError, UnavailableError
 from drmap_store import Store
-from drmap_store.catalog import Catalog, Info, Staged
+from drmap_worker.runners import RUNNERS
 
 _REPORT_SECONDS = 0.25
+_RETRY_SECONDS = 1
 
-log = logging.getLogger(__name__)
-# Scoring another embedding of an uploaded dataset reuses the data's share of the work.
-_scorers: TTLCache[Hashable, drcore.Scorer] = TTLCache(
-    512 << 20, ttl=600, getsizeof=lambda scorer: scorer.nbytes
-)
+log = structlog.get_logger()
 
 
 class _Unwanted(BaseException):
     """The job was cancelled. Not an Exception, so that no method's library swallows it."""
 
 
-def run_job(store: Store, job_id: str, kind: Kind) -> None:
-    if not store.jobs.start(job_id):
-        return
+def run_job(store: Store, job_id: str, holder: str) -> None:
+    with suppress(NotFoundError):  # A part goes when its whole is cancelled.
+        if not store.leases.start(job_id, holder):
+            return
+        state, start = store.jobs.state(job_id), time.monotonic()
+        details = {"job_id": job_id, "kind": state["kind"], "request_id": state["request_id"]}
+        with structlog.contextvars.bound_contextvars(**details):
+            log.info("job started", attempt=int(state["attempts"]))
+            outcome = _outcome(store, job_id, holder, state["kind"])
+            log.info("job ended", outcome=outcome, seconds=round(time.monotonic() - start, 3))
+
+
+def _outcome(store: Store, job_id: str, holder: str, kind: str) -> str:
     try:
-        _RUNNERS[kind](store, job_id, _reporter(store, job_id))
+        RUNNERS[kind](store, job_id, _reporter(store, job_id, holder))
     except _Unwanted:
-        log.info("job %s was cancelled", job_id)
-    except drcore.DrmapError as error:
-        store.jobs.fail(job_id, error)
-    except RedisError:
-        raise  # No fault of the job's, which is tried again.
+        return "cancelled"
+    except DrmapError as error:
+        failure = error
+    except exceptions.OutOfMemoryError:
+        failure = UnavailableError("Redis is full; delete something or raise its maxmemory")
+    except (exceptions.ConnectionError, exceptions.TimeoutError):
+        _hand_back(store, job_id, holder)
+        return "interrupted"
     except Exception as error:
-        log.exception("job %s failed", job_id)
-        store.jobs.fail(job_id, drcore.DrmapError(f"the job failed with {error!r:.500}"))
+        log.exception("job failed")
+        failure = DrmapError(f"the job failed with {error!r:.500}")
+    else:
+        return "done"
+    store.jobs.fail(job_id, failure)
+    return failure.code
 
 
-def _score(store: Store, job_id: str, progress: Progress) -> None:
-    inputs = store.jobs.request(job_id, ScoreRequest).arguments()
-    embedding, plots = inputs.pop("embedding"), inputs.pop("plots")
-    fingerprint = store.jobs.fingerprint(job_id, without="embedding")
-    scorer = _scorers.get(fingerprint) or drcore.Scorer(**inputs)
-    report = scorer.score(embedding, plots=plots, progress=progress)
-    if fingerprint and scorer.nbytes <= _scorers.maxsize:
-        _scorers[fingerprint] = scorer
-    store.jobs.finish(job_id, to_json(report))
+def _hand_back(store: Store, job_id: str, holder: str) -> None:
+    """Redis went away, which is no fault of the job's."""
+    while True:
+        try:
+            return store.leases.release(job_id, holder, "is free")
+        except RedisError:
+            time.sleep(_RETRY_SECONDS)
 
 
-def _fit(store: Store, job_id: str, progress: Progress) -> None:
-    options = store.jobs.request(job_id, BasemapRequest).arguments()
-    name = options.pop("name")
-    basemap = drcore.Basemap.fit(**options, progress=progress)
-    staged = store.basemaps.stage(basemap, name)
-    _finish_with(store, job_id, Basemap.of(staged.info, basemap), store.basemaps, [staged])
-
-
-def _generate(store: Store, job_id: str, progress: Progress) -> None:
-    parts = generate(**dict(store.jobs.request(job_id, SyntheticRequest))).parts()
-    staged = {
-        name: store.datasets.stage(as_table(part.reshape(len(part), -1), name))
-        for name, part in parts.items()
-    }
-    reply = SyntheticDatasets(datasets={name: entry.id for name, entry in staged.items()})
-    _finish_with(store, job_id, reply, store.datasets, list(staged.values()))
-
-
-def _finish_with(
-    store: Store, job_id: str, reply: Reply, catalog: Catalog[Info], entries: list[Staged[Info]]
-) -> None:
-    """The entries appear together with the result, or not at all."""
-    if not store.jobs.finish(job_id, to_json(reply), partial(catalog.commit, entries)):
-        catalog.discard(entries)
-
-
-def _addplot(store: Store, job_id: str, progress: Progress) -> None:
-    request = store.jobs.request(job_id, AddplotRequest)
-    store.jobs.finish(job_id, to_json(store.monitor.addplot(request, job_id, progress)))
-
-
-_RUNNERS: dict[Kind, Callable[[Store, str, Progress], None]] = {
-    "score": _score,
-    "basemap": _fit,
-    "addplot": _addplot,
-    "synthetic": _generate,
-}
-
-
-def _reporter(store: Store, job_id: str) -> Progress:
+def _reporter(store: Store, job_id: str, holder: str) -> Progress:
     reported = time.monotonic()
 
     def report(share: float) -> None:
         nonlocal reported
         if time.monotonic() - reported >= _REPORT_SECONDS:
+            with suppress(RedisError):  # Redis may well be back before the work is done.
+                if not store.leases.report(job_id, holder, share):
+                    raise _Unwanted
             reported = time.monotonic()
-            if not store.jobs.report(job_id, share):
-                raise _Unwanted
 
     return report

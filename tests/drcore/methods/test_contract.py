@@ -16,9 +16,17 @@ ROWS, LABELS = blobs(120)
 
 
 @pytest.fixture(params=VARIANTS)
-def options(request, toorpia_configured):
+def options(request, monkeypatch):
     name, params = VARIANTS[request.param]
     require(name)
+    if name == "toorpia":  # Its service here is drmap's own router.
+        url = request.getfixturevalue("service").url + "/toorpia"
+        for variable, value in {
+            "TOORPIA_API_URL": url,
+            "TOORPIA_API_KEY": "any",
+            "NO_PROXY": "127.0.0.1",
+        }.items():
+            monkeypatch.setenv(variable, value)
     return {"method": name, "params": params}
 
 

@@ -6,17 +6,15 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 import drcore
-from drcore.errors import MethodUnavailableError
 from drcore.methods.registry import configure
-from drmap_api.bodies import Body, parse, receive
-from drmap_api.context import After, Context
-from drmap_api.dispatch import run_on_worker
+from drmap_api.bodies import request_of
+from drmap_api.context import After, Context, gateway_of
+from drmap_api.dispatch import queue_for, run_on_worker
 from drmap_api.openapi import ACCEPTED, Id, body_of, file_of, upload_of
 from drmap_schemas.base import PAGE_SIZE, Limit, Page
 from drmap_schemas.basemaps import Basemap, BasemapInfo, BasemapRequest, BasemapRow, ImportRequest
-from drmap_schemas.problems import UnavailableError
-from drmap_store import Store
-from drmap_store.broker import DEFAULT_QUEUE, method_queue
+from drmap_store import Store, keys
+from drmap_store.broker import DEFAULT_QUEUE
 
 _FILE_TYPE = "application/octet-stream"
 
@@ -30,19 +28,15 @@ router = APIRouter(prefix="/basemap", tags=["monitoring"])
     responses=ACCEPTED,
     openapi_extra=body_of(BasemapRequest),
 )
-async def fit_basemap(http: Request, gateway: Context) -> Response:
+async def fit_basemap(http: Request) -> Response:
     """Fit a basemap on normal rows."""
-    request = await run_in_threadpool(parse, await receive(http), BasemapRequest, gateway.store)
-    queue = await run_in_threadpool(_queue_for, request, gateway.store)
-    return await run_on_worker(
-        gateway, http, "basemap", request, queue=queue, success=HTTPStatus.CREATED
-    )
+    return await fit_on_worker(http, await request_of(http, BasemapRequest))
 
 
 @router.post("/import", status_code=HTTPStatus.CREATED, openapi_extra=upload_of(ImportRequest))
 async def import_basemap(http: Request, gateway: Context) -> Basemap:
     """Store a basemap file under a new id, with an empty history."""
-    return await run_in_threadpool(_import, await receive(http), gateway.store)
+    return await run_in_threadpool(_import, await request_of(http, ImportRequest), gateway.store)
 
 
 @router.get("/{id}/export", response_class=Response, responses=file_of(_FILE_TYPE))
@@ -62,9 +56,18 @@ def list_basemaps(
 
 
 @router.get("/{id}")
-def get_basemap(id: Id, gateway: Context) -> Basemap:
-    """Get a basemap with its coordinates."""
-    return Basemap.of(gateway.store.basemaps.info(id), gateway.store.basemaps.load(id))
+def get_basemap(
+    id: Id,
+    gateway: Context,
+    coordinates: Annotated[
+        bool, Query(description="Whether to give them, and the clusters.")
+    ] = True,
+) -> Basemap:
+    """Get a basemap."""
+    info = gateway.store.basemaps.info(id)
+    return (
+        Basemap.of(info, gateway.store.basemaps.load(id)) if coordinates else Basemap(**dict(info))
+    )
 
 
 @router.delete("/{id}", status_code=HTTPStatus.NO_CONTENT)
@@ -96,21 +99,19 @@ def list_rows(
     return Page(items=items, next=str(numbers[-1]) if numbers.stop < n_rows else None)
 
 
-def _queue_for(request: BasemapRequest, store: Store) -> str:
+async def fit_on_worker(http: Request, request: BasemapRequest) -> Response:
+    queue = await run_in_threadpool(fit_queue, request, gateway_of(http).store)
+    return await run_on_worker(http, "basemap", request, queue=queue, success=HTTPStatus.CREATED)
+
+
+def fit_queue(request: BasemapRequest, store: Store) -> str:
     method = configure(request.method, request.params)
-    if request.embedding is not None:
-        return DEFAULT_QUEUE
-    method.check_size(len(request.data))
-    if method.extra and method.name not in (offered := store.workers.methods()):
-        if not offered:
-            raise UnavailableError("no worker is ready")
-        raise MethodUnavailableError(
-            f"method: no worker has {method.name}; on a worker, {method.setup()}, then restart it"
-        )
-    return method_queue(method.name)
+    return (
+        queue_for(method, len(request.data), store) if request.embedding is None else DEFAULT_QUEUE
+    )
 
 
-def _import(body: Body, store: Store) -> Basemap:
-    request = parse(body, ImportRequest, store)
+def _import(request: ImportRequest, store: Store) -> Basemap:
     basemap = drcore.Basemap.load(io.BytesIO(request.file))
-    return Basemap.of(store.basemaps.add(store.basemaps.stage(basemap, request.name)), basemap)
+    info = BasemapInfo.describe(basemap, keys.new_id(), request.name, request.tags)
+    return Basemap.of(store.basemaps.add(basemap, info), basemap)

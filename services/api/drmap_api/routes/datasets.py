@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from drcore.synthetic import GENERATORS
 from drcore.tables.matrices import as_table
-from drmap_api.bodies import Body, parse, receive
+from drmap_api.bodies import request_of
 from drmap_api.context import After, Context
 from drmap_api.dispatch import run_on_worker
 from drmap_api.openapi import ACCEPTED, Id, body_of
@@ -28,7 +28,7 @@ router = APIRouter(prefix="/datasets", tags=["datasets"])
 @router.post("", status_code=HTTPStatus.CREATED, openapi_extra=body_of(DatasetRequest, job=False))
 async def upload_dataset(http: Request, gateway: Context) -> Dataset:
     """Store a table, to use its id in later calls."""
-    return await run_in_threadpool(_store, await receive(http), gateway.store)
+    return await run_in_threadpool(_store, await request_of(http, DatasetRequest), gateway.store)
 
 
 @router.get("/synthetic")
@@ -47,10 +47,10 @@ def list_recipes() -> list[RecipeInfo]:
     responses=ACCEPTED,
     openapi_extra=body_of(SyntheticRequest),
 )
-async def generate_datasets(http: Request, gateway: Context) -> Response:
+async def generate_datasets(http: Request) -> Response:
     """Make data with a known geometry, to try things out on."""
-    request = await run_in_threadpool(parse, await receive(http), SyntheticRequest, gateway.store)
-    return await run_on_worker(gateway, http, "synthetic", request, success=HTTPStatus.CREATED)
+    request = await request_of(http, SyntheticRequest)
+    return await run_on_worker(http, "synthetic", request, success=HTTPStatus.CREATED)
 
 
 @router.get("")
@@ -71,11 +71,10 @@ def delete_dataset(id: Id, gateway: Context) -> None:
     gateway.store.datasets.delete(id)
 
 
-def _store(body: Body, store: Store) -> Dataset:
-    request = parse(body, DatasetRequest, store)
+def _store(request: DatasetRequest, store: Store) -> Dataset:
     table = as_table(store.datasets.load(request.file), "file", request.columns)
     table.check_unbroken("file")
-    return store.datasets.add(store.datasets.stage(table))
+    return store.datasets.add(table)
 
 
 def _parameters(recipe: Any) -> object:

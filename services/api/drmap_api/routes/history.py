@@ -1,11 +1,12 @@
 from collections.abc import AsyncIterable
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Header, Query
+from fastapi import APIRouter, Depends, Header, Query, Response
 from fastapi.responses import StreamingResponse
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from drmap_api.context import Context
+from drmap_api.dispatch import csv_response
 from drmap_api.history_csv import history_csv
 from drmap_api.openapi import Id, file_of
 from drmap_schemas.addplot import CURSOR_PATTERN, HistoryFilter, HistoryPage, Record
@@ -26,14 +27,10 @@ def list_addplots(
 @router.get("/addplots.csv", response_class=StreamingResponse, responses=file_of("text/csv"))
 def download_addplots(
     id: Id, gateway: Context, wanted: Annotated[HistoryFilter, Query()]
-) -> StreamingResponse:
+) -> Response:
     """Download a basemap's history, with the three columns most at fault."""
     name = gateway.store.basemaps.info(id).id
-    return StreamingResponse(
-        history_csv(gateway.store.history.records(id, wanted)),
-        media_type="text/csv",
-        headers={"Content-Disposition": f'attachment; filename="{name}.csv"'},
-    )
+    return csv_response(history_csv(gateway.store.history.records(id, wanted)), name)
 
 
 def _feed_start(
@@ -45,9 +42,12 @@ def _feed_start(
     after: Annotated[
         str | None, Query(pattern=CURSOR_PATTERN, description="Start after this `cursor`.")
     ] = None,
+    recent: Annotated[
+        int, Query(ge=0, le=10_000, description="Else start with this many of the latest records.")
+    ] = 0,
 ) -> str:
     gateway.store.basemaps.info(id)
-    return last_event_id or after or gateway.store.history.newest(id)
+    return last_event_id or after or gateway.store.history.newest(id, recent)
 
 
 @router.get("/events", response_class=EventSourceResponse)

@@ -1,12 +1,18 @@
+from anyio import to_process
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import HTMLResponse
 
+from drcore.benchmark.results import CompareReport
 from drcore.metrics.report import ScoreReport
-from drmap_api.bodies import parse, receive
+from drmap_api.bodies import request_of
 from drmap_api.context import Context
 from drmap_api.dispatch import run_on_worker
-from drmap_api.openapi import ACCEPTED, body_of
-from drmap_schemas.scoring import ScoreRequest
+from drmap_api.openapi import ACCEPTED, Id, body_of
+from drmap_api.reports import html_of_json
+from drmap_schemas.problems import ConflictError
+from drmap_schemas.scoring import CompareRequest, ScoreRequest
+from drmap_store.broker import DEFAULT_QUEUE, method_queue
 
 router = APIRouter(tags=["scoring"])
 
@@ -14,7 +20,34 @@ router = APIRouter(tags=["scoring"])
 @router.post(
     "/score", response_model=ScoreReport, responses=ACCEPTED, openapi_extra=body_of(ScoreRequest)
 )
-async def score(http: Request, gateway: Context) -> Response:
+async def score(http: Request) -> Response:
     """Say how faithfully an embedding keeps distances, near and far."""
-    request = await run_in_threadpool(parse, await receive(http), ScoreRequest, gateway.store)
-    return await run_on_worker(gateway, http, "score", request)
+    return await run_on_worker(http, "score", await request_of(http, ScoreRequest))
+
+
+@router.post(
+    "/compare",
+    response_model=CompareReport,
+    responses=ACCEPTED,
+    openapi_extra=body_of(CompareRequest),
+)
+async def compare(http: Request, gateway: Context) -> Response:
+    """Rank methods, and embeddings of your own, by how faithfully they draw the data."""
+    request = await request_of(http, CompareRequest)
+    request.check(len(request.data), list(request.own()))
+    offered = await run_in_threadpool(gateway.store.workers.methods)
+    # Any worker can say why a method is not available.
+    queues = [
+        method_queue(entrant.method) if entrant.method in offered else DEFAULT_QUEUE
+        for entrant, _ in request.runs()
+    ]
+    return await run_on_worker(http, "compare", request, parts=queues)
+
+
+@router.get("/compare/{id}/report", response_class=HTMLResponse)
+async def get_report(id: Id, gateway: Context) -> HTMLResponse:
+    """Get a finished comparison, by its job's id, as one page that needs nothing else."""
+    job, result = await run_in_threadpool(gateway.store.jobs.get, id)
+    if job.kind != "compare" or result is None:
+        raise ConflictError(f"job {job.id} is not a finished comparison")
+    return HTMLResponse(await to_process.run_sync(html_of_json, bytes(result)))

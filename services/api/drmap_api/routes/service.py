@@ -1,6 +1,7 @@
 from inspect import getdoc
 
 from fastapi import APIRouter, Request
+from fastapi.responses import PlainTextResponse
 
 from drcore.methods.registry import METHODS
 from drmap_api.context import Context
@@ -42,3 +43,9 @@ def ready(gateway: Context) -> Readiness:
     if not workers:
         raise UnavailableError("no worker is ready")
     return Readiness(workers=len(workers))
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(gateway: Context) -> PlainTextResponse:
+    """Give this gateway's metrics in Prometheus's text format."""
+    return PlainTextResponse(gateway.meters.exposition())

@@ -1,0 +1,1 @@
+"""Compare methods on your data, or on the whole published benchmark."""

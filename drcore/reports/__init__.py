@@ -1,0 +1,1 @@
+"""Pictures, and reports as one HTML file that needs nothing else."""

@@ -1,0 +1,42 @@
+"""The picture of one map, or of one score."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from drcore.metrics.report import ScoreReport
+from drcore.monitor.results import AddplotResult
+from drcore.reports import pictures
+from drcore.reports.comparison import band_profile
+
+
+def map_figure(
+    coordinates: ArrayLike,
+    groups: ArrayLike,
+    names: Sequence[object],
+    title: str,
+    results: Sequence[AddplotResult] = (),
+) -> Figure:
+    figure, (axes,) = pictures.panels(1, 1)
+    pictures.draw_map(axes, coordinates, groups, title)
+    if results:
+        xy, odd = np.array([[r.x, r.y] for r in results]), np.array([r.anomaly for r in results])
+        pictures.draw_added(
+            axes, xy[~odd], xy[odd], [r.source.cluster for r in results if r.anomaly]
+        )
+        axes.set_xlabel("Crosses are normal points. Stars are anomalies, in their source's colour.")
+    pictures.name_groups(figure, list(map(str, names)))
+    return figure
+
+
+def score_figure(report: ScoreReport) -> Figure:
+    figure, (left, middle, right) = pictures.panels(3, 3, 0.85)
+    if plots := report.plots:
+        profile = plots.distance_profile
+        pictures.draw_shepard(left, plots.shepard_diagram, profile.near_radius, "Shepard diagram")
+        pictures.draw_profile(middle, profile)
+    pictures.draw_curves(right, {"ρ": band_profile(report.metrics)}, ["ρ"])
+    right.set(title="ρ among the closest pairs", xlabel="closest % of all pairs", ylabel="ρ")
+    return figure

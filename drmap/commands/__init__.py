@@ -1,0 +1,1 @@
+"""The subcommands. They only translate: from flags to calls, and from results to text."""

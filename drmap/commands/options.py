@@ -1,0 +1,110 @@
+"""Options that several commands share. Their values become the arguments of the same name."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+FOUND, UNREAD = 3, 4
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+class _Target(click.Path):
+    """A file to write. Its folder is checked first, so that no work is lost for a typo."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not Path(value).parent.is_dir():
+            self.fail(f"there is no folder {Path(value).parent}", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+TARGET = _Target(dir_okay=False, path_type=Path)
+
+
+def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value not in (None, (), {})}
+
+
+def _pairs(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> object:
+    values: dict[str, object] = {}
+    for pair in pairs:
+        name, equals, values_text = pair.rpartition("=")
+        if not equals:
+            raise click.BadParameter(f"expected NAME=VALUE; got {pair!r}")
+        values[name] = values_text
+        with suppress(ValueError):
+            values[name] = json.loads(values_text)
+    return values
+
+
+def _column_or_file(context: click.Context, option: click.Parameter, text: str | None) -> object:
+    return Path(text) if text and Path(text).is_file() else text
+
+
+def _picture(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+    if path and path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise click.BadParameter("expected a name that ends in .png, .svg or .pdf")
+    return path
+
+
+def pairs(flag: str, name: str, metavar: str, text: str) -> Callable[[Command], Command]:
+    return click.option(flag, name, multiple=True, metavar=metavar, callback=_pairs, help=text)
+
+
+def per_row(flag: str, text: str) -> Callable[[Command], Command]:
+    return click.option(flag, metavar="COLUMN|FILE", callback=_column_or_file, help=text)
+
+
+def geometry(default: str) -> Callable[[Command], Command]:
+    kinds = click.Choice(["auto", "none", "table", "cosine"])
+    return together(
+        click.option("--preprocess", type=kinds, default=default, help="The geometry."),
+        pairs("--role", "roles", "COLUMN=ROLE", "number, category, time, id or ignored."),
+        pairs("--weight", "weights", "COLUMN=WEIGHT", "A column's weight in the map."),
+        per_row("--labels", "Each row's cluster."),
+    )
+
+
+reading = together(
+    click.option("--delimiter", type=click.Choice([",", ";", "tab", "|", "space"])),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    click.option("--encoding", help="If not UTF-8, UTF-16 or Windows-1252."),
+    click.option("--header", type=click.IntRange(0), help="The line of the names; 0 for none."),
+    click.option("--sheet", help="The workbook's sheet."),
+    click.option("--missing", multiple=True, help="Another spelling of an empty cell."),
+)
+drawing = together(
+    click.option("--method", default="bandmap", help="bandmap, pca, tsne, umap, ..."),
+    pairs("--param", "params", "NAME=VALUE", "A parameter of the method."),
+    click.option("--seed", type=int, default=0),
+)
+scoring = together(
+    geometry("none"),
+    click.option("--truth", type=FILE, help="The rows without noise."),
+    per_row("--outlier-kind", "-1 for the bulk, else the outlier's kind."),
+    per_row("--population", "1 for a minority, else 0."),
+    per_row("--series", "Each row's trajectory."),
+    per_row("--position", "Each row's place around a ring of states."),
+)
+output = together(
+    click.option("--url", help="Use the service at this address, with DRMAP_API_KEY if it is set."),
+    click.option("--json", "as_json", is_flag=True, help="Print JSON."),
+    click.option("--plot", type=TARGET, callback=_picture, help="Save a picture."),
+)
+processes = click.option(
+    "--processes", type=click.IntRange(1), help="Fits at once.  [default: one for each core]"
+)

@@ -1,0 +1,66 @@
+"""Points from standard input, in pieces as they come."""
+
+import csv
+import io
+from collections.abc import Iterator, Mapping
+from itertools import chain
+from typing import Any
+
+from drcore.errors import InputError
+from drcore.tables.delimiters import CHARACTERS
+from drcore.tables.names import positions_of
+from drcore.tables.reading import Delimiter
+from drcore.tables.spellings import is_number
+from drcore.tables.table import listed
+
+_READ = 1 << 18
+
+
+def pieces(
+    source: io.BufferedReader, roles: Mapping[str, str], options: dict[str, Any]
+) -> Iterator[tuple[bytes, int, dict[str, Any]]]:
+    """A small file for the lines that have arrived, their number, and the options to read it."""
+    start = source.peek(8)[:8]
+    if source.seekable() or b"\0" in start or start.startswith((b"[", b"PAR1", b"\x93NUMPY")):
+        yield source.read(), 0, options  # It is all there, or makes no sense before it is.
+        return
+    batches = _batches(source)
+    if not (first := next(batches, [])):
+        return
+    header = b""
+    if not first[0].lstrip().startswith(b"{"):
+        delimiter = _header_delimiter(
+            first[0].decode(options.get("encoding", "utf-8-sig"), "replace"), roles
+        )
+        header = first.pop(0) + b"\n" if delimiter else b""
+        options = {"delimiter": delimiter, "header": int(bool(header))} | options
+    for lines in filter(None, chain([first], batches)):
+        yield header + b"\n".join(lines), len(lines), options
+
+
+def _batches(source: io.BufferedReader) -> Iterator[list[bytes]]:
+    rest = b""
+    while arrived := source.read1(_READ):
+        whole, _, rest = (rest + arrived).rpartition(b"\n")
+        if lines := [line for line in whole.splitlines() if line.strip()]:
+            yield lines
+    if rest.strip():
+        yield [rest]
+
+
+def _header_delimiter(line: str, roles: Mapping[str, str]) -> Delimiter | None:
+    """None if the line does not name the basemap's columns."""
+    needed = tuple(name for name, role in roles.items() if role in ("number", "category"))
+    splits = {d: next(csv.reader([line], delimiter=mark)) for d, mark in CHARACTERS.items()}
+    absent = {
+        delimiter: [
+            n for n, k in zip(needed, positions_of(needed, tuple(cells)), strict=True) if k is None
+        ]
+        for delimiter, cells in splits.items()
+    }
+    best = min(absent, key=lambda delimiter: len(absent[delimiter]))
+    if not absent[best]:
+        return best
+    if not all(map(is_number, set(needed) - set(absent[best]))):
+        raise InputError(f"points: the basemap's columns {listed(absent[best])} are absent")
+    return None

@@ -1,0 +1,81 @@
+"""The client's HTTP: problems become errors, and what is safe to repeat is repeated."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import httpx
+from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_exponential_jitter
+
+from drcore.errors import DrmapError, InputError
+from drmap_schemas.addresses import is_loopback
+from drmap_schemas.problems import BusyError, Problem, UnavailableError
+
+
+class ServiceError(DrmapError):
+    """The service refused a call, could not be reached, or its job failed."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem.detail)
+        self.problem, self.code = problem, problem.code
+
+
+class Transport:
+    def __init__(
+        self, url: str | None, api_key: str | None, timeout: httpx.Timeout | float, patience: float
+    ) -> None:
+        self.url = (url or os.environ.get("DRMAP_URL") or "http://127.0.0.1:8000").rstrip("/")
+        if not self.url.startswith(("http://", "https://")):
+            raise InputError(f"url: expected http:// or https://; got {self.url!r}")
+        key = api_key or os.environ.get("DRMAP_API_KEY")
+        self._patience, self._reached = patience, False
+        self._http = httpx.Client(
+            base_url=self.url,
+            timeout=timeout,
+            headers={"Authorization": f"Bearer {key}"} if key else {},
+            # Data meant for this machine must not leave it through a proxy from the environment.
+            trust_env=not is_loopback(httpx.URL(self.url).host),
+        )
+
+    def close(self) -> None:
+        self._http.close()
+
+    def call(self, method: str, path: str, *, stream: bool = False, **parts: Any) -> httpx.Response:
+        repeatable = method == "GET" or "Idempotency-Key" in parts.get("headers", {})
+
+        def passing(error: BaseException) -> bool:
+            if isinstance(error.__cause__, httpx.ConnectError):
+                return self._reached  # Nothing was sent, but a service never seen is not running.
+            codes = UnavailableError.code, BusyError.code
+            return repeatable and isinstance(error, ServiceError) and error.code in codes
+
+        retrying = Retrying(
+            retry=retry_if_exception(passing),
+            stop=stop_after_delay(self._patience),
+            wait=wait_exponential_jitter(0.1, 2, jitter=0.1),
+            reraise=True,
+        )
+        return retrying(self._send, method, path, stream, parts)
+
+    @contextmanager
+    def reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except httpx.TransportError as error:
+            cause = UnavailableError(f"no answer from the service at {self.url}: {error}")
+            raise ServiceError(Problem.of(cause)) from error
+
+    def _send(self, method: str, path: str, stream: bool, parts: dict[str, Any]) -> httpx.Response:
+        with self.reaching():
+            response = self._http.send(
+                self._http.build_request(method, path, **parts), stream=stream
+            )
+            self._reached = True
+            if response.is_success:
+                return response
+            response.read()
+        if response.headers.get("content-type") == "application/problem+json":
+            raise ServiceError(Problem.model_validate_json(response.content))
+        kind = UnavailableError if response.status_code in (502, 503, 504) else DrmapError
+        raise ServiceError(Problem.of(kind(f"{self.url} answered {response.status_code}")))

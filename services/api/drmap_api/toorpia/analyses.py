@@ -1,0 +1,158 @@
+"""The calls that fit maps and add points, and the jobs of `async_mode`."""
+
+import asyncio
+from datetime import UTC, datetime
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import TypeAdapter
+from pydantic_core import from_json, to_json
+from redis import RedisError
+
+from drcore.errors import DrmapError, InputError
+from drcore.monitor.inspection import batch_profile
+from drcore.monitor.results import AddplotResult
+from drmap_api.bodies import decoded, receive
+from drmap_api.context import Context, Gateway
+from drmap_api.dispatch import call_of, json_response
+from drmap_api.routes.addplot import fits_the_gateway
+from drmap_api.routes.basemaps import fit_queue
+from drmap_api.toorpia.errors import error_body
+from drmap_api.toorpia.maps import share_url
+from drmap_api.toorpia.replies import centred, verdict
+from drmap_api.toorpia.uploads import Family, Upload, read_upload
+from drmap_schemas.addplot import AddplotReply, AddplotRequest
+from drmap_schemas.jobs import Job
+from drmap_schemas.problems import ConflictError, NotFoundError, Problem
+
+_FITS: dict[str, Family] = {
+    "fit_transform": "dataframe",
+    "basemap_csvform": "csvform",
+    "fit_transform_csvform": "csvform",
+    "basemap_embedding": "embedding",
+}
+_ADDPLOTS = ("addplot", "addplot_csvform", "addplot_embedding")
+_WAIT_SECONDS, _OUTAGE_SECONDS = 10, 120
+_REPLY = TypeAdapter(AddplotReply)
+
+Outcome = tuple[int, dict[str, Any]]
+"""The status and the body of a synchronous reply."""
+
+router = APIRouter()
+
+
+@router.post("/data/{name}")
+async def analyse(name: str, http: Request, gateway: Context) -> Response:
+    """In `async_mode` a fit is a job. Points are judged at once, and their job is already done."""
+    body, as_job = await receive(http), http.query_params.get("async") == "true"
+    if name.endswith("waveform"):
+        raise InputError("drmap does not support waveforms; send their spectra as a table instead")
+    if name not in (*_FITS, *_ADDPLOTS):
+        raise NotFoundError("call", name)
+    ticket: dict[str, Any] = {"type": name, "createdAt": datetime.now(UTC)}
+    try:
+        upload = await decoded(body, read_upload)
+        if name in _FITS:
+            ticket["job"] = await run_in_threadpool(_submit_fit, http, gateway, upload, _FITS[name])
+        else:
+            ticket["outcome"] = await _addplot(http, gateway, upload)
+    except (InputError, NotFoundError) as error:
+        ticket["outcome"] = _failure(Problem.of(error))
+    if as_job:
+        job_id = await run_in_threadpool(gateway.store.numbered.keep_ticket, to_json(ticket))
+        return json_response({"jobId": job_id, "status": "queued"}, HTTPStatus.ACCEPTED)
+    if "job" in ticket:
+        ticket["outcome"] = await _fitted(http, gateway, *await _ended(gateway, ticket["job"]))
+    return json_response(ticket["outcome"][1], ticket["outcome"][0])
+
+
+@router.get("/jobs/{job_id}")
+async def get_job(job_id: str, http: Request, gateway: Context) -> Response:
+    ticket = from_json(await run_in_threadpool(gateway.store.numbered.ticket, job_id))
+    about = {"jobId": job_id, "type": ticket["type"], "createdAt": ticket["createdAt"]}
+    if "job" in ticket:
+        job, result = await run_in_threadpool(gateway.store.jobs.get, ticket["job"])
+        if not job.ended:
+            return json_response(about | {"status": job.status})
+        ticket["outcome"] = await _fitted(http, gateway, job, result)
+    status, body = ticket["outcome"]
+    ending = (
+        {"status": "done", "result": body}
+        if status == HTTPStatus.OK
+        else {"status": "failed", "error": body}
+    )
+    return json_response(about | ending | {"httpStatus": status})
+
+
+def _submit_fit(http: Request, gateway: Gateway, upload: Upload, family: Family) -> str:
+    request, store = upload.fit_request(family), gateway.store
+    return store.jobs.submit("basemap", request, call_of(http), fit_queue(request, store))
+
+
+async def _ended(gateway: Gateway, job_id: str) -> tuple[Job, bytearray | None]:
+    """The client waits for ever, and might send accepted work again after a 503."""
+    outage = 0
+    while True:
+        try:
+            await gateway.watcher.job_end(job_id, _WAIT_SECONDS)
+            if (found := await run_in_threadpool(gateway.store.jobs.get, job_id))[0].ended:
+                return found
+        except RedisError as error:
+            if (outage := outage + 1) > _OUTAGE_SECONDS:
+                raise DrmapError(f"Redis went away while job {job_id} ran") from error
+            await asyncio.sleep(1)
+
+
+async def _fitted(http: Request, gateway: Gateway, job: Job, result: bytearray | None) -> Outcome:
+    def translate(basemap_id: str) -> Outcome:
+        store = gateway.store
+        info, basemap = store.basemaps.info(basemap_id), store.basemaps.load(basemap_id)
+        xy, number = centred(basemap, basemap.coordinates), store.numbered.number_of(basemap_id)
+        return HTTPStatus.OK, {
+            "resdata": {"baseXyData": xy, "mapNo": number},
+            "shareUrl": share_url(http, info),
+        }
+
+    return (
+        _ended_badly(job)
+        if result is None
+        else await run_in_threadpool(translate, from_json(result)["id"])
+    )
+
+
+async def _addplot(http: Request, gateway: Gateway, upload: Upload) -> Outcome:
+    store, (table, options) = gateway.store, (upload.table, upload.options)
+    if options.mapNo is None:
+        raise InputError("mapNo: expected the number of a map")
+    info = await run_in_threadpool(
+        lambda: store.basemaps.info(store.numbered.basemap_id(options.mapNo or 0))
+    )
+    basemap = await run_in_threadpool(store.basemaps.load, info.id)
+    # The reply has no place for one row's error, so this refuses the batch before it is recorded.
+    means, deviations = await run_in_threadpool(batch_profile, basemap, table)
+    request = AddplotRequest(basemap_id=info.id, points=table)
+    if fits_the_gateway(len(table), basemap):
+        reply = await run_in_threadpool(store.monitor.addplot, request)
+        gateway.meters.count_points(reply.results)
+    else:
+        job_id = await run_in_threadpool(store.jobs.submit, "addplot", request, call_of(http))
+        job, result = await _ended(gateway, job_id)
+        if result is None:
+            return _ended_badly(job)
+        reply = await run_in_threadpool(_REPLY.validate_json, result)
+    results = [result for result in reply.results if isinstance(result, AddplotResult)]
+    body = await run_in_threadpool(verdict, basemap, results, options.detabn_options)
+    batch = {"xy": body["resdata"], "status": body["abnormalityStatus"], "time": datetime.now(UTC)}
+    batch |= {"means": means, "deviations": deviations}
+    number = await run_in_threadpool(store.numbered.add_batch, info.id, to_json(batch))
+    return HTTPStatus.OK, body | {"addPlotNo": number, "shareUrl": share_url(http, info)}
+
+
+def _ended_badly(job: Job) -> Outcome:
+    return _failure(job.error or Problem.of(ConflictError(f"job {job.id} was cancelled")))
+
+
+def _failure(problem: Problem) -> Outcome:
+    return problem.status, error_body(problem)

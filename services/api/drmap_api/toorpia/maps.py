@@ -1,0 +1,142 @@
+"""The calls that read, export and import maps."""
+
+import base64
+import io
+from http import HTTPStatus
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import Base64Bytes, BaseModel
+from pydantic_core import to_json
+
+import drcore
+from drcore.errors import InputError, explaining
+from drmap_api.bodies import receive
+from drmap_api.context import Context
+from drmap_api.dispatch import json_response
+from drmap_api.toorpia.replies import centred
+from drmap_schemas.basemaps import BasemapInfo, Naming
+from drmap_store import keys
+
+_BASEMAP, _ABOUT = "basemap.drmap", "about.json"
+
+router = APIRouter(prefix="/maps")
+
+
+class _Bundle(BaseModel):
+    mapData: dict[str, Base64Bytes]
+
+
+def share_url(http: Request, info: BasemapInfo) -> str:
+    return f"{http.url.scheme}://{http.url.netloc}{info.url}"
+
+
+def _info(map_no: int, gateway: Context) -> BasemapInfo:
+    return gateway.store.basemaps.info(gateway.store.numbered.basemap_id(map_no))
+
+
+Numbered = Annotated[BasemapInfo, Depends(_info)]
+
+
+def _summary(http: Request, info: BasemapInfo, map_no: int) -> dict[str, Any]:
+    return {
+        "mapNo": map_no,
+        "createdAt": info.created,
+        "nRecord": info.n_rows,
+        "nDimension": sum(role in ("number", "category") for role in info.roles.values()),
+        "label": info.name,
+        **{name: info.tags.get(name) for name in ("tag", "description", "processMethod")},
+        "shareUrl": share_url(http, info),
+    }
+
+
+@router.get("")
+def list_maps(http: Request, gateway: Context) -> Response:
+    oldest_first = list(gateway.store.basemaps.everything())[::-1]
+    number_of = gateway.store.numbered.number_of
+    return json_response([_summary(http, info, number_of(info.id)) for info in oldest_first])
+
+
+@router.get("/export/{map_no}")
+def export_map(http: Request, info: Numbered, gateway: Context) -> Response:
+    about = to_json({"name": info.name, "tags": info.tags})
+    files = {_BASEMAP: bytes(gateway.store.basemaps.file(info.id)), _ABOUT: about}
+    encoded = {name: base64.b64encode(content).decode() for name, content in files.items()}
+    return json_response({"mapData": encoded, "shareUrl": share_url(http, info)})
+
+
+@router.post("/import")
+async def import_map(http: Request, gateway: Context) -> Response:
+    def add(body: Any) -> dict[str, object]:
+        with explaining():
+            files = _Bundle.model_validate_json(body).mapData
+            about = Naming.model_validate_json(files.get(_ABOUT, b"{}"))
+        if _BASEMAP not in files:
+            raise InputError(
+                f"the folder has no {_BASEMAP}. Only maps that drmap exported can be imported; "
+                "fit one from toorPIA again on its data"
+            )
+        basemap = drcore.Basemap.load(io.BytesIO(files[_BASEMAP]))
+        info = gateway.store.basemaps.add(
+            basemap, BasemapInfo.describe(basemap, keys.new_id(), about.name, about.tags)
+        )
+        return {
+            "mapNo": gateway.store.numbered.number_of(info.id),
+            "shareUrl": share_url(http, info),
+        }
+
+    return json_response(await run_in_threadpool(add, await receive(http)), HTTPStatus.CREATED)
+
+
+@router.get("/{map_no}/xy")
+def get_xy(http: Request, map_no: int, info: Numbered, gateway: Context) -> Response:
+    basemap = gateway.store.basemaps.load(info.id)
+    return json_response(
+        _summary(http, info, map_no) | {"xyData": centred(basemap, basemap.coordinates)}
+    )
+
+
+def _record(http: Request, info: BasemapInfo, number: int, batch: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "addPlotId": f"{info.id}-{number}",
+        "mapId": info.id,
+        "addPlotNo": number,
+        "nRecord": len(batch["xy"]),
+        "status": batch["status"],
+        **dict.fromkeys(["createdAt", "updatedAt"], batch["time"]),
+        **dict.fromkeys(["label", "segmentFile", "xyFile", "rawDataFile", "deletedAt"]),
+        "shareUrl": share_url(http, info),
+    }
+
+
+@router.get("/{map_no}/addplots")
+def list_addplots(http: Request, info: Numbered, gateway: Context) -> Response:
+    records = [_record(http, info, *entry) for entry in gateway.store.numbered.batches(info.id)]
+    return json_response(sorted(records, key=lambda record: record["addPlotNo"]))
+
+
+@router.get("/{map_no}/addplots/{number}")
+def get_addplot(http: Request, info: Numbered, number: int, gateway: Context) -> Response:
+    batch = gateway.store.numbered.batch(info.id, number)
+    record = _record(http, info, number, batch)
+    return json_response({"addPlot": record, "xyData": batch["xy"], "shareUrl": record["shareUrl"]})
+
+
+@router.get("/{map_no}/addplots/{number}/features")
+def get_features(
+    map_no: int, info: Numbered, number: int, gateway: Context, tscore: bool = False
+) -> Response:
+    batch = gateway.store.numbered.batch(info.id, number)
+    kind, zero, unit = ("tscore", 50, 10) if tscore else ("zscore", 0, 1)
+    names = [name for name, role in info.roles.items() if role == "number"]
+    features = [
+        {"item": name, "average": mean, kind: zero + unit * z}
+        for name, mean, z in zip(names, batch["means"], batch["deviations"], strict=True)
+        if mean is not None
+    ]
+    features.sort(key=lambda feature: -abs(feature[kind] - zero))
+    about = {"mapNo": map_no, "addPlotNo": number, "timestamp": batch["time"]}
+    return json_response(
+        {"features": features, "scoreType": kind, "numRecords": len(batch["xy"]), **about}
+    )

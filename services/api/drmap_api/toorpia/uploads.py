@@ -1,0 +1,147 @@
+"""From the client's bodies to tables and options. Needs no Redis, so any process can do it."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, Json
+
+from drcore.errors import HeaderInDoubtError, InputError, explaining, naming
+from drcore.tables.assembly import own_names, stacked
+from drcore.tables.files import parse_json, read_table
+from drcore.tables.matrices import as_table
+from drcore.tables.names import locate
+from drcore.tables.roles import Role
+from drcore.tables.table import Table
+from drmap_api.decoding import Body
+from drmap_schemas.basemaps import BasemapRequest
+
+Family = Literal["dataframe", "csvform", "embedding"]
+
+_ROLES: dict[str, Role] = {"date": "time", "none": "ignored", "enum": "category"}
+
+
+def _by_position(text: object) -> object:
+    """`1:0,2:1`, with columns counted from 1."""
+    pairs = (
+        pair.partition(":")
+        for pair in re.findall(r"[^,\s]+", re.sub(r"\s*:\s*", ":", str(text or "")))
+    )
+    return {position: value for position, _, value in pairs}
+
+
+class Window(BaseModel):
+    """How a batch's verdicts become one status."""
+
+    maxWindow: int = Field(5, ge=1)
+    rateThreshold: float = Field(1, gt=0, le=1)
+    threshold: float | None = None
+    printScore: bool = True
+
+
+class Options(BaseModel):
+    """The options that have a meaning here. The identna ones, in all their spellings, have none."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    label: str | None = None
+    tag: str | None = None
+    description: str | None = None
+    randomSeed: int = 0
+    weight_option_str: Annotated[dict[int, float], BeforeValidator(_by_position)] = {}
+    type_option_str: Annotated[
+        dict[int, Literal["float", "int", "date", "enum", "none"]], BeforeValidator(_by_position)
+    ] = {}
+    drop_columns: Json[list[str | int]] = []
+    l2_normalization: bool = True
+    id_columns: int | None = Field(None, ge=0)
+    mapNo: int | None = None
+    detabn_options: Json[Window] | Window = Window()
+
+
+@dataclass(frozen=True)
+class Upload:
+    table: Table
+    options: Options
+
+    def fit_request(self, family: Family) -> BasemapRequest:
+        options = self.options
+        tags = {"tag": options.tag, "description": options.description, "processMethod": family}
+        geometry = self._as_embedding() if family == "embedding" else self._as_table()
+        with explaining():
+            return BasemapRequest(
+                data=self.table,
+                name=options.label or None,
+                seed=options.randomSeed,
+                tags={name: text for name, text in tags.items() if text},
+                **geometry,
+            )
+
+    def _as_embedding(self) -> dict[str, Any]:
+        columns, count = self.table.columns, self.options.id_columns
+        if count is None:
+            count = next((k for k in range(len(columns)) if k not in self.table.words), 0)
+        return {
+            "preprocess": "cosine" if self.options.l2_normalization else "none",
+            "roles": {name: "id" if k < count else "number" for k, name in enumerate(columns)},
+        }
+
+    def _as_table(self) -> dict[str, Any]:
+        """The client gives every number a weight of 1 unless told otherwise, so 1 is no choice."""
+        columns, types, given = (
+            self.table.columns,
+            self.options.type_option_str,
+            self.options.weight_option_str,
+        )
+        if beyond := [
+            position for position in (*types, *given) if not 1 <= position <= len(columns)
+        ]:
+            raise InputError(f"the options name column {beyond[0]}; expected 1 to {len(columns)}")
+        dropped = set(locate(map(str, self.options.drop_columns), columns, "drop_columns"))
+        roles: dict[str, Role] = {}
+        weights: dict[str, float] = {}
+        for k, name in enumerate(columns):
+            role, weight = _ROLES.get(types.get(k + 1, "")), given.get(k + 1, 1)
+            if k in dropped or (weight == 0 and role != "time"):
+                role = "ignored"
+            elif role is None and k + 1 in types and (weight != 1 or k in self.table.words):
+                role = "number"
+            if role:
+                roles[name] = role
+            if weight != 1 and role not in ("time", "ignored"):
+                weights[name] = weight
+        return {"preprocess": "table", "roles": roles, "weights": weights}
+
+
+def read_upload(body: Body) -> Upload:
+    if isinstance(body, bytes):
+        match fields := parse_json(body):
+            case {"columns": list(names), "data": list(rows), **rest}:
+                table = as_table(rows, "data", own_names(list(map(str, names))))
+                fields = rest | {"detabn_options": _window_of(rest)}
+            case _:
+                raise InputError("body: expected a data frame's `columns` and `data`")
+    else:
+        fields = {name: value for name, value in body.items() if isinstance(value, str) and value}
+        files = [content for content in body.values() if isinstance(content, bytes)]
+        with naming("files"):
+            table = stacked([_read(content, f"file {n}") for n, content in enumerate(files, 1)])
+    with explaining():
+        return Upload(table, Options.model_validate(fields))
+
+
+def _window_of(fields: dict[Any, Any]) -> dict[str, Any]:
+    flat = ("max_window", "rate_threshold", "threshold", "print_score")
+    pairs = zip(Window.model_fields, (fields.get(f"detabn_{name}") for name in flat), strict=True)
+    return {name: value for name, value in pairs if value is not None}
+
+
+def _read(content: bytes, field: str) -> Table:
+    try:
+        table = read_table(content, field)
+    except HeaderInDoubtError as doubt:  # The client has no way to say, but writes pandas' 0,1,2.
+        table = read_table(content, field, header=1)
+        if table.names:
+            raise doubt from None
+    table.check_unbroken(field)
+    return table

@@ -1,0 +1,144 @@
+import io
+import json
+import re
+import shlex
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import drcore
+from drcore.synthetic.pump import pump
+from drmap.cli import main
+from tests.support.processes import environment
+
+NORMAL, POINTS = (pd.DataFrame(records) for records in pump())
+NORMAL = NORMAL[::5].reset_index(drop=True)
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    NORMAL.to_csv("normal.csv", sep=";", decimal=",", index=False)
+    POINTS[:20].to_csv("calm.csv", index=False)
+    POINTS[24:28].to_excel("knock.xlsx", index=False)
+
+
+@pytest.fixture(params=["local", "remote"])
+def drmap(request):
+    where = ["--url", request.getfixturevalue("service").url] if request.param == "remote" else []
+    return lambda line, **more: CliRunner().invoke(
+        main, shlex.split(line) + where, catch_exceptions=False, **more
+    )
+
+
+def fitted(drmap):
+    reply = json.loads(
+        drmap("basemap normal.csv -o pump.drmap --labels mode --json --plot map.png").stdout
+    )
+    return reply["id"] or "pump.drmap"
+
+
+def test_basemap_then_addplot(drmap, tmp_path):
+    name = fitted(drmap)
+    assert drmap(f"addplot {name} calm.csv --false-alarm-rate 0.001").exit_code == 0
+    knock = drmap(f"addplot {name} knock.xlsx --only-anomalies --plot knock.svg")
+    assert (knock.exit_code, knock.stderr) == (3, "1 normal, 3 anomalous\n")
+    assert re.search(r"1 +ANOMALY .* load +vibration mm/s is [\d.]+, expected", knock.stdout)
+    lines = drmap(f"addplot {name} knock.xlsx --json --stream s").stdout.splitlines()
+    expected = drcore.Basemap.load("pump.drmap").addplot(POINTS[24:28], stream=drcore.Stream())
+    assert [json.loads(line)["drift"]["score"] for line in lines] == [
+        r.drift.score for r in expected
+    ]
+    assert (tmp_path / "map.png").read_bytes().startswith(b"\x89PNG")
+    assert "<svg" in (tmp_path / "knock.svg").read_text()
+
+
+def test_embed_then_score(drmap, tmp_path):
+    NORMAL.assign(id=[f"s{n}" for n in range(len(NORMAL))]).to_parquet("normal.parquet")
+    options = "--preprocess table --labels mode --weight 'inlet °C=2'"
+    printed = drmap(f"embed normal.parquet {options} --method pca --plot map.png").stdout
+    xy = pd.read_csv(io.StringIO(printed))
+    assert list(xy) == ["id", "x", "y"]
+    xy[::-1].to_csv("xy.csv", index=False)
+    report = json.loads(
+        drmap(f"score normal.parquet xy.csv {options} --json --plot score.png").stdout
+    )
+    assert (
+        report["metrics"]["shepard_full"] > 0.95,
+        report["metrics"]["label_accuracy"] > 0.95,
+    ) == (True, True)
+    np.save("noise.npy", np.random.default_rng(0).random((len(NORMAL), 2)))
+    poor = drmap(f"score normal.parquet noise.npy {options} --strict")
+    assert (poor.exit_code, "near_band_scrambled" in poor.stdout) == (3, True)
+    assert (tmp_path / "score.png").exists()
+
+
+def test_compare(drmap, tmp_path):
+    np.save("mine.npy", NORMAL.iloc[:, 2:4].to_numpy())
+    line = "compare normal.csv --preprocess table --methods pca,bandmap --seeds 1 --processes 1"
+    ended = drmap(f"{line} --embedding mine.npy --report report.html --plot maps.png")
+    assert re.findall(r"^\d +(\w+)", ended.stdout, re.MULTILINE) == ["bandmap", "pca", "mine"]
+    assert "Use bandmap" in (tmp_path / "report.html").read_text()
+
+
+def test_the_demo_finds_its_faults(drmap):
+    printed = drmap("demo").stdout
+    for row, column in [
+        (26, "vibration"),
+        (95, "pressure"),
+        (171, "outlet °C is empty"),
+        (399, "bearing"),
+    ]:
+        assert re.search(rf"^ *{row} +ANOMALY.* load +{column}", printed, re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "message"),
+    [
+        ("embed normal.csv", 1, "preprocess=table"),
+        ("embed normal.csv --method magic", 1, "got 'magic'"),
+        ("embed nowhere.csv", 2, "does not exist"),
+        ("embed normal.csv -o no/where.csv", 2, "there is no folder"),
+        ("score normal.csv calm.csv --preprocess table", 1, "20 rows"),
+        ("basemap normal.csv -o x --role nope=id", 1, "no column is called 'nope'"),
+        ("addplot nothing calm.csv", 1, "nothing"),
+    ],
+)
+def test_an_error_is_one_line(drmap, line, code, message):
+    ended = drmap(line)
+    assert (ended.exit_code, message in ended.stderr.splitlines()[-1]) == (code, True)
+
+
+def test_a_service_that_is_not_there_is_one_line():
+    ended = CliRunner().invoke(main, ["embed", "normal.csv", "--url", "http://127.0.0.1:9"])
+    assert (ended.exit_code, ended.stderr.count("\n")) == (1, 1)
+
+
+@pytest.mark.parametrize("form", ["csv", "no header", "json"])
+def test_piped_rows_are_answered_as_they_come(form):
+    drcore.Basemap.fit(NORMAL, method="pca").save("pump.drmap")
+    rows = POINTS[:3].astype({"flow m³/h": object})
+    rows.loc[1, "flow m³/h"] = "oops"
+    text = (
+        rows.to_json(orient="records", lines=True)
+        if form == "json"
+        else rows.to_csv(index=False, header=form == "csv", sep=";")
+    )
+    *header, first, bad, last = text.splitlines(keepends=True)
+    command, pipe = (
+        ["drmap", "addplot", "pump.drmap", "--json", "--false-alarm-rate=0.001"],
+        subprocess.PIPE,
+    )
+    with subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, env=environment(), text=True, bufsize=1
+    ) as process:
+        answers = []
+        for lines in [*header, first], [bad], [last]:
+            process.stdin.writelines(lines)
+            answers.append(json.loads(process.stdout.readline()))
+        process.stdin.close()
+    assert [answer.get("anomaly") for answer in answers] == [False, None, False]
+    assert ("is 'oops'" in answers[1]["error"], process.returncode) == (True, 4)

@@ -1,0 +1,90 @@
+"""Each bomb goes to a gateway that is allowed little memory."""
+
+import gzip
+import io
+import sys
+import zipfile
+
+import httpx
+import numpy as np
+import psutil
+import pyarrow as pa
+import pytest
+from pyarrow.parquet import write_table
+
+from tests.support.data import npy
+from tests.support.forms import workbook
+from tests.support.processes import Server
+
+
+def gzip_bomb():
+    return 60 * gzip.compress(25_000_000 * b"0,")
+
+
+def xlsx_bomb():
+    with zipfile.ZipFile(
+        file := io.BytesIO(workbook(a=[[1, 2]])), "a", zipfile.ZIP_DEFLATED
+    ) as book:
+        book.writestr("xl/filler.xml", bytes(140 << 20))
+    return file.getvalue()
+
+
+def sparse_xlsx():
+    """Nearly all its cells are empty, and not in the file."""
+    return workbook(a=[[1, *16_000 * [None], 2], *15_000 * [[1]]])
+
+
+def parquet_bomb():
+    column = pa.chunked_array(300 * [np.zeros(1_000_000, np.int8)])
+    write_table(pa.table({"a": column}), file := io.BytesIO())
+    return file.getvalue()
+
+
+def lying_npy():
+    return npy(np.zeros((2, 2))).replace(b"(2, 2), }" + 12 * b" ", b"(9999999, 9999999), }")
+
+
+BOMBS = {
+    "gzip": (gzip_bomb, 413, "unpacks to more than"),
+    "xlsx": (xlsx_bomb, 413, "unpacks to more than"),
+    "sparse xlsx": (sparse_xlsx, 413, "more than"),
+    "Parquet": (parquet_bomb, 413, "more than 200,000,000 values"),
+    "npy": (lying_npy, 422, "not a whole .npy"),
+    "columns": (lambda: 3 * (150_000 * b"1.5," + b"1\n"), 413, "the limit is 100,000"),
+    "sparse records": (
+        lambda: b"[%b]" % b",".join(b'{"%d":1}' % n for n in range(20_000)),
+        413,
+        "values",
+    ),
+    "nesting": (lambda: 100_000 * b"[", 422, "recursion limit"),
+}
+
+
+@pytest.fixture(scope="module")
+def capped(service):
+    with Server("api", DRMAP_REDIS_URL=service.redis_url) as gateway:
+        if sys.platform == "linux":  # The processes that it starts inherit the cap.
+            process = psutil.Process(gateway.popen.pid)
+            process.rlimit(psutil.RLIMIT_DATA, 2 * (process.memory_info().data + (600 << 20),))
+        yield gateway
+
+
+@pytest.mark.parametrize("name", BOMBS)
+def test_a_bomb_is_refused_by_name(capped, name):
+    make, status, cause = BOMBS[name]
+    reply = httpx.post(
+        f"{capped.url}/datasets", files={"file": make()}, trust_env=False, timeout=60
+    )
+    assert (reply.status_code, cause in reply.json()["detail"]) == (status, True), reply.text
+
+
+def test_a_method_that_needs_all_pairs_refuses_before_it_starts(http):
+    reply = http.post(
+        "/basemap", files={"data": npy(np.zeros((10_001, 2)))}, data={"method": "isomap"}
+    )
+    assert (reply.status_code, "bandmap" in reply.json()["detail"]) == (413, True)
+
+
+def test_workers_give_way_to_the_gateway(service):
+    nices = {" ".join(p.cmdline()[3:5]): p.nice() for p in service.family()}
+    assert nices["drmap worker"] > nices["drmap api"]

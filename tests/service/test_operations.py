@@ -1,0 +1,134 @@
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+import drcore
+from drcore.errors import LimitError
+from drcore.tables.matrices import as_table
+from drmap.launcher.embedded_redis import embedded_redis
+from drmap_schemas.addplot import AddplotRequest, HistoryFilter
+from drmap_schemas.basemaps import BasemapRequest
+from drmap_store import Store, StoreSettings, recorder
+from drmap_store.jobs import Call
+from tests.support.data import ROOT, blobs
+from tests.support.processes import environment
+
+ROWS = blobs(80)[0]
+
+
+def open_store(url, **settings):
+    (store := Store(StoreSettings(redis_url=url, **settings))).open()
+    return store
+
+
+def test_a_repeated_fit_with_one_key_is_one_fit(http, client):
+    before, body = len(list(client.basemaps())), {"data": ROWS.tolist(), "method": "pca"}
+    headers = {"Idempotency-Key": "nightly"}
+    with ThreadPoolExecutor(4) as pool:
+        replies = pool.map(lambda _: http.post("/basemap", json=body, headers=headers), range(4))
+        (basemap_id,) = {reply.json()["id"] for reply in replies}
+    assert len(list(client.basemaps())) == before + 1
+    assert http.post("/basemap", json=body | {"seed": 1}, headers=headers).status_code == 409
+    point = {"basemap_id": basemap_id, "points": ROWS[:2].tolist()}
+    assert len({http.post("/addplot", json=point, headers=headers).text for _ in range(2)}) == 1
+    assert len(list(client.history(basemap_id))) == 2
+
+
+def test_metrics_count_calls_and_points(http, client):
+    def readings():
+        families = text_string_to_metric_families(http.get("/metrics").text)
+        return {(s.name, *s.labels.values()): s.value for f in families for s in f.samples}
+
+    basemap, before = client.fit_basemap(ROWS, method="pca"), readings()
+    client.addplot(basemap.id, [8 * [1000]])
+    after = readings()
+    for name in [
+        ("drmap_points_total", "anomaly"),
+        ("drmap_requests_total", "POST", "/addplot", "200"),
+    ]:
+        assert after[name] == before.get(name, 0) + 1
+    assert after["drmap_workers",] == after["drmap_redis_up",] == 1
+    assert (
+        http.get("/health", headers={"X-Request-ID": "mine-1"}).headers["X-Request-ID"] == "mine-1"
+    )
+
+
+def test_a_history_is_bounded_in_bytes_and_its_streams_in_number(service, client, redis):
+    basemap, store = (
+        client.fit_basemap(ROWS, method="pca"),
+        open_store(service.redis_url, history_bytes=20_000),
+    )
+    request = AddplotRequest(
+        basemap_id=basemap.id, points=as_table(ROWS, "points"), ids=list(range(80))
+    )
+    store.monitor.addplot(request)
+    kept = [record.id for record in client.history(basemap.id)]
+    assert 10 < len(kept) == redis.hlen(f"drmap:seen:{basemap.id}") < 25
+    assert kept[-1] == "79"
+    redis.hset(f"drmap:levels:{basemap.id}", mapping=dict.fromkeys(range(recorder.MAX_STREAMS), 0))
+    with pytest.raises(LimitError, match="10,000 streams"):
+        store.monitor.addplot(request.model_copy(update={"stream": "one more"}))
+
+
+def test_a_job_past_its_time_fails(tmp_path):
+    with embedded_redis(tmp_path) as (_, url):
+        store = open_store(url, job_seconds=5)
+        job_id = store.jobs.submit("basemap", BasemapRequest(data=as_table(ROWS, "data")), Call())
+        assert (store.leases.start(job_id, "me"), store.leases.start(job_id, "other")) == (
+            True,
+            False,
+        )
+        store.redis.hincrby(f"drmap:job:{job_id}", "started", -6)
+        assert [store.leases.renew({"me": job_id}) for _ in range(2)] == [set(), {"me"}]
+        assert "over 5 seconds" in store.jobs.get(job_id)[0].error.detail
+        assert store.redis.keys("drmap:chunk:*") == []
+
+
+def test_a_backup_of_a_running_service_restores_elsewhere(service, client, tmp_path):
+    basemap = client.fit_basemap(ROWS, method="pca", name="kept")
+    results = client.addplot(basemap.id, 1.3 * ROWS[:9], stream="s", ids=range(9))
+    for command, folder in [("backup", service.data_dir), ("restore", tmp_path / "new")]:
+        arguments = ["drmap", command, tmp_path / "all.zip", "--data-dir", folder]
+        subprocess.run(arguments, env=environment(), check=True)
+    with embedded_redis(tmp_path / "new") as (_, url):
+        store = open_store(url)
+        assert list(store.basemaps.everything()) == list(client.basemaps())
+        assert list(store.history.records(basemap.id, HistoryFilter())) == list(
+            client.history(basemap.id)
+        )
+        again = AddplotRequest(
+            basemap_id=basemap.id, points=as_table(1.3 * ROWS[8:10], "p"), stream="s", ids=[8, 9]
+        )
+        expected = [results[8], *client.addplot(basemap.id, 1.3 * ROWS[9:10], stream="s")]
+        assert store.monitor.addplot(again).results == expected
+
+
+POINT = {"mode": "full load", "flow m³/h": 110, "pressure bar": 4.2, "motor current A": 36.2}
+POINT |= {"inlet °C": 18, "outlet °C": 21.3, "bearing °C": 65.3, "vibration mm/s": None}
+
+
+def test_what_format_version_1_stored_still_opens(tmp_path):
+    """The fixtures were written by the release that made the format. Never write them again."""
+    from_file = drcore.Basemap.load(ROOT / "tests/fixtures/version-1.drmap")
+    shutil.copytree(ROOT / "tests/fixtures/version-1-data", tmp_path / "data")
+    with embedded_redis(tmp_path / "data") as (_, url):
+        store = open_store(url)
+        (info,) = store.basemaps.everything()
+        (record,) = store.history.records(info.id, HistoryFilter())
+        (dataset,) = store.datasets.everything()
+        table = store.datasets.load(store.datasets.locate(dataset.id))
+        assert (info.name, store.numbered.basemap_id(1)) == ("pump", info.id)
+        assert table.row(5) == from_file.table.row(5)
+        for basemap in from_file, store.basemaps.load(info.id):
+            (result,) = basemap.addplot([POINT])
+            assert (result.score, result.x) == pytest.approx(
+                (record.result.score, record.result.x), rel=1e-3
+            )
+            assert (result.nearest, result.empty) == (record.result.nearest, ["vibration mm/s"])
+        request = AddplotRequest(
+            basemap_id=info.id, points=as_table([POINT], "p"), stream="s", ids=["1"]
+        )
+        assert store.monitor.addplot(request).results == [record.result]
