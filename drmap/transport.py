@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import httpx
-from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_exponential_jitter
+from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random_exponential
 
 from drcore.errors import DrmapError, InputError
 from drmap_schemas.addresses import is_loopback
@@ -53,7 +53,7 @@ class Transport:
         retrying = Retrying(
             retry=retry_if_exception(passing),
             stop=stop_after_delay(self._patience),
-            wait=wait_exponential_jitter(0.1, 2, jitter=0.1),
+            wait=wait_random_exponential(0.1, max=2),
             reraise=True,
         )
         return retrying(self._send, method, path, stream, parts)

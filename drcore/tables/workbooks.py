@@ -37,7 +37,9 @@ def read_workbook(content: bytes, reading: Reading) -> Table:
         width = max(map(len, glance), default=0)
         decimal = reading.decimal or "."
         reading = reading.model_copy(update={"decimal": decimal})
-        return read_rows(_rows(sheet, width, decimal), reading, len(content))
+        return read_rows(
+            _counted(_rows(sheet, width, decimal), len(content)), reading, len(content)
+        )
 
 
 def _choose(sheets: dict[str, Any], name: str | None) -> Any:
@@ -63,6 +65,14 @@ def _rows(sheet: Any, width: int, decimal: str = ".") -> Iterator[Row]:
         row = [_text(cell, decimal) for cell in cells]
         row = row[: filled_width(row)]
         yield row + (width - len(row)) * [""] if row else row
+
+
+def _counted(rows: Iterator[Row], file_size: int) -> Iterator[Row]:
+    """Empty cells take no room in the file, but they do in a table."""
+    cells = 0
+    for row in rows:
+        check_unpacked(8 * (cells := cells + len(row)), file_size)
+        yield row
 
 
 def _text(cell: object, decimal: str) -> str:

@@ -17,6 +17,10 @@ parameters = {{ id = "{}" }}
 include-path-regex = "^/datasets/"
 include-method = "GET"
 parameters = {{ id = "{}" }}
+
+[[operations]]
+include-path = "/addplot"
+parameters = {{ "body.basemap_id" = "{}" }}
 """
 
 
@@ -24,7 +28,7 @@ def test_generated_calls_get_no_5xx_and_replies_that_fit_the_schema(service, cli
     basemap, dataset = client.fit_basemap(blobs(40, 3)[0], method="pca"), client.upload(blobs(9)[0])
     document = (ROOT / "openapi/openapi.json").read_text()
     (tmp_path / "openapi.json").write_text(document)
-    (tmp_path / "schemathesis.toml").write_text(CONFIG.format(basemap.id, dataset.id))
+    (tmp_path / "schemathesis.toml").write_text(CONFIG.format(basemap.id, dataset.id, basemap.id))
     options = {
         "url": service.url,
         "checks": ",".join(CHECKS),

@@ -44,7 +44,11 @@ def body_of(request_type: type[Request], *, job: bool = True) -> dict[str, Any]:
     """The `openapi_extra` of a route that reads its own body."""
     schema = request_type.model_json_schema()
     files = {
-        name: {"type": "string", "format": "binary", "description": field.description}
+        name: {
+            "type": "string",
+            "contentMediaType": "application/octet-stream",
+            "description": field.description,
+        }
         for name, field in request_type.model_fields.items()
         if any(kind in field.metadata for kind in Bulk)
     }

@@ -11,6 +11,7 @@ from drcore.tables.reading import Reading
 Item = TypeVar("Item")
 
 PAGE_SIZE = 100
+Pair = Annotated[list[Item], Field(min_length=2, max_length=2)]
 Limit = Annotated[int, Field(ge=1, le=10_000, description="The most entries on a page.")]
 
 

@@ -9,7 +9,7 @@ from drcore.tables.geometry import Applied, Preprocess
 from drcore.tables.roles import Role
 from drcore.tables.table import Cell
 from drcore.tables.vectors import Label
-from drmap_schemas.base import EXAMPLE_ROWS, Matrix, Reply, Request, TableRequest, Vector
+from drmap_schemas.base import EXAMPLE_ROWS, Matrix, Pair, Reply, Request, TableRequest, Vector
 
 if TYPE_CHECKING:
     import drcore
@@ -128,7 +128,7 @@ class BasemapInfo(Reply):
 class Basemap(BasemapInfo):
     """A map of normal rows, against which new points are judged. It never changes."""
 
-    coordinates: list[tuple[float, float]] | None = None
+    coordinates: list[Pair[float]] | None = None
     """Each row's place; null above 100,000 rows, where `/rows` gives them."""
     clusters: list[int] | None = None
     """Each row's cluster number; null above 100,000 rows."""

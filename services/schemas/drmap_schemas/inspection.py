@@ -3,13 +3,13 @@ from typing import Annotated, Any, ClassVar
 from pydantic import Field
 
 from drcore.monitor.inspection import Difference
-from drmap_schemas.base import Reply, Request
+from drmap_schemas.base import Pair, Reply, Request
 from drmap_schemas.basemaps import Naming
 
 MAX_DRAWN_ROWS = 200_000
 
 _Coordinate = Annotated[float, Field(ge=-1e100, le=1e100)]
-Polygon = Annotated[list[tuple[_Coordinate, _Coordinate]], Field(min_length=3, max_length=5000)]
+Polygon = Annotated[list[Pair[_Coordinate]], Field(min_length=3, max_length=5000)]
 _EXAMPLE = {"region": [[0, -100], [100, -100], [100, 100], [0, 100]]}
 
 
@@ -24,7 +24,7 @@ class Chart(Reply):
     """The second coordinate of each row."""
     clusters: list[int]
     """The cluster number of each row."""
-    centre: tuple[float, float]
+    centre: Pair[float]
     """The map's centroid."""
     edge: float
     """The radius of the normal region. Anomalies are drawn outside it."""
@@ -60,7 +60,7 @@ class RefitRequest(Selection, Naming):
 class Contrast(Reply):
     """What sets one region apart from another."""
 
-    n_rows: tuple[int, int]
+    n_rows: Pair[int]
     """The number of rows in each."""
     columns: list[Difference]
     """The 50 columns that differ most, largest first."""

@@ -83,7 +83,7 @@ async def contrast_regions(id: Id, http: Request, gateway: Context) -> Contrast:
         first = inside(basemap.coordinates, request.region)
         second = inside(basemap.coordinates, request.against) if request.against else ~first
         columns = contrast(basemap, first, second)[:_MOST_DIFFERENCES]
-        return Contrast(n_rows=(first.sum(), second.sum()), columns=columns)
+        return Contrast(n_rows=[first.sum(), second.sum()], columns=columns)
 
     return await run_in_threadpool(measure)
 
