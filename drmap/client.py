@@ -158,8 +158,18 @@ class Client:
         progress: Progress | None = None,
         **options: Unpack[AddplotOptions],
     ) -> list[AddplotResult | RowError]:
+        return self.addplot_with_notes(basemap_id, points, progress=progress, **options).results
+
+    def addplot_with_notes(
+        self,
+        basemap_id: str,
+        points: Data,
+        *,
+        progress: Progress | None = None,
+        **options: Unpack[AddplotOptions],
+    ) -> AddplotReply:
         fields = {"basemap_id": basemap_id, "points": points, **options}
-        return self._post("/addplot", AddplotRequest, fields, AddplotReply, progress).results
+        return self._post("/addplot", AddplotRequest, fields, AddplotReply, progress)
 
     def upload(self, data: Data, **options: Unpack[ReadingChoices]) -> Dataset:
         return self._post("/datasets", DatasetRequest, {"file": data, **options}, Dataset, None)

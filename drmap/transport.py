@@ -26,9 +26,14 @@ class Transport:
         self, url: str | None, api_key: str | None, timeout: httpx.Timeout | float, patience: float
     ) -> None:
         self.url = (url or os.environ.get("DRMAP_URL") or "http://127.0.0.1:8000").rstrip("/")
-        if not self.url.startswith(("http://", "https://")):
-            raise InputError(f"url: expected http:// or https://; got {self.url!r}")
-        key = api_key or os.environ.get("DRMAP_API_KEY")
+        try:
+            if not httpx.URL(self.url).host or not self.url.startswith(("http://", "https://")):
+                raise httpx.InvalidURL("expected http:// or https:// and a host")
+        except httpx.InvalidURL as error:
+            raise InputError(f"url: {self.url!r}: {error}") from None
+        key = (api_key or os.environ.get("DRMAP_API_KEY", "")).strip()
+        if not key.isascii() or not key.isprintable():
+            raise InputError("api_key: expected printable ASCII")
         self._patience, self._reached = patience, False
         self._http = httpx.Client(
             base_url=self.url,

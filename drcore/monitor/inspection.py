@@ -114,6 +114,10 @@ def time_order(basemap: "Basemap") -> Ints:
 
 def arguments_without(basemap: "Basemap", dropped: Flags) -> dict[str, Any]:
     """The arguments of `Basemap.fit` that give this basemap again, less some of its rows."""
+    if not 0 < dropped.sum() <= len(dropped) - 3:
+        raise InputError(
+            f"region: it holds {dropped.sum():,} rows; expected some, and at least 3 outside it"
+        )
     kept, own = np.flatnonzero(~dropped), basemap.method == "embedding"
     return {
         "data": basemap.table.take(kept),

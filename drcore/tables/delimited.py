@@ -34,7 +34,7 @@ _SUMMARY = re.compile(
 
 
 def read_delimited(content: bytes, reading: Reading) -> Table:
-    content, notes = _as_utf8(content, reading.encoding)
+    content, notes = as_utf8(content, reading.encoding)
     if not _ONE_LINE_END.search(content[-3:]):
         content = content.rstrip(b"\r\n") + b"\n"
     delimiter = reading.delimiter or find_delimiter(content)
@@ -97,7 +97,7 @@ def read_rows(
     return _table(cells, layout, reading, origin, delimiter)
 
 
-def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, tuple[str, ...]]:
+def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, tuple[str, ...]]:
     if content.isascii() and not encoding:
         text, found = content, "utf-8"
     elif encoding:

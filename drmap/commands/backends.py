@@ -37,6 +37,9 @@ def backend(url: str | None) -> Iterator["Local | Remote"]:
 class Local:
     _basemap: "drcore.Basemap"
 
+    def __init__(self) -> None:
+        self.notes: dict[str, None] = {}
+
     def score(self, data: Path, options: Options, progress: Progress) -> ScoreReport:
         return drcore.score(**_read(data, options), progress=progress)
 
@@ -67,6 +70,8 @@ class Local:
     def addplot(self, points: object, options: Options, progress: Progress) -> Results:
         arguments = _read(points, options)
         stream = self._stream if arguments.pop("stream", None) else None
+        rate_notes = self._basemap.rate_notes(arguments.get("false_alarm_rate"))
+        self.notes |= dict.fromkeys([*arguments["data"].origin.notes, *rate_notes])
         return self._basemap.addplot(
             arguments.pop("data"), **arguments, stream=stream, progress=progress
         )
@@ -80,7 +85,7 @@ class Remote:
     _basemap_id: str
 
     def __init__(self, client: Client) -> None:
-        self._client = client
+        self._client, self.notes = client, dict[str, None]()
 
     def score(self, data: Path, options: Options, progress: Progress) -> ScoreReport:
         return self._client.score(data, **options, progress=progress)
@@ -111,7 +116,9 @@ class Remote:
         self._client.export_basemap(self._basemap_id, path)
 
     def addplot(self, points: Any, options: Options, progress: Progress) -> Results:
-        return self._client.addplot(self._basemap_id, points, **options)
+        reply = self._client.addplot_with_notes(self._basemap_id, points, **options)
+        self.notes |= dict.fromkeys(note for note in reply.notes if "could not be read" not in note)
+        return reply.results
 
     def _opened(self, basemap: Basemap) -> Basemap:
         self._basemap_id = basemap.id

@@ -4,6 +4,7 @@ import re
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -22,7 +23,11 @@ _DEMO_PACE = 0.05
 # Rows are numbered over the whole input, so the place within one piece would mislead.
 _PLACE = re.compile(r"^(points: )?(line|row) \d+,? ")
 
-_rate = click.option("--false-alarm-rate", type=float, help="[default: 0.01, or the basemap's]")
+_rate = click.option(
+    "--false-alarm-rate",
+    type=click.FloatRange(0, 0.5, min_open=True),
+    help="[default: 0.01, or the basemap's]",
+)
 
 
 @click.command()
@@ -90,7 +95,9 @@ def basemap(
 @click.option(
     "--stream", metavar="NAME", help="Treat the points as a sequence, and watch for drift."
 )
-@click.option("--only-anomalies", is_flag=True, help="Leave the normal points out.")
+@click.option(
+    "--only-anomalies", is_flag=True, help="Show only anomalies, errors and where a drift starts."
+)
 @options.output
 @options.reading
 def addplot(
@@ -109,7 +116,7 @@ def addplot(
     and else with 4 if a row could not be read.
     """
     from drmap.commands.backends import backend
-    from drmap.commands.printing import progress_bar
+    from drmap.commands.printing import print_notes, progress_bar
 
     with backend(url) as worker:
         opened = worker.open(name)
@@ -118,7 +125,9 @@ def addplot(
         else:
             with progress_bar("Judging") as progress:
                 results = worker.addplot(points, given(more), progress)
-        raise SystemExit(_report(results, opened, as_json, plot, only_anomalies=only_anomalies))
+        code = _report(results, opened, as_json, plot, only_anomalies=only_anomalies)
+        print_notes(worker.notes)
+        raise SystemExit(code)
 
 
 def _piped(
@@ -166,20 +175,22 @@ def _report(
     from drmap.commands.printing import RESULT_HEADER, print_json, result_line
 
     counts, drawn = Counter[str](), deque["AddplotResult"](maxlen=_PLOTTED_POINTS)
+    drifting = False
     for row, result in enumerate(results):
+        was_drifting = drifting
         if isinstance(result, RowError):
             kind = "unreadable"
         else:
-            drifting = result.drift and result.drift.alarm
+            drifting = bool(result.drift and result.drift.alarm)
             kind = "anomalous" if result.anomaly else "drifting" if drifting else "normal"
             drawn.append(result)
         counts[kind] += 1
         if not row and not as_json:
             click.echo(RESULT_HEADER)
-        if only_anomalies and kind in ("normal", "drifting"):
+        if only_anomalies and (kind == "normal" or (kind == "drifting" and was_drifting)):
             continue
         if as_json:
-            print_json(result)
+            print_json({"row": row, **asdict(result)})
         else:
             click.echo(result_line(row, result))
     click.echo(

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 from drcore.errors import InputError
+from drcore.tables.delimited import as_utf8
 from drcore.tables.delimiters import CHARACTERS
 from drcore.tables.names import positions_of
 from drcore.tables.reading import Delimiter
@@ -22,30 +23,35 @@ def pieces(
     """A small file for the lines that have arrived, their number, and the options to read it."""
     start = source.peek(8)[:8]
     if source.seekable() or b"\0" in start or start.startswith((b"[", b"PAR1", b"\x93NUMPY")):
-        yield source.read(), 0, options  # It is all there, or makes no sense before it is.
+        if content := source.read():  # It is all there, or makes no sense before it is.
+            yield content, 0, options
         return
-    batches = _batches(source)
-    if not (first := next(batches, [])):
+    batches, first, titles = _batches(source), list[bytes](), max(options.get("header", 1) - 1, 0)
+    while not any(map(bytes.strip, first[titles:])) and (more := next(batches, None)):
+        first += more
+    if not (first := [line for line in first[titles:] if line.strip()]):
         return
     header = b""
+    if first[0].strip() == b"{":
+        raise InputError("points: expected one JSON record to a line")
     if not first[0].lstrip().startswith(b"{"):
-        delimiter = _header_delimiter(
-            first[0].decode(options.get("encoding", "utf-8-sig"), "replace"), roles
-        )
-        header = first.pop(0) + b"\n" if delimiter else b""
-        options = {"delimiter": delimiter, "header": int(bool(header))} | options
-    for lines in filter(None, chain([first], batches)):
-        yield header + b"\n".join(lines), len(lines), options
+        delimiter = _header_delimiter(as_utf8(first[0], options.get("encoding"))[0].decode(), roles)
+        named = bool(options.get("header", delimiter))
+        header = first.pop(0) + b"\n" if named else b""
+        options = {"delimiter": delimiter, **options, "header": int(named)}
+    for lines in chain([first], batches):
+        if lines := [line for line in lines if line.strip()]:
+            yield header + b"\n".join(lines), len(lines), options
 
 
 def _batches(source: io.BufferedReader) -> Iterator[list[bytes]]:
     rest = b""
     while arrived := source.read1(_READ):
         whole, _, rest = (rest + arrived).rpartition(b"\n")
-        if lines := [line for line in whole.splitlines() if line.strip()]:
+        if lines := whole.splitlines():
             yield lines
     if rest.strip():
-        yield [rest]
+        yield rest.splitlines()
 
 
 def _header_delimiter(line: str, roles: Mapping[str, str]) -> Delimiter | None:
@@ -61,6 +67,7 @@ def _header_delimiter(line: str, roles: Mapping[str, str]) -> Delimiter | None:
     best = min(absent, key=lambda delimiter: len(absent[delimiter]))
     if not absent[best]:
         return best
-    if not all(map(is_number, set(needed) - set(absent[best]))):
+    wordy = not any(is_number(cell.strip()) for cells in splits.values() for cell in cells)
+    if wordy or not all(map(is_number, set(needed) - set(absent[best]))):
         raise InputError(f"points: the basemap's columns {listed(absent[best])} are absent")
     return None

@@ -111,6 +111,8 @@ def backup(file: Path, data_dir: Path) -> None:
     from drcore.saving import replacing
     from drmap_store.backup import back_up
 
+    if not os.environ.get("DRMAP_REDIS_URL") and not (data_dir / "appendonlydir").is_dir():
+        raise click.ClickException(f"{data_dir} holds no drmap data")
     with _store(data_dir) as store, replacing(file) as draft:
         count = back_up(store, draft)
     click.echo(f"saved {count} basemap(s) to {file}")

@@ -142,3 +142,23 @@ def test_piped_rows_are_answered_as_they_come(form):
         process.stdin.close()
     assert [answer.get("anomaly") for answer in answers] == [False, None, False]
     assert ("is 'oops'" in answers[1]["error"], process.returncode) == (True, 4)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "code", "message"),
+    [
+        ("A,B,C,D,E,F,G\n1,2,3,4,5,6,7\n", [], 1, "are absent"),
+        ("Pump 7\n\n" + POINTS[:2].to_csv(index=False), ["--header=3"], 0, "too few"),
+    ],
+)
+def test_a_piped_header_is_checked_once(text, options, code, message):
+    drcore.Basemap.fit(NORMAL, method="pca").save("pump.drmap")
+    command = ["drmap", "addplot", "pump.drmap", "--false-alarm-rate=0.0001", *options]
+    ended = subprocess.run(command, input=text, env=environment(), capture_output=True, text=True)
+    assert (ended.returncode, message in ended.stderr) == (code, True)
+
+
+def test_a_backup_of_the_wrong_folder_leaves_the_last_one_alone(tmp_path):
+    (tmp_path / "all.zip").write_text("good")
+    ended = CliRunner().invoke(main, ["backup", "all.zip", "--data-dir", "typo"])
+    assert (ended.exit_code, (tmp_path / "all.zip").read_text()) == (1, "good")

@@ -9,6 +9,8 @@ import numba, numpy as np, pandas as pd
 import drcore
 from drcore import synthetic, warmup
 from drcore.metrics.options import Group
+from drcore.monitor.inspection import batch_profile
+from drcore.synthetic.pump import pump
 
 def compiled():
     kernels = [k for k in gc.get_objects() if type(k) is numba.core.registry.CPUDispatcher]
@@ -26,6 +28,12 @@ for n_rows in 100, 2100:
         **parts, embedding=basemap.coordinates, population=parts["labels"] == 0, bands=[5],
         series=parts["labels"], groups=typing.get_args(Group), memory_gb=0, plots=True,
     )
+frame = pd.DataFrame(pump()[0][:200])
+frame.iloc[::3, 4] = np.nan
+for preprocess, table in ("table", frame), ("cosine", frame.iloc[:, 5:]):
+    basemap = drcore.Basemap.fit(table, preprocess=preprocess, params={"steps": 20})
+    basemap.addplot(pump()[1])
+    batch_profile(basemap, basemap.table)
 print(compiled() - before)
 """
 

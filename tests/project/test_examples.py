@@ -2,10 +2,14 @@ import re
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
+from drcore.synthetic.pump import pump
 from tests.support.data import ROOT
 from tests.support.processes import environment
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def run_example(name, service):
@@ -26,9 +30,7 @@ def test_monitoring_breast_cancer(service):
     assert benign < 0.15
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_python_in_the_docs_runs_and_the_links_lead_somewhere(page, service, tmp_path):
     text = page.read_text()
     links = re.findall(r"\]\((?!http)([^)#]+)", text)
@@ -36,3 +38,18 @@ def test_the_python_in_the_docs_runs_and_the_links_lead_somewhere(page, service,
     program = "\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
     variables = environment(DRMAP_URL=service.url)
     subprocess.run([sys.executable, "-c", program], env=variables, cwd=tmp_path, check=True)
+
+
+def test_the_commands_in_the_docs_run(service, tmp_path):
+    normal, points = map(pd.DataFrame, pump())
+    normal[::6].to_csv(tmp_path / "normal.csv", index=False)
+    points[:30].to_csv(tmp_path / "new.csv", index=False)
+    text = "".join(page.read_text() for page in PAGES)
+    lines = dict.fromkeys(re.findall(r"^\$ (.*)", text, re.MULTILINE))
+    script = "\n".join(f"{line} || test $? = 3" for line in lines).replace(
+        "localhost:8000", service.url
+    )
+    variables = environment(NO_PROXY="127.0.0.1", CURL_HOME=str(tmp_path))
+    (tmp_path / ".curlrc").write_text("fail\nsilent")
+    subprocess.run(["bash", "-ec", script], env=variables, cwd=tmp_path, check=True)
+    assert len(lines) > 8

@@ -15,6 +15,7 @@ def test_the_wheel_has_no_package_with_a_generic_name(tmp_path):
         check=True,
     )
     names = zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist()
+    assert {"drmap_api/static/index.html", "drcore/reports/page.html"} <= set(names)
     packages = {name.split("/")[0] for name in names if ".dist-info" not in name}
     assert packages == {"drcore", "drmap"} | {
         f"drmap_{part}" for part in ("api", "schemas", "store", "worker")

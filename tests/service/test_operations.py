@@ -32,8 +32,12 @@ def test_a_repeated_fit_with_one_key_is_one_fit(http, client):
         (basemap_id,) = {reply.json()["id"] for reply in replies}
     assert len(list(client.basemaps())) == before + 1
     assert http.post("/basemap", json=body | {"seed": 1}, headers=headers).status_code == 409
+    headers = {"Idempotency-Key": "two points"}
     point = {"basemap_id": basemap_id, "points": ROWS[:2].tolist()}
     assert len({http.post("/addplot", json=point, headers=headers).text for _ in range(2)}) == 1
+    job = http.post("/addplot", json=point, headers=headers | {"Prefer": "respond-async"}).json()
+    assert client.job(job["id"], wait=60).status == "done"
+    assert http.post("/addplot", json=point | {"stream": "b"}, headers=headers).status_code == 409
     assert len(list(client.history(basemap_id))) == 2
 
 

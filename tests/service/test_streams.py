@@ -13,7 +13,7 @@ from drmap import Client, ServiceError
 from drmap_schemas.addplot import AddplotRequest
 from drmap_store import Store, StoreSettings
 from tests.support.data import blobs
-from tests.support.processes import Server
+from tests.support.processes import Server, wait_for
 
 ROWS, POINTS = blobs(300)[0], 1.15 * blobs(60, seed=1)[0]
 LOCAL = drcore.Basemap.fit(ROWS, method="pca")
@@ -116,3 +116,17 @@ def test_one_file_serves_the_library_and_another_service(client, basemap_id, tmp
     (tmp_path / "map").write_bytes(b"PK")
     with pytest.raises(ServiceError, match="not a whole drmap basemap"):
         client.import_basemap(tmp_path / "map")
+
+
+def test_a_large_batch_is_recorded_whole_or_not_at_all(client, http, redis, basemap_id):
+    client.addplot(basemap_id, POINTS[:1], ids=["x"])
+    points = blobs(6000, seed=3)[0]
+    with pytest.raises(ServiceError, match="'x' already names"):
+        client.addplot(basemap_id, points[:1100], ids=[*range(1099), "x"])
+    assert redis.xlen(f"drmap:history:{basemap_id}") == 1
+    body = {"basemap_id": basemap_id, "points": points.tolist()}
+    job_id = http.post("/addplot", json=body, headers={"Prefer": "respond-async"}).json()["id"]
+    wait_for(lambda: redis.xlen(f"drmap:history:{basemap_id}") > 1)
+    client.cancel(job_id)
+    assert client.job(job_id, wait=60).status == "done"
+    assert redis.xlen(f"drmap:history:{basemap_id}") == 6001

@@ -2,6 +2,7 @@
 
 import io
 import json
+import zlib
 from collections.abc import Iterator
 from typing import IO, Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
@@ -44,12 +45,14 @@ def restore(store: Store, file: IO[bytes]) -> int:
         with ZipFile(file) as archive:
             if (version := archive.read("format_version").decode()) != str(keys.FORMAT_VERSION):
                 raise InputError(f"the backup has format version {version}; upgrade drmap")
+            if damaged := archive.testzip():
+                raise BadZipFile(f"{damaged} is damaged")
             names = [name for name in archive.namelist() if name.endswith("/info.json")]
             infos = [BasemapInfo.model_validate_json(archive.read(name)) for name in names]
             missing = [info for info in infos if info.id not in store.basemaps]
             for info in missing:
                 _restore_one(store, archive, info)
-    except (BadZipFile, KeyError) as error:
+    except (BadZipFile, KeyError, EOFError, zlib.error) as error:
         raise InputError(f"this is not a whole drmap backup: {error}") from None
     return len(missing)
 

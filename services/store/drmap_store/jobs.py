@@ -77,6 +77,7 @@ class Jobs:
             for blob in inputs.owned:
                 blob.keep(batch)
             state = {"kind": kind, "queue": queue, "parts": " ".join(part_ids)}
+            state["call_id"] = call.idempotency_key or job_id
             batch.set_fields(keys.job(job_id), **shared, **state, inputs=inputs.model_dump_json())
             stored = batch.run()
         if not stored:  # A repeat of this call got there first.
@@ -156,7 +157,16 @@ class Jobs:
         self._end(job_id, self._ending(job_id), "failed", error=Problem.of(error).model_dump_json())
 
     def cancel(self, job_id: str) -> None:
-        self._end(job_id, self._ending(job_id), "cancelled")
+        batch = self._ending(job_id)
+        batch.require(0, "HEXISTS", keys.job(job_id), "sealed")
+        self._end(job_id, batch, "cancelled")
+
+    def seal(self, job_id: str) -> None:
+        """From here on the job cannot be cancelled, since that would leave half of its writes."""
+        batch = self._ending(job_id)
+        batch.set_fields(keys.job(job_id), sealed=1)
+        if not batch.run():
+            raise ConflictError(f"job {job_id} has ended")
 
     def _ending(self, job_id: str) -> Batch:
         batch = Batch(self._redis)

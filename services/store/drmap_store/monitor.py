@@ -1,6 +1,6 @@
 """Judge points against a stored basemap and record them, in the gateway or in a worker."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -21,9 +21,14 @@ class Monitor:
     recorder: Recorder
 
     def addplot(
-        self, request: AddplotRequest, call_id: str | None = None, progress: Progress = silent
+        self,
+        request: AddplotRequest,
+        call_id: str | None = None,
+        progress: Progress = silent,
+        before_recording: Callable[[], None] = lambda: None,
     ) -> AddplotReply:
         with self._judged(request, progress) as (request, judgement, reply):
+            before_recording()
             self.recorder.record(request, judgement, call_id)
         return reply
 

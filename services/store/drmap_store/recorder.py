@@ -126,12 +126,26 @@ class Recorder:
         name = request.basemap_id, request.stream or ""
         with self._levels_lock:
             stream = Stream(self._levels.get(name, 0.0))
+        if request.record and len(points) > PIECE:
+            yield from self._check(request, points)
         # Unrecorded, the stored level stays, so a second piece could not follow on.
         for span in spans(len(points), PIECE if request.record else len(points)) or [slice(0)]:
             yield from self._record(request, judgement, points[span], stream)
         if request.record:
             with self._levels_lock:
                 self._levels[name] = stream.level
+
+    def _check(self, request: AddplotRequest, points: Sequence[_Point]) -> Steps:
+        """A conflict in a later piece must not leave the earlier ones recorded."""
+        digests: dict[bytes, bytes] = {}
+        for span in spans(len(points), PIECE):
+            asked = [part for point in points[span] for part in (point.key, "", "")]
+            # No level is ever empty, so the script writes nothing and says what it holds.
+            held = yield _names(request), [*self._limits, "", "", "", *asked]
+            for _, key, _, digest, _, _ in held[1:] if isinstance(held, list) else ():
+                digests[key] = digest
+            for point in points[span]:
+                _repeated(request, point, digests.setdefault(point.key, point.digest), point.result)
 
     def _record(
         self,
@@ -140,7 +154,6 @@ class Recorder:
         points: Sequence[_Point],
         stream: Stream,
     ) -> Steps:
-        names = [keys.entry("basemap", request.basemap_id), *keys.monitoring(request.basemap_id)]
         stored: dict[bytes, tuple[bytes, AddplotResult]] = {}
         while True:
             expected, answered, results, fresh = repr(stream.level), dict(stored), [], []
@@ -157,7 +170,7 @@ class Recorder:
                 if request.record:
                     fresh += [point.key, point.digest, _entry(request, point.position, results[-1])]
             head: list[Any] = [*self._limits, request.stream or "", expected, repr(stream.level)]
-            held = yield names, [*head, *fresh]
+            held = yield _names(request), [*head, *fresh]
             if held == _RECORDED:
                 for point, result in zip(points, results, strict=True):
                     judgement.results[point.position] = result
@@ -171,23 +184,33 @@ class Recorder:
                 stored[key] = digest, Entry.model_validate_json(entry).result
 
 
+def _names(request: AddplotRequest) -> list[str]:
+    return [keys.entry("basemap", request.basemap_id), *keys.monitoring(request.basemap_id)]
+
+
 def _identity(
     request: AddplotRequest, judgement: Judgement, position: int, call_id: str | None
 ) -> tuple[bytes, bytes]:
     """Without ids, a call that may run twice finds its own points by `call_id`."""
     if request.ids is None and call_id is None:
         return b"", b""
-    digest = b"%x" % zlib.crc32(judgement.features.values[position].astype("<f8").tobytes())
-    key = [request.stream, request.ids[position]] if request.ids else f"{call_id}:{position}"
-    return to_json(key), digest
+    values = judgement.features.values
+    digest = zlib.crc32(values[position].astype("<f8").tobytes())
+    if request.ids:
+        return to_json([request.stream, request.ids[position]]), b"%x" % digest
+    call = to_json([request.stream, request.false_alarm_rate, len(values)])
+    return to_json(f"{call_id}:{position}"), b"%x" % zlib.crc32(call, digest)
 
 
 def _repeated(
     request: AddplotRequest, point: _Point, digest: bytes, first: AddplotResult
 ) -> AddplotResult:
     if digest != point.digest:
-        name = f"ids: {request.ids[point.position]!r}" if request.ids else "Idempotency-Key: it"
-        raise ConflictError(f"{name} already names a different point")
+        if request.ids:
+            raise ConflictError(
+                f"ids: {request.ids[point.position]!r} already names a different point"
+            )
+        raise ConflictError("Idempotency-Key: it was already used for a different call")
     return first
 
 

@@ -1,11 +1,13 @@
 """The Celery app. Each child process imports this module and reads the same settings."""
 
+import logging
 import os
 import secrets
 import socket
 from contextlib import suppress
 from pathlib import Path
 
+from billiard.util import get_logger
 from celery import Task, signals
 from redis import RedisError
 
@@ -40,6 +42,12 @@ def _run_job(task: Task, job_id: str) -> None:
     run_job(store, job_id, holder=holder_of(task.request.id, os.getpid()))
 
 
+def _set_up_logs(**_: object) -> None:
+    configure_logs(settings.log_level)
+    pool_log = get_logger()
+    pool_log.handlers, pool_log.propagate = [], True
+
+
 def _prepare_child(**_: object) -> None:
     configure_logs(settings.log_level)
     warm_up()
@@ -48,13 +56,15 @@ def _prepare_child(**_: object) -> None:
 
 
 celery.task(name=TASK, bind=True)(_run_job)
-signals.setup_logging.connect(lambda **_: configure_logs(settings.log_level), weak=False)
+signals.setup_logging.connect(_set_up_logs)
 signals.worker_process_init.connect(_prepare_child)
 
 
 def run(concurrency: int) -> None:
     """Work until a signal says stop."""
     configure_logs(settings.log_level)
+    # A child that dies is routine here, and the jobs' own lines tell what became of its work.
+    logging.getLogger("celery.worker.request").setLevel(logging.CRITICAL)
     _give_way()
     store.open()
     queues = [DEFAULT_QUEUE, *map(method_queue, worker.methods)]

@@ -98,7 +98,8 @@ def _generate(store: Store, job_id: str, progress: Progress) -> None:
 
 def _addplot(store: Store, job_id: str, progress: Progress) -> None:
     request = store.jobs.request(job_id, AddplotRequest)
-    store.jobs.finish(job_id, to_json(store.monitor.addplot(request, job_id, progress)))
+    call_id, seal = store.jobs.state(job_id)["call_id"], partial(store.jobs.seal, job_id)
+    store.jobs.finish(job_id, to_json(store.monitor.addplot(request, call_id, progress, seal)))
 
 
 RUNNERS: dict[str, Callable[[Store, str, Progress], None]] = {

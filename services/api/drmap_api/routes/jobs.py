@@ -27,6 +27,6 @@ async def get_job(
 
 @router.delete("/{id}", response_model=Job)
 def cancel_job(id: Id, gateway: Context) -> Response:
-    """Cancel a job. One that has already ended stays as it is."""
+    """Cancel a job. One that has ended, or has begun to record points, is left as it is."""
     gateway.store.jobs.cancel(id)
     return job_response(*gateway.store.jobs.get(id))

@@ -30,6 +30,10 @@ def _by_position(text: object) -> object:
     return {position: value for position, _, value in pairs}
 
 
+def _parsed(value: object) -> object:
+    return parse_json(value.encode()) if isinstance(value, str) else value
+
+
 class Window(BaseModel):
     """How a batch's verdicts become one status."""
 
@@ -56,7 +60,7 @@ class Options(BaseModel):
     l2_normalization: bool = True
     id_columns: int | None = Field(None, ge=0)
     mapNo: int | None = None
-    detabn_options: Json[Window] | Window = Window()
+    detabn_options: Annotated[Window, BeforeValidator(_parsed)] = Window()
 
 
 @dataclass(frozen=True)
