@@ -115,7 +115,7 @@ def _addplot(outcome: Outcome) -> Section:
     rows = [
         [
             Entry(method),
-            Entry("its own transform" if own else "drmap"),
+            Entry("itself" if own else "drmap"),
             *(Entry(f"{np.median([p.readings[r] for p in seeds]):.2f}") for r in _READINGS),
         ]
         for (method, own), seeds in groups.items()
@@ -125,7 +125,8 @@ def _addplot(outcome: Outcome) -> Section:
         "added: by the method's own transform, if it has one, and by drmap on the same map.",
         Grid(
             "The radius ratio is the anomalies' distance from the map's centre, over the normal "
-            "rows': near 1, they are hidden among them. The controls' radius should be near 1.",
+            "rows': near 1, they are hidden among them. The controls' radius should be near 1. "
+            "drmap draws an anomaly toward the source it names, so a right one has an angle of 0.",
             ["Method", "Placed by", *_READINGS.values()],
             rows,
         ),

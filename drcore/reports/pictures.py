@@ -68,7 +68,7 @@ def name_groups(figure: Figure, names: Sequence[str], loose: bool = False) -> No
         dots = [Line2D([], [], color=colour, marker="o", linestyle="") for _, colour in keys]
         labels = [plain(name) for name, _ in keys]
         across = min(
-            len(keys), max(2, int(8 * figure.get_figwidth()) // (max(map(len, labels)) + 6))
+            len(keys), max(2, int(10 * figure.get_figwidth()) // (max(map(len, labels)) + 6))
         )
         figure.legend(dots, labels, loc="outside lower center", ncols=across, frameon=False)
 

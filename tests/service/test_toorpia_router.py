@@ -278,9 +278,4 @@ def test_the_published_addplot_test(toorpia, client):
         np.array(placed), abs=1e-9
     )
     exact = np.array(client.fit_basemap(arrays["data"]).coordinates)
-    print(
-        "against all digits:",
-        np.abs(exact - xy).max() / np.ptp(xy),
-        np.median(np.abs(exact - xy)) / np.ptp(xy),
-        sum(abnormal[10:]),
-    )
+    assert np.median(np.abs(exact - xy)) < 0.01 * np.ptp(xy)
