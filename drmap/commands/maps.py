@@ -132,7 +132,7 @@ def compare(
     default="drmap-benchmark",
     help="The folder for the report, the CSV files, and the maps that a rerun goes on from.",
 )
-@click.option("--quick", is_flag=True, help="Four methods, two seeds and the ends of each sweep.")
+@click.option("--quick", is_flag=True, help="Fewer methods, seeds, rows and sweep steps.")
 @click.option(
     "--maps",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
@@ -159,10 +159,10 @@ def benchmark(
     from drmap.commands.printing import print_notes, print_table, progress_bar
 
     names = methods.split(",") if methods else QUICK_METHODS if quick else OPEN_METHODS
-    plan, published = (
-        Plan(names, 2 if quick else 3, sweep_seeds, quick),
-        published_figures(maps) if maps else {},
-    )
+    # Maps from elsewhere fit only the sets of the published size.
+    size = {"n_rows": 500, "n_columns": 768} if quick and not maps else {}
+    plan = Plan(names, 2 if quick else 3, sweep_seeds, quick, size)
+    published = published_figures(maps) if maps else {}
     with progress_bar("Benchmark", logged=True) as progress:
         outcomes = run_plan(plan, output / "maps", maps, processes or thread_count(), progress)
     write_csvs(outcomes, output)

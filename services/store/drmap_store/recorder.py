@@ -23,9 +23,9 @@ from drcore.monitor.drift import Judgement, Stream
 from drcore.monitor.results import AddplotResult
 from drcore.parallel import spans
 from drmap_schemas.addplot import AddplotRequest, Entry
-from drmap_schemas.problems import ConflictError, NotFoundError
+from drmap_schemas.problems import ConflictError, NotFoundError, UnavailableError
 from drmap_store import keys
-from drmap_store.settings import StoreSettings
+from drmap_store.settings import PATIENCE_SECONDS, StoreSettings
 
 PIECE = 1000
 _TURNS = 256
@@ -115,7 +115,15 @@ class Recorder:
         async with turn if request.stream else nullcontext():
             with suppress(StopIteration):
                 while True:
-                    held = await self._append_async(*steps.send(held))
+                    held = await self._append_soon(steps.send(held))
+
+    async def _append_soon(self, call: Call) -> object:
+        """One timer for the whole call: redis-py's own would start a task for each write."""
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                return await self._append_async(*call)
+        except TimeoutError:
+            raise UnavailableError("Redis does not answer") from None
 
     def _steps(self, request: AddplotRequest, judgement: Judgement, call_id: str | None) -> Steps:
         points = [

@@ -3,6 +3,9 @@ from typing import Annotated, Literal
 from pydantic import Field, PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+PATIENCE_SECONDS = 5
+"""How long Redis may take to answer."""
+
 
 class StoreSettings(BaseSettings):
     """Each field is read from `DRMAP_` and its name in capitals."""

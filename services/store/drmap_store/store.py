@@ -22,24 +22,29 @@ from drmap_store.leases import Leases
 from drmap_store.monitor import Monitor
 from drmap_store.numbered import Numbered
 from drmap_store.recorder import Recorder
-from drmap_store.settings import StoreSettings
+from drmap_store.settings import PATIENCE_SECONDS, StoreSettings
 from drmap_store.workers import Workers
-
-_PATIENCE_SECONDS = 5
 
 
 class Store:
     def __init__(self, settings: StoreSettings) -> None:
         # No silent retries: a write whose reply was lost may have happened.
         options: dict[str, Any] = {
-            "socket_timeout": _PATIENCE_SECONDS,
-            "socket_connect_timeout": _PATIENCE_SECONDS,
+            "socket_connect_timeout": PATIENCE_SECONDS,
             "socket_read_size": 1 << 18,
             "max_connections": 1000,
         }
-        self.redis = Redis.from_url(settings.redis_url, retry=Retry(NoBackoff(), 0), **options)
+        self.redis = Redis.from_url(
+            settings.redis_url,
+            retry=Retry(NoBackoff(), 0),
+            socket_timeout=PATIENCE_SECONDS,
+            **options,
+        )
         self.async_redis = AsyncRedis.from_url(
-            settings.redis_url, retry=AsyncRetry(NoBackoff(), 0), **options
+            settings.redis_url,
+            retry=AsyncRetry(NoBackoff(), 0),
+            socket_timeout=None,
+            **options,
         )
         self.datasets = Datasets(self.redis)
         self.basemaps = Basemaps(self.redis, settings.cache_bytes)

@@ -11,6 +11,7 @@ from redis.backoff import NoBackoff
 from drmap_schemas.addplot import Record
 from drmap_store import keys
 from drmap_store.history import record_of
+from drmap_store.settings import PATIENCE_SECONDS
 
 _CHECK_MILLISECONDS = 2000
 _READ = 200
@@ -19,7 +20,10 @@ _READ = 200
 class Watcher:
     def __init__(self, redis_url: str) -> None:
         self._redis = Redis.from_url(
-            redis_url, socket_timeout=5, retry=Retry(NoBackoff(), 0), max_connections=10_000
+            redis_url,
+            socket_timeout=PATIENCE_SECONDS,
+            retry=Retry(NoBackoff(), 0),
+            max_connections=10_000,
         )
 
     async def job_end(self, job_id: str, seconds: float) -> None:

@@ -140,7 +140,7 @@ export class MapView {
       pen.arc(x, y, size, 0, FULL_TURN);
       pen.strokeStyle = pen.fillStyle = colour;
       pen.stroke();
-      if (dashes.length) pen.fillText(text, x + 0.71 * size + 3, y + 0.71 * size + 10);
+      if (dashes.length) pen.fillText(text, x + 0.97 * size + 5, y + 0.26 * size);
       else pen.fillText(text, x - pen.measureText(text).width / 2, y - size - 5);
     };
     for (let ratio = 2; ratio * unit < 1.5 * Math.max(...this.reach); ratio *= 2) {
