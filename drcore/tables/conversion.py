@@ -1,6 +1,9 @@
 """From columns of text to numbers. What Arrow cannot convert at once is read word by word."""
 
+import re
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +13,7 @@ import pyarrow.csv
 from drcore.arrays import Floats, sample_rows
 from drcore.errors import InputError
 from drcore.tables.assembly import Column, settled
-from drcore.tables.reading import Delimiter
+from drcore.tables.reading import Delimiter, Reading
 from drcore.tables.spellings import (
     EXACT_DIGITS,
     MISSING,
@@ -24,7 +27,36 @@ from drcore.tables.spellings import (
 from drcore.tables.table import Text
 
 _SAMPLE_CELLS, _ID_ROWS = 4000, 1000
+_PLAIN_ROWS = 12
+_PLAIN = {mark: re.compile(rf"(-?\d+([{mark}]\d+)?(e[-+]?\d+)?)?") for mark in ".,"}
 _SWAP = bytes.maketrans(b",.", b".,")
+
+
+class PlainNumbers(NamedTuple):
+    decimal: Decimal
+    columns: list[int]
+
+
+def plain_numbers(
+    rows: Sequence[list[str]], delimiter: Delimiter, reading: Reading
+) -> PlainNumbers | None:
+    """The columns that start with nothing but plain numbers, if those show their decimal mark.
+
+    Arrow converts these as it splits, and fails if a later cell is anything else.
+    """
+    if reading.missing or not (rows := [row for row in rows[:_PLAIN_ROWS] if any(row)]):
+        return None
+    decimal = reading.decimal or decimal_of(cell for row in rows for cell in row[:100])[0]
+    if decimal is None or decimal == delimiter:
+        return None
+    pattern = _PLAIN[decimal]
+    columns = [
+        k
+        for k, cells in enumerate(zip(*rows, strict=False))
+        if cells[0] and not EXACT_DIGITS.fullmatch(cells[0]) and all(map(pattern.fullmatch, cells))
+    ]
+    shown = reading.decimal or any(decimal in rows[0][k] for k in columns)
+    return PlainNumbers(decimal, columns) if columns and shown else None
 
 
 def find_decimal(cells: pa.Table, delimiter: Delimiter) -> tuple[Decimal | None, str]:
@@ -49,6 +81,8 @@ def find_decimal(cells: pa.Table, delimiter: Delimiter) -> tuple[Decimal | None,
 def read_column(
     cells: pa.ChunkedArray, decimal: Decimal | None, missing: tuple[str, ...]
 ) -> Column:
+    if cells.type == pa.float64():
+        return np.asarray(cells)
     if missing:
         words = pa.array([word.lower() for word in missing])
         cells = pc.if_else(

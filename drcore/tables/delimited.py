@@ -17,7 +17,7 @@ from bs4.dammit import UnicodeDammit
 from drcore.errors import InputError
 from drcore.parallel import spans, spread
 from drcore.tables.assembly import assemble, noted
-from drcore.tables.conversion import find_decimal, read_column
+from drcore.tables.conversion import PlainNumbers, find_decimal, plain_numbers, read_column
 from drcore.tables.delimiters import CHARACTERS, find_delimiter, head_of, rows_of
 from drcore.tables.layout import Layout, Row, filled_width, find_layout, is_value
 from drcore.tables.limits import check_cells, check_unpacked
@@ -47,12 +47,21 @@ def read_delimited(content: bytes, reading: Reading) -> Table:
         check_cells(min(lines, marks + 1), layout.width)
         # Only a file whose lines all have their delimiters may skip the even-handed way below.
         if delimiter != "space" and length >= layout.width and 2 * marks >= lines * (length - 1):
-            with suppress(pa.ArrowInvalid):
-                cells = _split(content, CHARACTERS[delimiter], layout.start, length)
-                if _is_regular(cells, layout) and _is_plainly_quoted(
-                    content, lines - layout.start - len(cells)
-                ):
-                    return _table(cells, layout, reading, Origin(), delimiter)
+            plain = plain_numbers(head[layout.start :], delimiter, reading)
+            for numbers in [plain, None] if plain else [None]:
+                with suppress(pa.ArrowInvalid):
+                    cells = _split(content, CHARACTERS[delimiter], layout.start, length, numbers)
+                    within_cells = lines - layout.start - len(cells)
+                    if not _is_regular(cells, layout) or not _is_plainly_quoted(
+                        content, within_cells
+                    ):
+                        break
+                    known = (
+                        reading.model_copy(update={"decimal": numbers.decimal})
+                        if numbers
+                        else reading
+                    )
+                    return _table(cells, layout, known, Origin(), delimiter)
         rows = rows_of(content, delimiter)
         return read_rows(rows, reading, len(content), layout, delimiter)
     except csv.Error as error:
@@ -127,9 +136,11 @@ def _count(content: bytes, character: str) -> int:
     )
 
 
-def _split(content: bytes, delimiter: str, skip: int, width: int) -> pa.Table:
-    """Every cell as text, and null where it is empty."""
-    names = default_names(width)
+def _split(
+    content: bytes, delimiter: str, skip: int, width: int, numbers: PlainNumbers | None = None
+) -> pa.Table:
+    """Every cell as text, but for `numbers`, and null where it is empty."""
+    names, typed = default_names(width), numbers.columns if numbers else ()
     return pyarrow.csv.read_csv(
         pa.py_buffer(content),
         pyarrow.csv.ReadOptions(
@@ -140,7 +151,9 @@ def _split(content: bytes, delimiter: str, skip: int, width: int) -> pa.Table:
         ),
         pyarrow.csv.ConvertOptions(
             check_utf8=False,
-            column_types=dict.fromkeys(names, pa.string()),
+            column_types=dict.fromkeys(names, pa.string())
+            | {names[k]: pa.float64() for k in typed if k < width},
+            decimal_point=numbers.decimal if numbers else ".",
             null_values=[""],
             strings_can_be_null=True,
         ),
@@ -150,13 +163,19 @@ def _split(content: bytes, delimiter: str, skip: int, width: int) -> pa.Table:
 def _is_regular(cells: pa.Table, layout: Layout) -> bool:
     """Whether no row needs a closer look: none is blank, too long or a remark."""
     width, first = layout.width, cells.column(0)
-    if layout.names and layout.names[0] and pc.any(pc.equal(first, layout.names[0])).as_py():
+    if (
+        layout.names
+        and first.type == pa.string()
+        and pc.any(pc.equal(first, layout.names[0])).as_py()
+    ):
         return False
     if not len(cells) or any(c.null_count < len(cells) for c in cells.columns[width:]):
         return False
     blank = None
     for column in cells.columns[min(1, width - 1) : width]:
-        empty = pc.fill_null(pc.equal(pc.utf8_trim_whitespace(column), ""), True)
+        empty = column.is_null()
+        if column.type == pa.string():
+            empty = pc.fill_null(pc.equal(pc.utf8_trim_whitespace(column), ""), True)
         blank = empty if blank is None else pc.and_(blank, empty)
         if not pc.any(blank).as_py():
             return True
@@ -206,5 +225,5 @@ def _table(
     return assemble(columns, layout.names, origin)
 
 
-def _is_summary(cell: str | None, column: pa.ChunkedArray) -> bool:
-    return bool(_SUMMARY.fullmatch(cell or "")) and pc.sum(pc.equal(column, cell)).as_py() == 1
+def _is_summary(cell: object, column: pa.ChunkedArray) -> bool:
+    return bool(_SUMMARY.fullmatch(str(cell))) and pc.sum(pc.equal(column, cell)).as_py() == 1

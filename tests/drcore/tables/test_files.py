@@ -88,6 +88,14 @@ def test_any_table_of_numbers_comes_back_exactly(seed, marks, header):
     assert read_table(text.encode()).values.tolist() == rows.tolist()
 
 
+@pytest.mark.parametrize(
+    ("late", "expected"), [("1.234,5", 1234.5), ("1.234", 1234), ("n/a", None), ("oops", "oops")]
+)
+def test_a_cell_far_below_the_plain_ones_is_still_read(late, expected):
+    table = read_table(("a;b\n" + 300 * "1,5;2,5\n" + f"{late};1\n").encode())
+    assert table.row(300) == [expected, 1]
+
+
 def test_a_label_file_may_have_a_header():
     assert read_vector(b"mode\nidle\nrun\n", "labels", 2).tolist() == ["idle", "run"]
     assert read_vector(b"idle fast\nrun\n", "labels", 2).tolist() == ["idle fast", "run"]
