@@ -1,4 +1,4 @@
-"""Exact ranks of many distances from one vectorised integer sort.
+"""Exact ranks of many distances from one integer sort.
 
 Each distance becomes a 64-bit fixed-point number whose lowest bits make way for its index, so
 that sorting the numbers also yields the order. The displaced bits are kept aside and consulted
@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from drcore.arrays import Floats
 from drcore.kernels import kernel
-from drcore.parallel import spans, spread, thread_count
+from drcore.metrics.sorting import Keys, sort_by_counting, sort_keys
+from drcore.parallel import spans, spread
 
-Keys = NDArray[np.uint64]
 Ranks = NDArray[np.uint32]
 
 HALF = np.uint64(32)
@@ -55,7 +55,7 @@ def rank_in_place(values: Floats, tolerance: float) -> Ranking:
         lambda s: _pack(values[s], order[s], ranks[s], s.start, scale, index_mask),
         spans(len(values), PIECE),
     )
-    _sort(order, thread_count())
+    sort_keys(order)
     spread(
         lambda s: _settle(order[s], s.start, ranks, index_mask, gap),
         unsplit_spans(order, index_mask, gap + index_mask),
@@ -70,17 +70,6 @@ def unsplit_spans(order: Keys, ignored: np.uint64, gap: np.uint64) -> list[slice
     while edges[-1] < len(order):
         edges.append(_next_break(order, min(edges[-1] + PIECE, len(order)), ignored, gap))
     return [slice(start, stop) for start, stop in pairwise(edges)]
-
-
-def _sort(keys: Keys, n_threads: int) -> None:
-    if n_threads == 1 or len(keys) < PIECE:
-        keys.sort()
-        return
-    left_threads = n_threads // 2
-    middle = len(keys) * left_threads // n_threads
-    keys.partition(middle)
-    halves = [(keys[:middle], left_threads), (keys[middle:], n_threads - left_threads)]
-    spread(lambda half: _sort(*half), halves)
 
 
 @kernel
@@ -138,7 +127,7 @@ def _order_exactly(keys: Keys, displaced: Ranks, index_mask: np.uint64) -> None:
             run[i] = (np.uint64(displaced[index]) << HALF) | index
             in_order &= i == 0 or run[i - 1] < run[i]
         if not in_order:
-            run.sort()
+            sort_by_counting(run)
         for i in range(len(run)):
             run[i] = shared_bits | (run[i] & LOW_HALF)
         first = stop

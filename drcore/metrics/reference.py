@@ -8,7 +8,8 @@ import numpy as np
 from drcore.arrays import Floats, Ints
 from drcore.kernels import kernel
 from drcore.metrics.near_band import FALLBACK_PERCENT, N_BINS, Profile, valley_radius
-from drcore.metrics.ranking import HALF, LOW_HALF, Keys, Ranks, rank_in_place, tie_tolerance
+from drcore.metrics.ranking import HALF, LOW_HALF, Ranks, rank_in_place, tie_tolerance
+from drcore.metrics.sorting import Keys
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,9 @@ import numpy as np
 
 from drcore.arrays import Floats, Ints
 from drcore.kernels import kernel
-from drcore.metrics.ranking import HALF, LOW_HALF, Keys, Ranking, Ranks, unsplit_spans
+from drcore.metrics.ranking import HALF, LOW_HALF, Ranking, Ranks, unsplit_spans
 from drcore.metrics.readings import NO_ORDER, Reading, Readings
+from drcore.metrics.sorting import Keys
 from drcore.parallel import spread
 
 

@@ -1,0 +1,164 @@
+"""Sorting many 64-bit keys in place, on all threads.
+
+Keys are dealt by value into buckets that fit the cache, and each bucket is sorted by counting.
+NumPy's sort uses one thread, and its AVX-512 form is ten times slower than this on AMD's Zen 4.
+Indices are unsigned here, which spares the kernels a check for negative ones.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drcore.kernels import kernel
+from drcore.parallel import spread, thread_count
+
+Keys = NDArray[np.uint64]
+Slots = NDArray[np.uint64]
+Counts = NDArray[np.uint32]
+Table = NDArray[np.uint16]
+
+_ONE = np.uint64(1)
+_CACHED_KEYS = 1 << 17
+_BUCKET_KEYS = 1 << 15
+_MOST_BUCKETS = 1 << 10
+_CELLS = 1 << 14
+_CROWD = 24
+
+
+def sort_keys(keys: Keys) -> None:
+    if len(keys) <= _CACHED_KEYS:
+        sort_by_counting(keys)
+    elif len(buckets := _deal(keys)) > 1:
+        spread(sort_keys, buckets)
+
+
+def _deal(keys: Keys) -> list[Keys]:
+    """Arrange the keys in rising buckets of about one size. Only equal keys give a single one."""
+    n_threads = min(thread_count(), len(keys) // _BUCKET_KEYS)
+    shares = np.array_split(keys, n_threads)
+    extremes = np.array(spread(_extremes, shares), np.uint64)
+    low, shift = extremes.min(), np.uint64(_cell_bits(np.ptp(extremes), _CELLS))
+    counts = np.array(spread(lambda share: _count(share, low, shift, _CELLS), shares)).sum(axis=0)
+    bucket_of, edges = _buckets(counts, max(_BUCKET_KEYS, len(keys) // _MOST_BUCKETS))
+
+    def fill(heads: Slots, ends: Slots) -> None:
+        _swap_home(keys, low, shift, bucket_of, heads, ends)
+
+    # Each thread fills its own stripe of every bucket, and one then places what found no room.
+    stripes = np.linspace(edges[:-1], edges[1:], n_threads + 1).astype(np.uint64)
+    heads = stripes[:-1].copy()
+    spread(lambda thread: fill(heads[thread], stripes[thread + 1]), range(n_threads))
+    fill(_join_stripes(keys, stripes, heads), stripes[-1])
+    return np.split(keys, stripes[0, 1:])
+
+
+def _buckets(counts: Slots, size: int) -> tuple[Table, Slots]:
+    """Group cells into buckets of about `size` keys: each cell's bucket, and the buckets' edges."""
+    cells = np.flatnonzero(counts)
+    before = np.cumsum(counts[cells], dtype=np.int64) - counts[cells]
+    opens = np.zeros(len(counts), bool)
+    opens[cells] = (np.diff(before // size, prepend=-1) > 0) | (counts[cells] > size)
+    edges = np.append(before[opens[cells]], counts.sum(dtype=np.int64))
+    return np.cumsum(opens, dtype=np.uint16) - 1, edges.astype(np.uint64)
+
+
+@kernel
+def _extremes(keys: Keys) -> tuple[np.uint64, np.uint64]:
+    low = high = keys[0]
+    for i in range(len(keys)):
+        low, high = min(low, keys[i]), max(high, keys[i])
+    return low, high
+
+
+@kernel
+def _cell_bits(width: np.uint64, n_cells: int) -> np.uint64:
+    """How many low bits to drop, for values from 0 to `width` to fall into `n_cells`."""
+    shift = np.uint64(0)
+    while width >> shift >= np.uint64(n_cells):
+        shift += _ONE
+    return shift
+
+
+@kernel
+def _count(keys: Keys, low: np.uint64, shift: np.uint64, n_cells: int) -> Counts:
+    counts = np.zeros(n_cells, np.uint32)
+    for i in range(len(keys)):
+        counts[(keys[i] - low) >> shift] += 1
+    return counts
+
+
+@kernel
+def _swap_home(
+    keys: Keys, low: np.uint64, shift: np.uint64, bucket_of: Table, heads: Slots, ends: Slots
+) -> None:
+    """Move keys to their buckets' heads, and advance those, until most find no room."""
+    moved, refused = 1, 0
+    while moved > refused:
+        moved = refused = 0
+        for bucket in range(len(heads)):
+            # A key that is swapped in waits for the next round, so no load waits for another.
+            for slot in range(heads[bucket], ends[bucket]):
+                key = keys[slot]
+                home = bucket_of[(key - low) >> shift]
+                head = heads[home]
+                if head < ends[home]:
+                    keys[slot], keys[head] = keys[head], key
+                    heads[home] = head + _ONE
+                    moved += 1
+                else:
+                    refused += 1
+
+
+@kernel
+def _join_stripes(keys: Keys, starts: Slots, heads: Slots) -> Slots:
+    """Bring each bucket's placed keys together at its start. Returns where they end."""
+    joined: Slots = heads[0].copy()
+    for stripe in range(1, len(heads)):
+        for bucket in range(len(joined)):
+            front, start, head = joined[bucket], starts[stripe, bucket], heads[stripe, bucket]
+            for i in range(min(start - front, head - start)):
+                keys[front + i], keys[head - i - _ONE] = keys[head - i - _ONE], keys[front + i]
+            joined[bucket] += head - start
+    return joined
+
+
+@kernel
+def sort_by_counting(keys: Keys) -> None:
+    """Sort on this thread, with a copy: count keys into fine cells, and crowded cells again."""
+    crowds = [keys]
+    while crowds:
+        crowd = crowds.pop()
+        if len(crowd) <= _CROWD:
+            continue
+        low, high = _extremes(crowd)
+        if low == high:
+            continue
+        shift = _cell_bits(high - low, 2 * len(crowd))
+        slots, before = _count(crowd, low, shift, int((high - low) >> shift) + 1), 0
+        for cell in range(len(slots)):
+            count, slots[cell] = slots[cell], before
+            if count > _CROWD:
+                crowds.append(crowd[before : before + count])
+            before += count
+        for key in crowd.copy():
+            cell = (key - low) >> shift
+            crowd[slots[cell]] = key
+            slots[cell] += 1
+    _sort_by_insertion(keys)
+
+
+@kernel
+def _sort_by_insertion(keys: Keys) -> None:
+    # The two largest so far stay in registers, so the usual short move needs no branch.
+    second = largest = np.uint64(0)
+    for i in range(np.uint64(len(keys))):
+        key = keys[i]
+        third = min(key, second)
+        second, largest = max(second, min(key, largest)), max(key, largest)
+        if i >= 2:
+            slot = i - _ONE - _ONE
+            while slot and keys[slot - _ONE] > third:
+                keys[slot] = keys[slot - _ONE]
+                slot -= _ONE
+            keys[slot] = third
+    if len(keys) >= 2:
+        keys[-2], keys[-1] = second, largest
