@@ -13,6 +13,8 @@ RUN pip install --no-cache-dir --constraint /src/constraints.txt uv \
 USER drmap
 WORKDIR /home/drmap
 ENV NUMBA_CACHE_DIR=/home/drmap/.cache/numba PYTHONUNBUFFERED=1
+# As `drmap serve` sets them: freed buffers are kept for the next call.
+ENV MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=67108864
 # Compiled here, a new container is ready in seconds.
 RUN python -c "from drcore.warmup import warm_up; warm_up()"
 

@@ -25,7 +25,7 @@ from drcore.tables.matrices import Matrix
 from drcore.tables.reading import ReadingChoices
 from drcore.tables.roles import Role
 from drcore.tables.vectors import Vector
-from drmap.encoding import encode
+from drmap.encoding import encode, multipart
 from drmap.transport import ServiceError, Transport
 from drmap_schemas.addplot import AddplotReply, AddplotRequest, Record
 from drmap_schemas.base import Page, Request
@@ -231,10 +231,8 @@ class Client:
             file.write(self._call("GET", _path("basemap", basemap_id, "export")).content)
 
     def import_basemap(self, path: str | os.PathLike[str], *, name: str = "") -> Basemap:
-        files = {"file": Path(path).read_bytes()}
-        return Basemap.model_validate_json(
-            self._call("POST", "/basemap/import", files=files, data={"name": name}).content
-        )
+        body = multipart({"name": name}, {"file": Path(path).read_bytes()})
+        return Basemap.model_validate_json(self._call("POST", "/basemap/import", **body).content)
 
     def methods(self) -> list[MethodInfo]:
         return self._get("/methods", list[MethodInfo])

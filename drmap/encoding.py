@@ -52,7 +52,12 @@ def encode(request_type: type[Request], fields: dict[str, Any]) -> dict[str, Any
         return {"content": _json(fields | parts), "headers": {"Content-Type": "application/json"}}
     files |= {name: _file(part) for name, part in parts.items()}
     form = {k: v if isinstance(v, str) else _json(v).decode() for k, v in fields.items()}
-    return {"data": form, "files": files}
+    return multipart(form, files)
+
+
+def multipart(form: dict[str, str], files: dict[str, bytes]) -> dict[str, Any]:
+    """httpx sends a file in pieces. Of bytes it copies all the rest after each piece."""
+    return {"data": form, "files": {name: io.BytesIO(content) for name, content in files.items()}}
 
 
 def _json(value: Any) -> bytes:

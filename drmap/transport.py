@@ -1,8 +1,6 @@
 """The client's HTTP: problems become errors, and what is safe to repeat is repeated."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import httpx
@@ -63,23 +61,16 @@ class Transport:
         )
         return retrying(self._send, method, path, stream, parts)
 
-    @contextmanager
-    def reaching(self) -> Iterator[None]:
-        try:
-            yield
-        except httpx.TransportError as error:
-            cause = UnavailableError(f"no answer from the service at {self.url}: {error}")
-            raise ServiceError(Problem.of(cause)) from error
-
     def _send(self, method: str, path: str, stream: bool, parts: dict[str, Any]) -> httpx.Response:
-        with self.reaching():
-            response = self._http.send(
-                self._http.build_request(method, path, **parts), stream=stream
-            )
-            self._reached = True
+        try:
+            request = self._http.build_request(method, path, **parts)
+            response, self._reached = self._http.send(request, stream=stream), True
             if response.is_success:
                 return response
             response.read()
+        except httpx.TransportError as error:
+            cause = UnavailableError(f"no answer from the service at {self.url}: {error}")
+            raise ServiceError(Problem.of(cause)) from error
         if response.headers.get("content-type") == "application/problem+json":
             raise ServiceError(Problem.model_validate_json(response.content))
         kind = UnavailableError if response.status_code in (502, 503, 504) else DrmapError

@@ -10,6 +10,8 @@ from functools import partial
 
 # -P keeps files in the current folder from being imported in place of ours.
 PYTHON = (sys.executable, "-P")
+# glibc would hand a call's buffers back to the system, and the next call would fault them in again.
+_KEPT_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 
 
 class Part:
@@ -18,7 +20,7 @@ class Part:
         name: str,
         command: Sequence[str],
         *,
-        env: Mapping[str, str] | None = None,
+        env: Mapping[str, str] = os.environ,
         stop_signal: signal.Signals = signal.SIGTERM,
         grace_seconds: float = 10,
         hold: Sequence[int] = (),
@@ -31,7 +33,7 @@ class Part:
             [*PYTHON, "-m", "drmap.launcher.tether", *terms, *command],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,  # Only Celery's banners; all parts log to stderr.
-            env=env,
+            env={**_KEPT_MEMORY, **env},
             pass_fds=hold,
         )
         self._tether = self._start()

@@ -1,13 +1,16 @@
 import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import httpx
 import pytest
 
+import drcore
 from drmap import Client, ServiceError
 from tests.support.cluster import Cluster, fault_run
 from tests.support.data import blobs, npy
 from tests.support.jobs import start_long_fit, wait_until_running
-from tests.support.processes import wait_for
+from tests.support.processes import Server, wait_for
 
 ROWS = blobs(100)[0]
 
@@ -96,6 +99,54 @@ def test_a_job_whose_message_is_lost_is_queued_again_and_the_queue_has_a_limit(c
     for job_id in busy:
         client.cancel(job_id)
     assert {client.job(job_id, wait=60).status for job_id in waiting} == {"done"}
+
+
+def on_disk(cluster, rows):
+    logs = cluster.folder.glob("appendonlydir/*.aof")
+    return any(rows.tobytes()[-4000:] in log.read_bytes() for log in logs)
+
+
+@contextmanager
+def restarting_redis_before_a_worker_is_free(cluster, client):
+    busy = [start_long_fit(cluster.urls[0]) for _ in range(2)]
+    wait_for(lambda: all(client.job(job_id).status == "running" for job_id in busy))
+    yield
+    cluster.kill("redis")
+    cluster.start("redis")
+    cluster.await_ready()
+    for job_id in busy:
+        client.cancel(job_id)
+
+
+def test_the_data_of_a_score_that_is_answered_at_once_never_reaches_the_disk(cluster, client):
+    rows = blobs(300, seed=11)[0]
+    assert client.score(rows, rows[:, :2]) == drcore.score(rows, rows[:, :2])
+    assert not on_disk(cluster, rows)
+
+
+@pytest.mark.parametrize("prefer", ["respond-async", ""])
+def test_a_score_that_got_a_202_outlives_redis(cluster, client, prefer):
+    rows = blobs(300, 500, seed=12 + len(prefer))[0]
+    parts = {"files": {"data": npy(rows), "embedding": npy(rows[:, :2])}, "trust_env": False}
+    with (
+        Server("api", **cluster.variables, DRMAP_WAIT_SECONDS="0.2") as hasty,
+        restarting_redis_before_a_worker_is_free(cluster, client),
+    ):
+        reply = httpx.post(f"{hasty.url}/score", **parts, headers={"Prefer": prefer})
+        assert (reply.status_code, on_disk(cluster, rows)) == (202, True)
+    job = client.job(reply.json()["id"], wait=60)
+    assert job.result["metrics"] == drcore.score(rows, rows[:, :2]).metrics
+
+
+def test_the_client_sends_a_score_again_whose_data_redis_lost(cluster, client):
+    rows = blobs(300, seed=13)[0]
+    with ThreadPoolExecutor() as pool:
+        with restarting_redis_before_a_worker_is_free(cluster, client):
+            report = pool.submit(client.score, rows, rows[:, :2])
+            wait_for(lambda: cluster.redis.zcard("drmap:open_jobs") == 3)
+            first = max(cluster.redis.zrange("drmap:open_jobs", 0, -1)).decode()
+        assert report.result() == drcore.score(rows, rows[:, :2])
+    assert client.job(first).error.code == "unavailable"
 
 
 def post(cluster, path, **parts):

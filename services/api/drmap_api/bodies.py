@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from http import HTTPStatus
 from pathlib import PurePath
-from typing import Any
+from typing import Any, cast
 
 import fastapi
 from anyio import BrokenWorkerProcess, to_process, to_thread
@@ -63,9 +63,15 @@ async def receive(http: fastapi.Request) -> Body:
             name += f".{len(fields)}"
         if name in fields:
             raise InputError(f"{name}: given twice; expected one value or one file")
-        fields[name] = await value.read() if isinstance(value, UploadFile) else value
+        fields[name] = _content(value) if isinstance(value, UploadFile) else value
     await form.close()
     return fields
+
+
+def _content(upload: UploadFile) -> bytes:
+    # `read` would copy it. Despite its name, `_file` is documented.
+    spooled: Any = upload.file
+    return cast(bytes, spooled._file.getvalue())
 
 
 async def parse(body: Body, request_type: type[SomeRequest], store: Store) -> SomeRequest:

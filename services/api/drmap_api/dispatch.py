@@ -8,15 +8,13 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
-from drcore.errors import InputError, MethodUnavailableError
-from drcore.methods.base import Method
+from drcore.errors import InputError
 from drmap_api.context import gateway_of
 from drmap_api.problems import problem_response
 from drmap_schemas.base import Request
 from drmap_schemas.jobs import Job, Kind
-from drmap_schemas.problems import ConflictError, UnavailableError
-from drmap_store import Store
-from drmap_store.broker import DEFAULT_QUEUE, method_queue
+from drmap_schemas.problems import ConflictError
+from drmap_store.broker import DEFAULT_QUEUE
 from drmap_store.jobs import Call
 
 _LONGEST_KEY = 200
@@ -50,18 +48,6 @@ def call_of(http: fastapi.Request) -> Call:
     return Call(http.state.request_id, key or None)
 
 
-def queue_for(method: Method, n_rows: int, store: Store) -> str:
-    """Refuses a fit that no worker could do."""
-    method.check_size(n_rows)
-    if method.extra and method.name not in (offered := store.workers.methods()):
-        if not offered:
-            raise UnavailableError("no worker is ready")
-        raise MethodUnavailableError(
-            f"method: no worker has {method.name}; on a worker, {method.setup()}, then restart it"
-        )
-    return method_queue(method.name)
-
-
 async def run_on_worker(
     http: fastapi.Request,
     kind: Kind,
@@ -72,13 +58,17 @@ async def run_on_worker(
     success: HTTPStatus = HTTPStatus.OK,
 ) -> fastapi.Response:
     gateway = gateway_of(http)
-    jobs = gateway.store.jobs
-    job_id = await run_in_threadpool(jobs.submit, kind, request, call_of(http), queue, parts)
+    jobs, waits = gateway.store.jobs, not prefers_async(http)
+    # A score changes nothing, so until a 202 promises it, its data need not wait for the disk.
+    on_disk = kind != "score" or not waits
+    job_id = await run_in_threadpool(
+        jobs.submit, kind, request, call_of(http), queue, parts, on_disk
+    )
     http.state.job_id = job_id
-    if not prefers_async(http):
-        await gateway.watcher.job_end(job_id, gateway.settings.wait_seconds)
+    if not (waits and await gateway.watcher.job_end(job_id, gateway.settings.wait_seconds)):
+        await run_in_threadpool(jobs.secure, job_id)
     job, result = await run_in_threadpool(jobs.get, job_id)
-    if prefers_async(http) or not job.ended:
+    if not (waits and job.ended):
         response = job_response(job, result, HTTPStatus.ACCEPTED)
         response.headers["Location"] = f"/jobs/{job.id}"
         return response

@@ -2,6 +2,8 @@
 
 Chunks are first staged with an expiry. The batch that stores whatever refers to them makes
 them permanent, so a writer that dies halfway leaves nothing behind.
+
+A blob can be kept out of Redis's file on disk, for as long as nobody has been promised it.
 """
 
 import math
@@ -16,7 +18,7 @@ from redis import Redis, RedisError
 from drcore.tables.table import Origin, Table
 from drmap_schemas.problems import ConflictError, UnavailableError
 from drmap_store import keys
-from drmap_store.batch import Batch
+from drmap_store.batch import EVEN_WHEN_FULL, Batch
 
 CHUNK_BYTES = 1_000_000
 _STAGING_SECONDS = 900
@@ -27,21 +29,33 @@ for _, key in ipairs(KEYS) do
     if left >= 0 and left <= {_STAGING_SECONDS} then redis.call('UNLINK', key) end
 end
 """
+_SET_IN_MEMORY = f"""
+redis.set_repl(redis.REPL_NONE)
+redis.call('SET', KEYS[1], ARGV[1], 'EX', {_STAGING_SECONDS})
+"""
+_WRITE_TO_DISK = f"""
+local chunk = redis.call('GET', KEYS[1])
+if not chunk then return 0 end
+{EVEN_WHEN_FULL}
+redis.call('SET', KEYS[1], chunk)
+return 1
+"""
+_LOST = "Redis lost a part of what was being stored"
 _REST = TypeAdapter(tuple[dict[int, tuple[str, ...]], Origin])
 
 
 class Blob(BaseModel):
     id: str
     size: int
+    on_disk: bool = True
 
     @property
     def chunks(self) -> list[str]:
         return [keys.chunk(self.id, number) for number in range(self.size // CHUNK_BYTES + 1)]
 
     def keep(self, batch: Batch, seconds: int | None = None) -> None:
-        lost = UnavailableError("Redis lost a part of what was being stored")
         for key in self.chunks:
-            batch.require(1, "EXISTS", key, otherwise=lost)
+            batch.require(1, "EXISTS", key, otherwise=UnavailableError(_LOST))
             batch.add(
                 *(
                     ["PERSIST", key]
@@ -68,38 +82,44 @@ class StoredTable(BaseModel):
 
 
 class Blobs:
-    def __init__(self, redis: Redis, staged: list[Blob] | None = None) -> None:
-        self._redis, self._staged = redis, [] if staged is None else staged
+    def __init__(self, redis: Redis, on_disk: bool = True) -> None:
+        self._redis, self._on_disk = redis, on_disk
+        self._staged: list[Blob] = []
 
     @contextmanager
-    def staging(self) -> Iterator["Blobs"]:
+    def staging(self, on_disk: bool = True) -> Iterator["Blobs"]:
         """Whatever is staged in the block, and not kept by its end, is dropped."""
-        staged: list[Blob] = []
+        blobs = Blobs(self._redis, on_disk)
         try:
-            yield Blobs(self._redis, staged)
+            yield blobs
         finally:
             with suppress(RedisError):  # Then the expiry does it.
-                chunks = [key for blob in staged for key in blob.chunks]
+                chunks = [key for blob in blobs._staged for key in blob.chunks]
                 self._redis.register_script(_DROP_UNKEPT)(chunks)
 
     def stage(self, content: bytes | memoryview, tail: bytes = b"") -> Blob:
         view = memoryview(content)
-        self._staged.append(blob := Blob(id=keys.new_id(), size=len(view) + len(tail)))
+        blob = Blob(id=keys.new_id(), size=len(view) + len(tail), on_disk=self._on_disk)
+        self._staged.append(blob)
         for number, key in enumerate(blob.chunks):
             start, stop = number * CHUNK_BYTES, (number + 1) * CHUNK_BYTES
             piece: bytes | memoryview = view[start:stop]
             if tail and stop > len(view):
                 piece = bytes(piece) + tail[max(start - len(view), 0) : stop - len(view)]
-            self._redis.set(key, piece, ex=_STAGING_SECONDS)
+            if blob.on_disk:
+                self._redis.set(key, piece, ex=_STAGING_SECONDS)
+            else:
+                self._redis.register_script(_SET_IN_MEMORY)([key], [piece])
         return blob
 
+    def write_to_disk(self, blob: Blob) -> None:
+        """For a blob that is kept, and was staged in memory only."""
+        write = self._redis.register_script(_WRITE_TO_DISK)
+        if not all(write([key]) for key in blob.chunks):
+            raise UnavailableError(_LOST)
+
     def read(self, blob: Blob) -> bytearray:
-        content = bytearray(blob.size)
-        for number, key in enumerate(blob.chunks):
-            piece = cast(bytes | None, self._redis.get(key))
-            if piece is None:
-                raise ConflictError("what this call needs was deleted while it was being read")
-            content[number * CHUNK_BYTES : (number + 1) * CHUNK_BYTES] = piece
+        self._read_into(memoryview(content := bytearray(blob.size)), blob)
         return content
 
     def stage_table(self, table: Table) -> StoredTable:
@@ -110,7 +130,16 @@ class Blobs:
         return StoredTable(blob=blob, dtype=values.dtype.str, shape=values.shape, names=table.names)
 
     def read_table(self, stored: StoredTable) -> Table:
-        content = self.read(stored.blob)
+        # Unlike a bytearray, this is not zeroed first, and gets huge pages.
+        self._read_into((content := np.empty(stored.blob.size, np.uint8)).data, stored.blob)
         values = np.frombuffer(content, stored.dtype, math.prod(stored.shape))
-        words, origin = _REST.validate_json(content[values.nbytes :])
+        words, origin = _REST.validate_json(content[values.nbytes :].tobytes())
         return Table(values.reshape(stored.shape), stored.names, words, origin)
+
+    def _read_into(self, content: memoryview, blob: Blob) -> None:
+        for number, key in enumerate(blob.chunks):
+            if (piece := cast(bytes | None, self._redis.get(key))) is None:
+                if not blob.on_disk:
+                    raise UnavailableError(_LOST)
+                raise ConflictError("what this call needs was deleted while it was being read")
+            content[number * CHUNK_BYTES : (number + 1) * CHUNK_BYTES] = piece

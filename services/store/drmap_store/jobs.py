@@ -11,6 +11,7 @@ from typing import Any, cast
 from redis import Redis, RedisError
 
 from drcore.errors import DrmapError
+from drcore.parallel import both
 from drmap_schemas.base import Request
 from drmap_schemas.jobs import Job, Kind, Status
 from drmap_schemas.problems import (
@@ -50,9 +51,16 @@ class Jobs:
         call: Call,
         queue: str = DEFAULT_QUEUE,
         parts: Sequence[str] = (),
+        on_disk: bool = True,
     ) -> str:
-        """Store and queue a job, and give its id. `parts` has the queue of each part."""
-        digest = f"{kind} {digest_of(request)}" if call.idempotency_key else ""
+        """Store and queue a job, and give its id. `parts` has the queue of each part.
+
+        Without `on_disk`, its inputs do not outlive Redis unless `secure` is called.
+        """
+
+        def digest() -> str:
+            return f"{kind} {digest_of(request)}" if call.idempotency_key else ""
+
         if earlier := self._earlier(call, digest):
             return earlier
         if self.count_open() + len(parts) >= (limit := self._settings.max_open_jobs):
@@ -66,14 +74,13 @@ class Jobs:
             )
         for opened in job_id, *part_ids:
             batch.add("ZADD", keys.OPEN_JOBS, due, opened)
-        if call.idempotency_key:
-            claim = keys.idempotency(call.idempotency_key)
-            batch.require(0, "EXISTS", claim)
-            batch.add(
-                "SET", claim, f"{digest} {job_id}", "EX", self._settings.job_retention_seconds
-            )
-        with self._blobs.staging() as blobs:
-            inputs = Inputs.stage(request, blobs)
+        with self._blobs.staging(on_disk) as blobs:
+            inputs, own_digest = both(lambda: Inputs.stage(request, blobs), digest)
+            if call.idempotency_key:
+                claim = keys.idempotency(call.idempotency_key)
+                seconds = self._settings.job_retention_seconds
+                batch.require(0, "EXISTS", claim)
+                batch.add("SET", claim, f"{own_digest} {job_id}", "EX", seconds)
             for blob in inputs.owned:
                 blob.keep(batch)
             state = {"kind": kind, "queue": queue, "parts": " ".join(part_ids)}
@@ -81,7 +88,7 @@ class Jobs:
             batch.set_fields(keys.job(job_id), **shared, **state, inputs=inputs.model_dump_json())
             stored = batch.run()
         if not stored:  # A repeat of this call got there first.
-            return self.submit(kind, request, call, queue, parts)
+            return self.submit(kind, request, call, queue, parts, on_disk)
         try:
             for sent_id, own in zip(part_ids or [job_id], parts or [queue], strict=True):
                 self._broker.send(sent_id, own)
@@ -90,6 +97,15 @@ class Jobs:
                 self.fail(job_id, error)
             raise
         return job_id
+
+    def secure(self, job_id: str) -> None:
+        """Have an open job's inputs on disk, or fail it if a restart has already lost them."""
+        try:
+            for blob in _owned(self.state(job_id)):
+                if not blob.on_disk:
+                    self._blobs.write_to_disk(blob)
+        except UnavailableError as error:
+            self.fail(job_id, error)
 
     def count_open(self) -> int:
         return self._redis.zcard(keys.OPEN_JOBS)
@@ -175,9 +191,8 @@ class Jobs:
 
     def _end(self, job_id: str, batch: Batch, status: Status, **more: str) -> None:
         state, key, signal = self.state(job_id), keys.job(job_id), keys.job_ended(job_id)
-        if "inputs" in state:
-            for blob in Inputs.model_validate_json(state["inputs"]).owned:
-                blob.drop(batch)
+        for blob in _owned(state):
+            blob.drop(batch)
         batch.add("HDEL", key, "inputs", "queue", "holder")
         batch.set_fields(key, status=status, **more)
         batch.add("ZREM", keys.OPEN_JOBS, job_id)
@@ -209,7 +224,7 @@ class Jobs:
             reads.hmget(keys.job(part_id), ["status", "progress"])
         return reads.execute()
 
-    def _earlier(self, call: Call, digest: str) -> str | None:
+    def _earlier(self, call: Call, digest: Callable[[], str]) -> str | None:
         """The job that this key started, unless it is gone or failed for no fault of the call's."""
         if not call.idempotency_key:
             return None
@@ -217,7 +232,7 @@ class Jobs:
         if (held := cast(bytes | None, self._redis.get(claim))) is None:
             return None
         their_digest, _, job_id = held.decode().rpartition(" ")
-        if their_digest != digest:
+        if their_digest != digest():
             raise ConflictError("Idempotency-Key: it was already used for a different call")
         with suppress(NotFoundError):
             error = self.state(job_id).get("error")
@@ -228,3 +243,7 @@ class Jobs:
         batch.add("UNLINK", claim)
         batch.run()
         return None
+
+
+def _owned(state: dict[str, str]) -> list[Blob]:
+    return Inputs.model_validate_json(state["inputs"]).owned if "inputs" in state else []

@@ -26,12 +26,13 @@ class Watcher:
             max_connections=10_000,
         )
 
-    async def job_end(self, job_id: str, seconds: float) -> None:
-        """Return when the job has ended, or the time is up."""
+    async def job_end(self, job_id: str, seconds: float) -> bool:
+        """Wait until the job has ended. False if the time is up first."""
         deadline, signal = time.monotonic() + seconds, keys.job_ended(job_id)
         while (left := int(1000 * (deadline - time.monotonic()))) > 0:
             if await self._redis.xread({signal: 0}, block=min(left, _CHECK_MILLISECONDS)):
-                return
+                return True
+        return False
 
     async def records(self, basemap_id: str, after: str) -> AsyncIterator[Record]:
         """The history's later records as they come, for as long as the basemap exists."""

@@ -6,15 +6,17 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 import drcore
+from drcore.errors import MethodUnavailableError
 from drcore.methods.registry import configure
 from drmap_api.bodies import request_of
 from drmap_api.context import After, Context, gateway_of
-from drmap_api.dispatch import queue_for, run_on_worker
+from drmap_api.dispatch import run_on_worker
 from drmap_api.openapi import ACCEPTED, Id, body_of, file_of, upload_of
 from drmap_schemas.base import PAGE_SIZE, Limit, Page
 from drmap_schemas.basemaps import Basemap, BasemapInfo, BasemapRequest, BasemapRow, ImportRequest
+from drmap_schemas.problems import UnavailableError
 from drmap_store import Store, keys
-from drmap_store.broker import DEFAULT_QUEUE
+from drmap_store.broker import DEFAULT_QUEUE, method_queue
 
 _FILE_TYPE = "application/octet-stream"
 
@@ -105,10 +107,18 @@ async def fit_on_worker(http: Request, request: BasemapRequest) -> Response:
 
 
 def fit_queue(request: BasemapRequest, store: Store) -> str:
+    """Refuses a fit that no worker could do."""
     method = configure(request.method, request.params)
-    return (
-        queue_for(method, len(request.data), store) if request.embedding is None else DEFAULT_QUEUE
-    )
+    if request.embedding is not None:
+        return DEFAULT_QUEUE
+    method.check_size(len(request.data))
+    if method.extra and method.name not in (offered := store.workers.methods()):
+        if not offered:
+            raise UnavailableError("no worker is ready")
+        raise MethodUnavailableError(
+            f"method: no worker has {method.name}; on a worker, {method.setup()}, then restart it"
+        )
+    return method_queue(method.name)
 
 
 def _import(request: ImportRequest, store: Store) -> Basemap:
