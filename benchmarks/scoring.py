@@ -45,6 +45,7 @@ def beside_zadu() -> None:
     heading("Input", "ZADU, s", "The same four, s", "Ratio", "Default report, s", "Ratio")
     cases = {f"{n:,} × {d:,}": case(n, d) for n, d in SIZES + OTHER_SIZES}
     cases["2,000 × 20, integers"] = tuple(np.round(part) for part in case(2000, 20))
+    cases["2,000 × 4, one decimal"] = tuple(np.round(part, 1) for part in case(2000, 4))
     for title, pair in cases.items():
         theirs, four, whole = seconds(
             *(partial(f, *pair) for f in (zadu_four, our_four, drcore.score))

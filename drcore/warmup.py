@@ -4,6 +4,7 @@ import numpy as np
 
 import drcore
 from drcore.distances import distance_matrix
+from drcore.metrics.sorting import sort_keys
 
 
 def warm_up_addplot() -> None:
@@ -24,3 +25,4 @@ def warm_up() -> None:
         position=np.linspace(0, 1, 60),
         plots=True,
     )
+    sort_keys(np.arange(1 << 18, dtype=np.uint64))

@@ -27,9 +27,8 @@ class Comparison(Protocol):
     """The rows that a mean over rows is taken from: all, or a random sample."""
     data_order: Order
     embedding_order: Order
-
-    def data_neighbours(self, k: int) -> Ints:
-        """The `k` nearest rows in the data, for each asked row."""
+    data_neighbours: dict[int, Ints]
+    """By k, each asked row's nearest in the data. One embedding fills it for those after it."""
 
     def correlation(self, pairs: PairSet) -> Reading:
         """Shepard's ρ over some of the pairs."""

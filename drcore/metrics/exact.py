@@ -1,16 +1,14 @@
 """Measuring every pair."""
 
 from collections.abc import Iterator
-from functools import cache
 
 import numpy as np
 
 from drcore.arrays import Floats, Ints
 from drcore.metrics.comparison import Order
-from drcore.metrics.neighbours import nearest_others
 from drcore.metrics.options import Options
 from drcore.metrics.pairs import PairSet, condensed_index
-from drcore.metrics.ranking import rank_in_place, tie_tolerance
+from drcore.metrics.ranking import rank, tie_tolerance
 from drcore.metrics.readings import Reading, Readings
 from drcore.metrics.reference import Reference
 from drcore.metrics.shepard import band_correlations, subset_correlation
@@ -33,8 +31,7 @@ class ExactData:
         self.data = self._measure("", data)
         self.truth = None if truth is None else self._measure("truth_", truth)
         self.order = Condensed(self.references[""].ranks, self.n_rows)
-        order, every_row = self.order, np.arange(self.n_rows)
-        self.neighbours = cache(lambda k: nearest_others(order, every_row, len(every_row), k))
+        self.neighbours: dict[int, Ints] = {}
 
     def _measure(self, prefix: str, space: Space) -> Space:
         distances = space.all_pairs()
@@ -57,7 +54,7 @@ class ExactComparison:
                 stresses = band_stresses(known.distances, known.ranks, known.bands, e)
                 self.bands |= {f"{prefix}stress_{band}": value for band, value in stresses.items()}
         progress(0.2)
-        embedded = rank_in_place(e, tie_tolerance(float(e.max()), embedding.magnitude))
+        embedded = rank(e, tie_tolerance(float(e.max()), embedding.magnitude), overwrite=True)
         progress(0.7)
         for prefix, known in shared.references.items():
             if "shepard" in groups:
@@ -65,12 +62,9 @@ class ExactComparison:
                 self.bands |= {f"{prefix}shepard_{band}": rho for band, rho in rhos.items()}
             self.bands[f"{prefix}near_band_percent"] = known.profile.near_percent
             self.bands[f"{prefix}near_band_fallback"] = known.profile.fallback
-        self._shared, self._ranks = shared, (shared.order.values, embedded.ranks)
+        self._ranks, self.data_neighbours = (shared.order.values, embedded.ranks), shared.neighbours
         self.data_order: Order = shared.order
         self.embedding_order: Order = Condensed(embedded.ranks, shared.n_rows)
-
-    def data_neighbours(self, k: int) -> Ints:
-        return self._shared.neighbours(k)
 
     def correlation(self, pairs: PairSet) -> Reading:
         n_rows = len(self.asked)

@@ -23,15 +23,16 @@ _LAST = np.iinfo(np.uint32).max
 def neighbour_metrics(comparison: Comparison, sizes: Sequence[int]) -> Readings:
     n_rows, asked = len(comparison.embedding), comparison.asked
     largest = min(max(sizes, default=1), n_rows - 1)
-    true_neighbours = comparison.data_neighbours(largest)
+    known = comparison.data_neighbours.get(largest)
 
-    def cross_ranks(span: slice) -> tuple[Ints, Ints]:
+    def cross_ranks(span: slice) -> tuple[Ints, Ints, Ints]:
         d = _without_self(comparison.data_order, asked[span])
         e = _without_self(comparison.embedding_order, asked[span])
-        return _places(d, select_smallest(e, largest)), _places(e, true_neighbours[span])
+        nearest = select_smallest(d, largest) if known is None else known[span]
+        return nearest, _places(d, select_smallest(e, largest)), _places(e, nearest)
 
-    blocks = in_blocks(cross_ranks, len(asked), n_rows)
-    in_data, in_embedding = (np.concatenate(side) for side in zip(*blocks, strict=True))
+    blocks = zip(*in_blocks(cross_ranks, len(asked), n_rows), strict=True)
+    comparison.data_neighbours[largest], in_data, in_embedding = map(np.concatenate, blocks)
     readings: Readings = {}
     for k in sizes:
         too_large = Undefined(f"k = {k} needs more than {k} rows, and there are {n_rows}")

@@ -45,9 +45,10 @@ def tie_tolerance(largest_distance: float, largest_coordinate: float) -> float:
     return 8 * 2.0**-52 * (largest_distance + largest_coordinate)
 
 
-def rank_in_place(values: Floats, tolerance: float) -> Ranking:
-    """Rank non-negative values; sorted neighbours within `tolerance` tie. Overwrites `values`."""
-    order, ranks = values.view(np.uint64), np.empty(len(values), np.uint32)
+def rank(values: Floats, tolerance: float, *, overwrite: bool = False) -> Ranking:
+    """Rank non-negative values. Sorted neighbours within `tolerance` tie."""
+    order = values.view(np.uint64) if overwrite else np.empty(len(values), np.uint64)
+    ranks = np.empty(len(values), np.uint32)
     scale = _FIXED_POINT_TOP / (float(values.max()) or 1.0)
     gap = np.uint64(min(tolerance * scale, _FIXED_POINT_TOP))
     index_mask = np.uint64((1 << len(values).bit_length()) - 1)
@@ -143,9 +144,9 @@ def _rank_ties(
         if stop < len(keys):
             value = (keys[stop] & ~index_mask) | np.uint64(displaced[keys[stop] & index_mask])
         if stop == len(keys) or (stop > 0 and value - previous > gap):
-            rank = np.uint64(2 * start + first + stop - 1)
+            shared = np.uint64(2 * start + first + stop - 1)
             for i in range(first, stop):
-                keys[i] = (rank << HALF) | (keys[i] & index_mask)
+                keys[i] = (shared << HALF) | (keys[i] & index_mask)
             first = stop
         previous = value
 

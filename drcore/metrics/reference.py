@@ -8,7 +8,7 @@ import numpy as np
 from drcore.arrays import Floats, Ints
 from drcore.kernels import kernel
 from drcore.metrics.near_band import FALLBACK_PERCENT, N_BINS, Profile, valley_radius
-from drcore.metrics.ranking import HALF, LOW_HALF, Ranks, rank_in_place, tie_tolerance
+from drcore.metrics.ranking import HALF, LOW_HALF, Ranks, rank, tie_tolerance
 from drcore.metrics.sorting import Keys
 
 
@@ -25,7 +25,7 @@ class Reference:
         cls, distances: Floats, largest_coordinate: float, percents: Sequence[float]
     ) -> "Reference":
         tolerance = tie_tolerance(float(distances.max()), largest_coordinate)
-        ranking = rank_in_place(distances.copy(), tolerance)
+        ranking = rank(distances, tolerance)
         last = len(distances) - 1
 
         def percentile(percent: float) -> float:

@@ -1,7 +1,6 @@
 """Estimating from random pairs and random rows, when all pairs would not fit in memory."""
 
 from collections.abc import Iterator
-from functools import cache
 
 import numpy as np
 
@@ -43,9 +42,8 @@ class SampledData:
         self.data, self.truth, self.options = data, truth, options
         n_rows, rng = len(data), np.random.default_rng(options.seed)
         n_asked = min(max(_ROW_DISTANCES // n_rows, _FEWEST_ROWS), _MOST_ROWS, n_rows)
-        self.asked = asked = rng.choice(n_rows, n_asked, replace=False)
-        self.order = order = _RoundedOrder(data)
-        self.neighbours = cache(lambda k: nearest_others(order, asked, n_rows, k))
+        self.asked, self.order = rng.choice(n_rows, n_asked, replace=False), _RoundedOrder(data)
+        self.neighbours: dict[int, Ints] = {}
         first = rng.integers(0, n_rows, _BAND_PAIRS)
         self.pairs = first, (first + rng.integers(1, n_rows, _BAND_PAIRS)) % n_rows
         self.references = {
@@ -64,6 +62,7 @@ class SampledComparison:
         self.profile, self.asked = shared.references[""].profile, shared.asked
         self.data_order: Order = shared.order
         self.embedding_order: Order = _RoundedOrder(embedding)
+        self.data_neighbours = shared.neighbours
         self._shared, self._e = shared, embedding.pairs(*shared.pairs)
         self.bands: Readings = {}
         for prefix, known in shared.references.items():
@@ -74,9 +73,6 @@ class SampledComparison:
             if "stress" in shared.options.groups:
                 readings |= known.stresses(embedding, mean_distances(embedding), self._rng())
             self.bands |= {prefix + name: reading for name, reading in readings.items()}
-
-    def data_neighbours(self, k: int) -> Ints:
-        return self._shared.neighbours(k)
 
     def correlation(self, pairs: PairSet) -> Reading:
         drawn = pairs.sample(_SUBSET_PAIRS, self._rng())

@@ -10,7 +10,7 @@ import numpy as np
 
 from drcore.arrays import Floats, Ints
 from drcore.metrics.near_band import FALLBACK_PERCENT, N_BINS, Profile, valley_radius
-from drcore.metrics.ranking import Ranking, Ranks, rank_in_place, tie_tolerance
+from drcore.metrics.ranking import Ranking, Ranks, rank, tie_tolerance
 from drcore.metrics.readings import (
     NO_ORDER,
     Estimate,
@@ -167,4 +167,4 @@ def sortable_bits(distances: Floats, magnitude: float) -> Ranks:
 
 
 def _ranking(distances: Floats, magnitude: float) -> Ranking:
-    return rank_in_place(distances.copy(), tie_tolerance(float(distances.max()), magnitude))
+    return rank(distances, tie_tolerance(float(distances.max()), magnitude))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import rankdata
 
-from drcore.metrics.ranking import PIECE, rank_in_place
+from drcore.metrics.ranking import PIECE, rank
 
 N = 3 * PIECE + 17
 VALUES = {
@@ -20,10 +20,11 @@ VALUES = {
 def test_ranks_agree_with_scipy(monkeypatch, kind, threads):
     monkeypatch.setenv("DRMAP_THREADS", threads)
     values = VALUES[kind](np.random.default_rng(0))
-    ranking = rank_in_place(values.copy(), 0.0)
-    assert np.array_equal(ranking.ranks, 2 * (rankdata(values) - 1))
+    expected = 2 * (rankdata(values) - 1)
+    assert np.array_equal(rank(values, 0.0).ranks, expected)
+    assert np.array_equal(rank(values, 0.0, overwrite=True).ranks, expected)
 
 
 def test_a_chain_of_close_values_is_one_tie():
-    ranking = rank_in_place(np.array([1.2, 5.0, 1.0, 1.1, 0.0]), 0.11)
+    ranking = rank(np.array([1.2, 5.0, 1.0, 1.1, 0.0]), 0.11)
     assert ranking.ranks.tolist() == [4, 8, 4, 4, 0]
