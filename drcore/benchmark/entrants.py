@@ -67,7 +67,7 @@ EntrantChoices = Sequence[str | Mapping[str, object] | Entrant]
 class Lineup(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
-    methods: Entrants = Field(tuple(DEFAULT_METHODS), validate_default=True)
+    methods: Entrants = Field(DEFAULT_METHODS, validate_default=True)
     """Methods by name, or as `{"method", "params", "name"}`."""
     seeds: Seeds = (0, 1, 2)
     """The seeds, or how many to take from 0. A method that uses none runs once."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from drcore.arrays import Floats
 from drcore.benchmark.results import Run, Stability, Standing, Trial
+from drcore.metrics.findings import CRUSHED
 
 RANKED = {
     "shepard_full": "overall distances",
@@ -21,7 +22,7 @@ FLAGS = {
     "negative_minority": "minority_shepard",
     "crushed": COMPRESSION,
 }
-_TOP_POINTS, _CRUSHED, _RESAMPLES = 5, 5.0, 2000
+_TOP_POINTS, _RESAMPLES = 5, 2000
 
 
 def rank(trials: Sequence[Trial]) -> tuple[list[Standing], list[str]]:
@@ -40,7 +41,7 @@ def rank(trials: Sequence[Trial]) -> tuple[list[Standing], list[str]]:
         standing.composite = sum(standing.points.values())
         for flag, metric in FLAGS.items():
             value = standing.metrics.get(metric) or 0
-            if value == worst > _CRUSHED if metric == COMPRESSION else value < 0:
+            if value == worst > CRUSHED if metric == COMPRESSION else value < 0:
                 standing.flags.append(flag)
     standings.sort(
         key=lambda s: (

@@ -14,7 +14,7 @@ from drcore.metrics.sampled_bands import correlation
 from drcore.metrics.spaces import median_distance
 from drcore.metrics.survey import Survey, mean_distances
 
-_CRUSHED, _INFLATED = 5.0, 3.0
+CRUSHED, _INFLATED = 5.0, 3.0
 _SCRAMBLED = 0.15
 _MISPLACED = 0.3
 _SMOOTHED = 0.5
@@ -46,7 +46,7 @@ def _cluster_sizes(comparison: Comparison, survey: Survey) -> Iterator[Finding]:
     shrunk = np.array([c.smallest for c in survey.clusters]) / np.maximum(drawn, 1e-9)
     grown = drawn / np.array([c.largest for c in survey.clusters])
     for code, factors, limit, way, lesson in [
-        ("cluster_crushed", shrunk, _CRUSHED, "small", "its inner structure cannot be seen"),
+        ("cluster_crushed", shrunk, CRUSHED, "small", "its inner structure cannot be seen"),
         ("cluster_inflated", grown, _INFLATED, "large", "it is much tighter than it looks"),
     ]:
         if (count := int(np.sum(factors > limit))) > 0:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from drcore.benchmark.added import Placing
 from drcore.benchmark.outside import Published
 from drcore.benchmark.plan import MAIN_SETS, Study
-from drcore.benchmark.ranking import RANKED, medians
+from drcore.benchmark.ranking import medians
 from drcore.benchmark.running import Outcome
 from drcore.reports import pictures
 from drcore.reports.comparison import COLUMNS, TERMS, comparison_blocks
@@ -195,7 +195,7 @@ def differences(
     ours: dict[tuple[str, str, str], list[float]] = defaultdict(list)
     for outcome in outcomes:
         case = outcome.case
-        names = {m: m for m in (*RANKED, *COLUMNS)} if case.study in ("sets", "walks") else {}
+        names = {m: m for m in COLUMNS} if case.study in ("sets", "walks") else {}
         if case.study == "noise":
             names = {"label_accuracy": f"label_accuracy_d{case.value}"}
         for metric, their_name in names.items():

@@ -1,7 +1,6 @@
 """The report of one comparison."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
@@ -39,7 +38,6 @@ TERMS = {
     "the worst compression when it is above 5. Small figures are 95% intervals over the seeds; "
     "where two overlap, neither method is the better.",
 }
-_BAND = re.compile(r"shepard_p([\d.]+)")
 
 
 def compare_html(report: CompareReport) -> str:
@@ -129,8 +127,7 @@ def _distance_pictures(drawn: Sequence[Standing], order: Sequence[str]) -> list[
         pictures.draw_shepard(axes, own.shepard_diagram, profile.near_radius, method)
     bands, (left, right) = pictures.panels(2, 2, 0.5)
     pictures.draw_profile(left, profile)
-    pictures.draw_curves(right, {s.method: band_profile(s.metrics) for s in drawn}, order)
-    right.set(title="ρ among the closest pairs", xlabel="closest % of all pairs", ylabel="ρ")
+    pictures.draw_bands(right, {s.method: s.metrics for s in drawn}, order)
     pictures.name_curves(bands)
     return [
         Picture.of(
@@ -145,9 +142,3 @@ def _distance_pictures(drawn: Sequence[Standing], order: Sequence[str]) -> list[
             "a method treats the close ones.",
         ),
     ]
-
-
-def band_profile(metrics: Mapping[str, float | None]) -> dict[float, float]:
-    percents = {float(found[1]): name for name in metrics if (found := _BAND.fullmatch(name))}
-    named = percents | {100.0: "shepard_full"}
-    return {p: rho for p, name in named.items() if (rho := metrics.get(name)) is not None}

@@ -1,5 +1,6 @@
 """Maps, Shepard diagrams, distance profiles and curves."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -19,13 +20,14 @@ COLOURS = (
 )  # fmt: skip
 _MARKERS = "osD^vPX*<>"
 _WIDTH = 12.0
+_BAND = re.compile(r"shepard_p([\d.]+)")
+
+Metrics = Mapping[str, float | None]
 
 
-def panels(
-    count: int, across: int, aspect: float = 1.0, width: float = _WIDTH
-) -> tuple[Figure, list[Axes]]:
+def panels(count: int, across: int, aspect: float = 1.0) -> tuple[Figure, list[Axes]]:
     across = min(across, count)
-    down, side = -(-count // across), min(width / across, 7.0)
+    down, side = -(-count // across), min(_WIDTH / across, 7.0)
     figure = Figure(figsize=(across * side, down * side * aspect + 0.5), layout="constrained")
     return figure, [figure.add_subplot(down, across, n + 1) for n in range(count)]
 
@@ -110,9 +112,20 @@ def draw_curves(
     axes.grid(alpha=0.3)
 
 
+def draw_bands(axes: Axes, metrics_by_name: Mapping[str, Metrics], order: Sequence[str]) -> None:
+    draw_curves(axes, {name: _band_profile(own) for name, own in metrics_by_name.items()}, order)
+    axes.set(title="ρ among the closest pairs", xlabel="closest % of all pairs", ylabel="ρ")
+
+
 def name_curves(figure: Figure) -> None:
     lines = {str(line.get_label()): line for axes in figure.axes for line in axes.get_lines()}
     figure.legend(lines.values(), lines, loc="outside right center", frameon=False)
+
+
+def _band_profile(metrics: Metrics) -> dict[float, float]:
+    percents = {float(found[1]): name for name in metrics if (found := _BAND.fullmatch(name))}
+    named = percents | {100.0: "shepard_full"}
+    return {p: rho for p, name in named.items() if (rho := metrics.get(name)) is not None}
 
 
 def _flat(coordinates: ArrayLike) -> Floats:

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from drcore.metrics.report import ScoreReport
 from drcore.monitor.results import AddplotResult
 from drcore.reports import pictures
-from drcore.reports.comparison import band_profile
 
 
 def map_figure(
@@ -37,6 +36,5 @@ def score_figure(report: ScoreReport) -> Figure:
         profile = plots.distance_profile
         pictures.draw_shepard(left, plots.shepard_diagram, profile.near_radius, "Shepard diagram")
         pictures.draw_profile(middle, profile)
-    pictures.draw_curves(right, {"ρ": band_profile(report.metrics)}, ["ρ"])
-    right.set(title="ρ among the closest pairs", xlabel="closest % of all pairs", ylabel="ρ")
+    pictures.draw_bands(right, {"ρ": report.metrics}, ["ρ"])
     return figure

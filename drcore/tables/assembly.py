@@ -44,9 +44,8 @@ def assemble(columns: Sequence[Column], names: Sequence[str] | None, origin: Ori
     kept = list(range(len(columns)))
     if names is not None:
         names = [name.strip() for name in names]
-        kept = [k for k in kept if names[k] or k in origin.absent or not is_blank(columns[k])]
-        kept = kept or [0]
-        if len(kept) > 1 and names[kept[0]] in _INDEX_NAMES and not origin.absent:
+        kept = [k for k in kept if names[k] or not is_blank(columns[k])] or [0]
+        if len(kept) > 1 and names[kept[0]] in _INDEX_NAMES:
             if _is_whole(columns[kept[0]]):
                 origin = noted(origin, "the first column has no name, and was taken for an index")
                 del kept[0]

@@ -42,30 +42,33 @@ def read_delimited(content: bytes, reading: Reading) -> Table:
         head = head_of(rows_of(content, delimiter))
         layout = find_layout(head, reading.header)
         layout = replace(layout, notes=notes + layout.notes)
-        length = next((len(row) for row in reversed(head[layout.start :]) if any(row)), 0)
-        marks, lines = _count(content, CHARACTERS[delimiter]), _count(content, "\n")
-        check_cells(min(lines, marks + 1), layout.width)
-        # Only a file whose lines all have their delimiters may skip the even-handed way below.
-        if delimiter != "space" and length >= layout.width and 2 * marks >= lines * (length - 1):
-            plain = plain_numbers(head[layout.start :], delimiter, reading)
-            for numbers in [plain, None] if plain else [None]:
-                with suppress(pa.ArrowInvalid):
-                    cells = _split(content, CHARACTERS[delimiter], layout.start, length, numbers)
-                    within_cells = lines - layout.start - len(cells)
-                    if not _is_regular(cells, layout) or not _is_plainly_quoted(
-                        content, within_cells
-                    ):
-                        break
-                    known = (
-                        reading.model_copy(update={"decimal": numbers.decimal})
-                        if numbers
-                        else reading
-                    )
-                    return _table(cells, layout, known, Origin(), delimiter)
-        rows = rows_of(content, delimiter)
-        return read_rows(rows, reading, len(content), layout, delimiter)
+        table = _read_regular(content, reading, layout, delimiter, head[layout.start :])
+        if table is None:
+            table = read_rows(rows_of(content, delimiter), reading, len(content), layout, delimiter)
+        return table
     except csv.Error as error:
         raise InputError(f"not a table: {error}; is a quotation mark left open?") from None
+
+
+def _read_regular(
+    content: bytes, reading: Reading, layout: Layout, delimiter: Delimiter, first_rows: list[Row]
+) -> Table | None:
+    """The quick way, through Arrow. None if any line needs the closer look of `read_rows`."""
+    mark, length = CHARACTERS[delimiter], next((len(r) for r in reversed(first_rows) if any(r)), 0)
+    marks, lines = _count(content, mark), _count(content, "\n")
+    check_cells(min(lines, marks + 1), layout.width)
+    if delimiter == "space" or length < layout.width or 2 * marks < lines * (length - 1):
+        return None
+    plain = plain_numbers(first_rows, delimiter, reading)
+    for numbers in [plain, None] if plain else [None]:
+        with suppress(pa.ArrowInvalid):
+            cells = _split(content, mark, layout.start, length, numbers)
+            within_cells = lines - layout.start - len(cells)
+            if not _is_regular(cells, layout) or not _is_plainly_quoted(content, within_cells):
+                return None
+            known = reading.model_copy(update={"decimal": numbers.decimal}) if numbers else reading
+            return _table(cells, layout, known, Origin(), delimiter)
+    return None
 
 
 def read_rows(
@@ -188,12 +191,12 @@ def _is_plainly_quoted(content: bytes, lines_within_cells: int) -> bool:
 
 
 def _is_remark(row: Row, layout: Layout) -> bool:
-    """A comment, a footer, a row of totals, or the header again."""
+    """A comment, a footer, or the header again."""
     if layout.width == 1:
         return False
     if row[0].startswith("#") and len(row) < layout.width:
         return True
-    if filled_width(row) == 1 and len(row) == 1 and " " in row[0] and not is_value(row[0]):
+    if len(row) == 1 and " " in row[0] and not is_value(row[0]):
         return True
     return row[: layout.width] == layout.names
 

@@ -145,11 +145,7 @@ def _check_readable(features: Features, schema: Schema, as_given: bool) -> None:
         row, count = min(features.faults), len(features.faults)
         more = f" ({count - 1:,} more rows have faults)" if count > 1 else ""
         fix = ". Correct it, list it in `missing`, or give the column another role in `roles`"
-        raise InputError(
-            features.faults[row]
-            + more
-            + (fix if "expected a number" in features.faults[row] else "")
-        )
+        raise InputError(features.faults[row] + more + ("" if row in table.origin.broken else fix))
     if as_given and schema.categories:
         cell = table.describe(0, schema.categories[0].column)
         raise InputError(

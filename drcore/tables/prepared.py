@@ -70,8 +70,9 @@ class Prepared:
         twins = positions_of(tuple(self.table.columns[k] for k in ids), other.names or ())
         pairs = [(k, twin) for k, twin in zip(ids, twins, strict=True) if twin is not None]
         roles |= {twin: "id" for _, twin in pairs}
-        order = self._order(other, pairs, field) if pairs else None
-        if not pairs:
+        if pairs:
+            order = self._order(other, pairs, field)
+        else:
             order = self._order_by_any(other, ids, [k for k, r in roles.items() if r == "id"])
         aside = {other.columns[k]: "ignored" for k, role in roles.items() if role != "number"}
         coordinates = Geometry.fit(other, "none", aside, field=field)[1]

@@ -17,6 +17,7 @@ from drcore.tables.matrices import as_table
 from drcore.tables.reading import Reading
 from drcore.tables.table import Table
 from drmap.client import Client
+from drmap_schemas.addplot import unread_note
 from drmap_schemas.base import Bulk
 from drmap_schemas.basemaps import Basemap, BasemapInfo
 from drmap_schemas.scoring import ScoreRequest
@@ -43,7 +44,7 @@ class Local:
     def score(self, data: Path, options: Options, progress: Progress) -> ScoreReport:
         return drcore.score(**_read(data, options), progress=progress)
 
-    def embed(self, data: Path, options: Options, progress: Progress) -> list[list[float]]:
+    def embed(self, data: Path | Table, options: Options, progress: Progress) -> list[list[float]]:
         coordinates: list[list[float]] = drcore.embed(
             **_read(data, options), progress=progress
         ).tolist()
@@ -90,7 +91,7 @@ class Remote:
     def score(self, data: Path, options: Options, progress: Progress) -> ScoreReport:
         return self._client.score(data, **options, progress=progress)
 
-    def embed(self, data: Path, options: Options, progress: Progress) -> list[list[float]]:
+    def embed(self, data: Path | Table, options: Options, progress: Progress) -> list[list[float]]:
         basemap = self._client.fit_basemap(data, **options, progress=progress)
         try:
             return [
@@ -117,7 +118,8 @@ class Remote:
 
     def addplot(self, points: Any, options: Options, progress: Progress) -> Results:
         reply = self._client.addplot_with_notes(self._basemap_id, points, **options)
-        self.notes |= dict.fromkeys(note for note in reply.notes if "could not be read" not in note)
+        counted = unread_note(sum(isinstance(result, RowError) for result in reply.results))
+        self.notes |= dict.fromkeys(note for note in reply.notes if note != counted)
         return reply.results
 
     def _opened(self, basemap: Basemap) -> Basemap:

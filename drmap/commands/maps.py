@@ -30,9 +30,9 @@ def embed(
     labels, choices = more.pop("labels"), given(more)
     if isinstance(labels, str):
         choices["roles"] = {labels: "ignored"} | more["roles"]
-    with backend(url) as worker, progress_bar("Drawing") as progress:
-        coordinates = worker.embed(data, choices, progress)
     table = read_data(data, choices)
+    with backend(url) as worker, progress_bar("Drawing") as progress:
+        coordinates = worker.embed(data if url else table, choices, progress)
     roles = infer_roles(table, choices.get("roles", {}), as_given=True)
     ids = [column for column, role in enumerate(roles) if role == "id"]
     header = [*(table.columns[column] for column in ids), "x", "y"]

@@ -150,14 +150,12 @@ def _piped(
         alone = (b"\n".join([*lines[:-count], line]) for line in lines[-count:])
         return [result for line in alone for result in answers(line, 1, reading)]
 
-    for piece in pieces(cast(Any, sys.stdin.buffer), opened.roles, choices):
-        for result in answers(*piece):
-            unread = isinstance(result, RowError) and piece[1]
-            yield (
-                RowError(_PLACE.sub("", result.error))
-                if isinstance(result, RowError) and unread
-                else result
-            )
+    for content, count, reading in pieces(cast(Any, sys.stdin.buffer), opened.roles, choices):
+        for result in answers(content, count, reading):
+            if count and isinstance(result, RowError):
+                yield RowError(_PLACE.sub("", result.error))
+            else:
+                yield result
 
 
 def _report(

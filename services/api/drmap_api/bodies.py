@@ -79,8 +79,6 @@ async def parse(body: Body, request_type: type[SomeRequest], store: Store) -> So
 
     All that can be refused without computing is refused here, before anything is stored.
     """
-    if not _is_heavy(body):
-        return await to_thread.run_sync(lambda: resolve(decode(body, request_type), store))
     request = await decoded(body, partial(decode, request_type=request_type))
     return await to_thread.run_sync(resolve, request, store)
 

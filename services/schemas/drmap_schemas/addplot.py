@@ -94,3 +94,7 @@ class HistoryPage(HistoryFilter):
 
 def _zoned(time: datetime) -> datetime:
     return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def unread_note(count: int) -> str:
+    return f"{count:,} row(s) could not be read; each has an error in its place"

@@ -3,7 +3,6 @@
 import io
 import json
 import zlib
-from collections.abc import Iterator
 from typing import IO, Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
@@ -13,7 +12,7 @@ from drmap_schemas.basemaps import BasemapInfo
 from drmap_store import keys
 from drmap_store.store import Store
 
-_READ = 500
+_WRITES = 500
 
 
 def back_up(store: Store, file: IO[bytes]) -> int:
@@ -28,8 +27,9 @@ def back_up(store: Store, file: IO[bytes]) -> int:
             archive.writestr(f"{info.id}/basemap.drmap", store.basemaps.file(info.id))
             archive.writestr(f"{info.id}/streams.json", json.dumps(_decoded(streams)))
             with archive.open(f"{info.id}/history.jsonl", "w", force_zip64=True) as lines:
-                for record in _records(store, history, newest[0][0]) if newest else ():
-                    lines.write(json.dumps(record).encode() + b"\n")
+                end = newest[0][0].decode() if newest else "0-0"
+                for cursor, fields in store.history.entries(info.id, "0-0", end):
+                    lines.write(json.dumps([cursor.decode(), _decoded(fields)]).encode() + b"\n")
             numbered = {
                 "number": int(store.redis.hget(keys.MAP_NUMBERS, info.id) or 0),
                 "batches": _decoded(dict(store.redis.hscan_iter(keys.batches(info.id)))),
@@ -60,7 +60,7 @@ def restore(store: Store, file: IO[bytes]) -> int:
 def _restore_one(store: Store, archive: ZipFile, info: BasemapInfo) -> None:
     """The basemap appears last, so an interrupted restore can be run again."""
     basemap = drcore.Basemap.load(io.BytesIO(archive.read(f"{info.id}/basemap.drmap")))
-    history, levels, seen, size = keys.monitoring(info.id)[:4]
+    history, levels, seen, size = keys.monitoring(info.id)
     writes: Any = store.redis.pipeline(transaction=False)
     writes.unlink(history, levels, seen, size)
     for stream, level in json.loads(archive.read(f"{info.id}/streams.json")).items():
@@ -70,7 +70,7 @@ def _restore_one(store: Store, archive: ZipFile, info: BasemapInfo) -> None:
         writes.xadd(history, fields, cursor).incrby(size, len(fields["entry"].encode()))
         if fields["key"]:
             writes.hset(seen, fields["key"], cursor)
-        if len(writes) > _READ:
+        if len(writes) > _WRITES:
             writes.execute()
     numbered = json.loads(archive.read(f"{info.id}/toorpia.json"))
     for name, batch in numbered["batches"].items():
@@ -79,17 +79,6 @@ def _restore_one(store: Store, archive: ZipFile, info: BasemapInfo) -> None:
     if numbered["number"]:
         store.numbered.number_of(info.id, numbered["number"])
     store.basemaps.add(basemap, info)
-
-
-def _records(store: Store, history: str, end: bytes) -> Iterator[tuple[str, dict[str, str]]]:
-    start = "-"
-    while entries := _range(store, history, start, end):
-        yield from ((cursor.decode(), _decoded(fields)) for cursor, fields in entries)
-        start = f"({entries[-1][0].decode()}"
-
-
-def _range(store: Store, history: str, start: str, end: bytes) -> Any:
-    return store.redis.xrange(history, start, end, _READ)
 
 
 def _decoded(fields: dict[bytes, bytes]) -> dict[str, str]:

@@ -8,7 +8,7 @@ from cachetools import LRUCache, cached
 from redis import Redis
 
 import drcore
-from drmap_schemas.basemaps import BasemapInfo
+from drmap_schemas.basemaps import BasemapInfo, Naming
 from drmap_schemas.problems import NotFoundError
 from drmap_store import keys
 from drmap_store.blobs import Blobs
@@ -33,6 +33,12 @@ class Basemaps(Catalog[BasemapInfo]):
 
     def add(self, basemap: "drcore.Basemap", info: BasemapInfo) -> BasemapInfo:
         return self._add(partial(self.stage, basemap, info))
+
+    def add_file(self, content: bytes, naming: Naming) -> tuple[BasemapInfo, "drcore.Basemap"]:
+        """Store a basemap file under a new id."""
+        basemap = drcore.Basemap.load(io.BytesIO(content))
+        info = BasemapInfo.describe(basemap, keys.new_id(), naming.name, naming.tags)
+        return self.add(basemap, info), basemap
 
     @property
     def cached_bytes(self) -> int:

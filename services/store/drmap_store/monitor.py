@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from drcore.monitor.drift import Judgement
 from drcore.progress import Progress, silent
 from drcore.tables.times import instants
-from drmap_schemas.addplot import AddplotReply, AddplotRequest
+from drmap_schemas.addplot import AddplotReply, AddplotRequest, unread_note
 from drmap_schemas.problems import NotFoundError
 from drmap_store.basemaps import Basemaps
 from drmap_store.datasets import Datasets
@@ -47,7 +47,7 @@ class Monitor:
         judgement = basemap.judge(points, request.columns, rate, progress)
         notes = [*points.origin.notes, *basemap.rate_notes(rate)]
         if unread := len(judgement.features.faults):
-            notes.append(f"{unread:,} row(s) could not be read; each has an error in its place")
+            notes.append(unread_note(unread))
         times = basemap.geometry.schema.times_in(judgement.features)
         if times and request.timestamps is None:
             request = request.model_copy(update={"timestamps": (found := instants(times))})

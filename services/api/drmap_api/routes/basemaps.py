@@ -1,11 +1,9 @@
-import io
 from http import HTTPStatus
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-import drcore
 from drcore.errors import MethodUnavailableError
 from drcore.methods.registry import configure
 from drmap_api.bodies import request_of
@@ -15,7 +13,7 @@ from drmap_api.openapi import ACCEPTED, Id, body_of, file_of, upload_of
 from drmap_schemas.base import PAGE_SIZE, Limit, Page
 from drmap_schemas.basemaps import Basemap, BasemapInfo, BasemapRequest, BasemapRow, ImportRequest
 from drmap_schemas.problems import UnavailableError
-from drmap_store import Store, keys
+from drmap_store import Store
 from drmap_store.broker import DEFAULT_QUEUE, method_queue
 
 _FILE_TYPE = "application/octet-stream"
@@ -38,7 +36,8 @@ async def fit_basemap(http: Request) -> Response:
 @router.post("/import", status_code=HTTPStatus.CREATED, openapi_extra=upload_of(ImportRequest))
 async def import_basemap(http: Request, gateway: Context) -> Basemap:
     """Store a basemap file under a new id, with an empty history."""
-    return await run_in_threadpool(_import, await request_of(http, ImportRequest), gateway.store)
+    request, basemaps = await request_of(http, ImportRequest), gateway.store.basemaps
+    return await run_in_threadpool(lambda: Basemap.of(*basemaps.add_file(request.file, request)))
 
 
 @router.get("/{id}/export", response_class=Response, responses=file_of(_FILE_TYPE))
@@ -119,9 +118,3 @@ def fit_queue(request: BasemapRequest, store: Store) -> str:
             f"method: no worker has {method.name}; on a worker, {method.setup()}, then restart it"
         )
     return method_queue(method.name)
-
-
-def _import(request: ImportRequest, store: Store) -> Basemap:
-    basemap = drcore.Basemap.load(io.BytesIO(request.file))
-    info = BasemapInfo.describe(basemap, keys.new_id(), request.name, request.tags)
-    return Basemap.of(store.basemaps.add(basemap, info), basemap)

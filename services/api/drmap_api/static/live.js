@@ -17,7 +17,7 @@ export class Live {
   records = [];
   anomalies = [];
   seen = { points: 0, anomalies: 0 };
-  buttons = new WeakMap();
+  listed = new WeakSet();
   state = h("span.hint", "connecting…");
   totals = h("p", { className: "totals" });
   list = h(".alarms");
@@ -99,7 +99,7 @@ export class Live {
       drifting && h("span.alarmed", "The stream has drifted."),
     );
     // Buttons stay in place, so that a redraw cannot swallow a click.
-    const fresh = anomalies.filter((record) => !this.buttons.has(record));
+    const fresh = anomalies.filter((record) => !this.listed.has(record));
     for (const record of fresh) this.list.prepend(this.buttonFor(record));
     while (this.list.children.length > KEPT_ANOMALIES) this.list.lastChild.remove();
     if (!this.picked && fresh.length) this.explain(fresh.at(-1));
@@ -114,7 +114,7 @@ export class Live {
       h("span", h("span.alarmed", "◆ "), contributions[0].column),
       h("span.hint", `${clock(record)} · ${fixed(score, 1)}`),
     );
-    this.buttons.set(record, button);
+    this.listed.add(record);
     return button;
   }
 

@@ -20,7 +20,7 @@ from drmap_api.dispatch import call_of, json_response
 from drmap_api.routes.addplot import fits_the_gateway
 from drmap_api.routes.basemaps import fit_queue
 from drmap_api.toorpia.errors import error_body
-from drmap_api.toorpia.maps import share_url
+from drmap_api.toorpia.maps import info_of, share_url
 from drmap_api.toorpia.replies import centred, verdict
 from drmap_api.toorpia.uploads import Family, Upload, read_upload
 from drmap_schemas.addplot import AddplotReply, AddplotRequest
@@ -126,9 +126,7 @@ async def _addplot(http: Request, gateway: Gateway, upload: Upload) -> Outcome:
     store, (table, options) = gateway.store, (upload.table, upload.options)
     if options.mapNo is None:
         raise InputError("mapNo: expected the number of a map")
-    info = await run_in_threadpool(
-        lambda: store.basemaps.info(store.numbered.basemap_id(options.mapNo or 0))
-    )
+    info = await run_in_threadpool(info_of, options.mapNo, gateway)
     basemap = await run_in_threadpool(store.basemaps.load, info.id)
     # The reply has no place for one row's error, so this refuses the batch before it is recorded.
     means, deviations = await run_in_threadpool(batch_profile, basemap, table)

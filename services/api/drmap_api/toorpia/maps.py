@@ -1,7 +1,6 @@
 """The calls that read, export and import maps."""
 
 import base64
-import io
 from http import HTTPStatus
 from typing import Annotated, Any
 
@@ -10,14 +9,12 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Base64Bytes, BaseModel
 from pydantic_core import to_json
 
-import drcore
 from drcore.errors import InputError, explaining
 from drmap_api.bodies import receive
 from drmap_api.context import Context
 from drmap_api.dispatch import json_response
 from drmap_api.toorpia.replies import centred
 from drmap_schemas.basemaps import BasemapInfo, Naming
-from drmap_store import keys
 
 _BASEMAP, _ABOUT = "basemap.drmap", "about.json"
 
@@ -32,11 +29,11 @@ def share_url(http: Request, info: BasemapInfo) -> str:
     return f"{http.url.scheme}://{http.url.netloc}{info.url}"
 
 
-def _info(map_no: int, gateway: Context) -> BasemapInfo:
+def info_of(map_no: int, gateway: Context) -> BasemapInfo:
     return gateway.store.basemaps.info(gateway.store.numbered.basemap_id(map_no))
 
 
-Numbered = Annotated[BasemapInfo, Depends(_info)]
+Numbered = Annotated[BasemapInfo, Depends(info_of)]
 
 
 def _summary(http: Request, info: BasemapInfo, map_no: int) -> dict[str, Any]:
@@ -77,10 +74,7 @@ async def import_map(http: Request, gateway: Context) -> Response:
                 f"the folder has no {_BASEMAP}. Only maps that drmap exported can be imported; "
                 "fit one from toorPIA again on its data"
             )
-        basemap = drcore.Basemap.load(io.BytesIO(files[_BASEMAP]))
-        info = gateway.store.basemaps.add(
-            basemap, BasemapInfo.describe(basemap, keys.new_id(), about.name, about.tags)
-        )
+        info, _ = gateway.store.basemaps.add_file(files[_BASEMAP], about)
         return {
             "mapNo": gateway.store.numbered.number_of(info.id),
             "shareUrl": share_url(http, info),
