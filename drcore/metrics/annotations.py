@@ -32,11 +32,17 @@ class Annotations:
             raise InputError(
                 f"population: row {row} is {side[row]:g}; expected 0, or 1 for minority"
             )
+        kinds = _numbers(outlier_kind, "outlier_kind")
+        if kinds is not None and _is_another_convention(kinds):
+            raise InputError(
+                "outlier_kind: expected -1 for the bulk, and 0 or more for outliers; "
+                f"{np.sum(kinds < 0):,} of {len(kinds):,} rows are negative"
+            )
         if position is not None and labels is None:
             raise InputError("position: needs labels too: the states, and -1 for bridge rows")
         return cls(
             None if labels is None else as_groups(labels, "labels"),
-            _numbers(outlier_kind, "outlier_kind"),
+            kinds,
             None if side is None else side == 1,
             None if series is None else as_groups(series, "series"),
             _numbers(position, "position"),
@@ -52,6 +58,11 @@ def clusters_of(labels: Groups, at_least: int = 1) -> dict[Label, Ints]:
         for label, rows in zip(labels.labels, members, strict=True)
         if len(rows) >= at_least and not (label == "-1" if isinstance(label, str) else label < 0)
     }
+
+
+def _is_another_convention(kinds: Floats) -> bool:
+    """A mask has no bulk, and scikit-learn marks the bulk with 1 and outliers with -1."""
+    return bool(np.all(kinds >= 0) or (np.all(np.abs(kinds) == 1) and kinds.sum() > 0))
 
 
 def _numbers(vector: Vector | None, field: str) -> Floats | None:

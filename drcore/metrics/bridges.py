@@ -14,7 +14,7 @@ _SAMPLED_BRIDGE_ROWS = 5000
 
 
 def bridge_metrics(coordinates: Floats, labels: Groups, position: Floats, exact: bool) -> Readings:
-    states = list(clusters_of(labels).values())
+    states, bridges = _ring(labels, position)
     centroids = np.array([coordinates[rows].mean(axis=0) for rows in states])
     if (
         len(states) < 2
@@ -22,13 +22,7 @@ def bridge_metrics(coordinates: Floats, labels: Groups, position: Floats, exact:
     ):
         undefined = Undefined("it needs at least two states, drawn in different places")
         return {"bridge_gap_max": undefined, "bridges_torn": undefined}
-    loose, count = np.ones(len(labels), bool), len(states)
-    loose[np.concatenate(states)] = False
-    bridges = [
-        np.flatnonzero(loose & (position > i / count) & (position < (i + 1) / count))
-        for i in range(count)
-    ]
-    limit = len(labels) if exact else _SAMPLED_BRIDGE_ROWS
+    count, limit = len(states), len(labels) if exact else _SAMPLED_BRIDGE_ROWS
 
     def gap(i: int) -> float:
         stones = bridges[i][sample_rows(len(bridges[i]), limit)]
@@ -40,6 +34,29 @@ def bridge_metrics(coordinates: Floats, labels: Groups, position: Floats, exact:
         return {"bridge_gap_max": widest, "bridges_torn": torn}
     # The rows left out can only narrow a gap.
     return {"bridge_gap_max": Estimate(widest, 0, widest), "bridges_torn": Estimate(torn, 0, torn)}
+
+
+def count_incomplete(labels: Groups, position: Floats) -> int:
+    """The bridges with so long a stretch without rows that a faithful map shows them torn."""
+    bridges = _ring(labels, position)[1]
+    shares = (np.sort(position[rows]) * len(bridges) - i for i, rows in enumerate(bridges))
+    return sum(bool(np.diff(along, prepend=0, append=1).max() > TORN) for along in shares)
+
+
+def _ring(labels: Groups, position: Floats) -> tuple[list[Ints], list[Ints]]:
+    """The rows of each state, and of the bridge to the next one."""
+    states, loose = list(clusters_of(labels).values()), np.ones(len(labels), bool)
+    count = len(states)
+    places = [np.median(np.rint(position[rows] * count) % count) for rows in states]
+    if sorted(places) == list(range(count)):  # Else only the labels say which state is which.
+        states = [states[state] for state in np.argsort(places)]
+    for rows in states:
+        loose[rows] = False
+    bridges = [
+        np.flatnonzero(loose & (position > i / count) & (position < (i + 1) / count))
+        for i in range(count)
+    ]
+    return states, bridges
 
 
 def _widest_step(coordinates: Floats, start: Ints, stones: Ints, end: Ints) -> float:

@@ -6,15 +6,19 @@ import numpy as np
 
 from drcore.arrays import Floats, Ints, sample_rows
 from drcore.metrics.annotations import Annotations
+from drcore.metrics.bridges import count_incomplete
 from drcore.metrics.comparison import Comparison
 from drcore.metrics.pairs import PairSet
 from drcore.metrics.readings import Readings, value_of
 from drcore.metrics.report import Finding
 from drcore.metrics.sampled_bands import correlation
-from drcore.metrics.spaces import median_distance
+from drcore.metrics.spaces import distance_above, median_distance
 from drcore.metrics.survey import Survey, mean_distances
 
+NEEDED_GROUPS = ("shepard", "series", "bridges")
 CRUSHED, _INFLATED = 5.0, 3.0
+# A cluster below this share of the whole is drawn as a dot.
+_VISIBLE = 1e-3
 _SCRAMBLED = 0.15
 _MISPLACED = 0.3
 _SMOOTHED = 0.5
@@ -32,19 +36,22 @@ def find_faults(
         *_cluster_sizes(comparison, survey),
         *_outliers(comparison, survey, known),
         *_minority(comparison, survey, known),
-        *_from_metrics(readings),
+        *_from_metrics(readings, known),
     ]
 
 
 def _cluster_sizes(comparison: Comparison, survey: Survey) -> Iterator[Finding]:
-    whole = median_distance(comparison.embedding, survey.sample)
-    if not whole or not survey.clusters:
+    whole = distance_above(comparison.embedding, survey.sample, survey.whole_share)
+    if not whole:
+        if survey.whole:
+            message = "The map draws most rows on one point: their structure cannot be seen."
+            yield Finding("cluster_crushed", message)
         return
     drawn = (
         np.array([median_distance(comparison.embedding, c.rows) for c in survey.clusters]) / whole
     )
     shrunk = np.array([c.smallest for c in survey.clusters]) / np.maximum(drawn, 1e-9)
-    grown = drawn / np.array([c.largest for c in survey.clusters])
+    grown = (drawn > _VISIBLE) * drawn / np.maximum([c.largest for c in survey.clusters], 1e-9)
     for code, factors, limit, way, lesson in [
         ("cluster_crushed", shrunk, CRUSHED, "small", "its inner structure cannot be seen"),
         ("cluster_inflated", grown, _INFLATED, "large", "it is much tighter than it looks"),
@@ -68,10 +75,8 @@ def _outliers(comparison: Comparison, survey: Survey, known: Annotations) -> Ite
     remoteness = mean_distances(comparison.embedding)
     bulk = np.ones(len(remoteness), bool)
     bulk[outliers] = False
-    if known.outlier_kind is not None:
-        # An outlier that is not remote in the data need not be drawn so.
-        in_data = mean_distances(comparison.data)
-        outliers = outliers[in_data[outliers] > _BURIED**2 * _rim(in_data[bulk])]
+    # An outlier that is not well beyond the rim in the data need not be drawn so.
+    outliers = outliers[survey.remoteness[outliers] > _BURIED**2 * _rim(survey.remoteness[bulk])]
     buried = outliers[remoteness[outliers] < _BURIED * _rim(remoteness[bulk])]
     if len(buried):
         message = (
@@ -97,7 +102,7 @@ def _minority(comparison: Comparison, survey: Survey, known: Annotations) -> Ite
         yield Finding("minority_misplaced", message, _some(np.flatnonzero(minority)))
 
 
-def _from_metrics(readings: Readings) -> Iterator[Finding]:
+def _from_metrics(readings: Readings, known: Annotations) -> Iterator[Finding]:
     # A map that follows the truth has not failed just because it ignores the noise.
     nears = [value_of(readings.get(name)) for name in ("shepard_near", "truth_shepard_near")]
     if (near := max((rho for rho in nears if rho is not None), default=1.0)) < _SCRAMBLED:
@@ -106,7 +111,10 @@ def _from_metrics(readings: Readings) -> Iterator[Finding]:
             f"Among close pairs, the order of distances is mostly lost (ρ {near:.2f}): "
             "do not read the layout inside a cluster.",
         )
-    if torn := value_of(readings.get("bridges_torn")):
+    torn = value_of(readings.get("bridges_torn")) or 0
+    if known.labels is not None and known.position is not None:
+        torn -= count_incomplete(known.labels, known.position)
+    if torn > 0:
         yield Finding(
             "bridges_torn",
             f"The map tears {torn:.0f} of the bridges: states that are connected look separate.",

@@ -39,6 +39,15 @@ class Ranking:
     def index_at(self, position: int) -> int:
         return int(self.order[position] & LOW_HALF)
 
+    def pieces(self) -> list[slice]:
+        """Small pieces of the order, each of which holds whole ties or a part of one."""
+        cuts = np.arange(0, len(self.order), PIECE)
+        starts = np.searchsorted(self.order, self.order[cuts] & ~LOW_HALF)
+        stops = np.searchsorted(self.order, self.order[cuts] | LOW_HALF, "right")
+        parted = starts < cuts
+        edges = {*cuts, *starts[parted], *stops[parted], len(self.order)}
+        return [slice(start, stop) for start, stop in pairwise(sorted(edges))]
+
 
 def tie_tolerance(largest_distance: float, largest_coordinate: float) -> float:
     """How far apart rounding alone can put two equal distances."""
@@ -59,13 +68,13 @@ def rank(values: Floats, tolerance: float, *, overwrite: bool = False) -> Rankin
     sort_keys(order)
     spread(
         lambda s: _settle(order[s], s.start, ranks, index_mask, gap),
-        unsplit_spans(order, index_mask, gap + index_mask),
+        _unsplit_spans(order, index_mask, gap + index_mask),
     )
     spread(lambda s: _scatter(order[s], ranks), spans(len(order), PIECE))
     return Ranking(ranks, order)
 
 
-def unsplit_spans(order: Keys, ignored: np.uint64, gap: np.uint64) -> list[slice]:
+def _unsplit_spans(order: Keys, ignored: np.uint64, gap: np.uint64) -> list[slice]:
     """Pieces that never part two neighbours within `gap`, their `ignored` bits aside."""
     edges = [0]
     while edges[-1] < len(order):

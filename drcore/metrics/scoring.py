@@ -10,17 +10,17 @@ from drcore.metrics.annotations import Annotations
 from drcore.metrics.bridges import bridge_metrics
 from drcore.metrics.comparison import Comparison
 from drcore.metrics.exact import BYTES_PER_PAIR, ExactData
-from drcore.metrics.findings import find_faults
+from drcore.metrics.findings import NEEDED_GROUPS, find_faults
 from drcore.metrics.labels import label_metrics
 from drcore.metrics.neighbours import neighbour_metrics
-from drcore.metrics.options import Choices, Options
+from drcore.metrics.options import Choices, Group, Options
 from drcore.metrics.plots import plot_data
 from drcore.metrics.rare_rows import outlier_metrics, population_metrics
 from drcore.metrics.readings import Estimate, Readings, Undefined, value_of
 from drcore.metrics.report import ScoreReport
 from drcore.metrics.sampled import SampledData
 from drcore.metrics.series import series_metrics
-from drcore.metrics.spaces import Points, space_of
+from drcore.metrics.spaces import Points, Space, space_of
 from drcore.metrics.survey import Survey
 from drcore.progress import Progress, silent, stage
 from drcore.tables.matrices import Matrix, as_table
@@ -89,7 +89,10 @@ class Scorer:
         **choices: Unpack[Choices],
     ) -> None:
         with explaining():
-            self._options = options = Options.model_validate(choices)
+            options = Options.model_validate(choices)
+        self._chosen = options.groups
+        implied = NEEDED_GROUPS if "findings" in self._chosen else ()
+        self._options = options.model_copy(update={"groups": (*self._chosen, *implied)})
         if options.distance != "euclidean" and options.preprocess != "none":
             raise InputError(f"preprocess: expected none with the {options.distance} distance")
         self.prepared = prepared = Prepared.of(
@@ -127,17 +130,20 @@ class Scorer:
         shared = self._shared
         progress(0.35)
         comparison = shared.compare(points, stage(progress, 0.35, 0.8))
-        readings = dict(sorted(comparison.bands.items(), key=lambda item: _block(item[0])))
-        for measured in self._other_metrics(comparison):
+        readings: Readings = {}
+        measured: Readings = {}
+        for group, own in self._measure(comparison):
             progress(0.9)
-            readings |= measured
-        wants_findings = "findings" in self._options.groups
+            measured |= own
+            if group is None or group in self._chosen:
+                readings |= own
+        wants_findings = "findings" in self._chosen
         report = ScoreReport(
             n_rows=len(points),
             exact=self.exact,
             metrics={name: value_of(reading) for name, reading in readings.items()},
             intervals={n: [r.low, r.high] for n, r in readings.items() if isinstance(r, Estimate)},
-            findings=find_faults(comparison, self._survey, self.known, readings)
+            findings=find_faults(comparison, self._survey, self.known, measured)
             if wants_findings
             else [],
             notes=self.prepared.notes
@@ -152,26 +158,35 @@ class Scorer:
         return (ExactData if self.exact else SampledData)(self._data, self._truth, self._options)
 
     @cached_property
-    def _survey(self) -> Survey:
-        return Survey.of(self._shared.data, self._shared.truth, self.known)
+    def _lengths(self) -> Space:
+        """1 − cos is half a squared length, so sizes and paths are measured by the chord."""
+        return Points(self.rows) if self._options.distance == "cosine" else self._shared.data
 
-    def _other_metrics(self, comparison: Comparison) -> Iterator[Readings]:
+    @cached_property
+    def _survey(self) -> Survey:
+        return Survey.of(self._lengths, self._shared.truth, self.known)
+
+    def _measure(self, comparison: Comparison) -> Iterator[tuple[Group | None, Readings]]:
+        """Readings, and their group if they have one."""
         known, groups = self.known, self._options.groups
+        for name, reading in sorted(comparison.bands.items(), key=lambda item: _block(item[0])):
+            yield "shepard" if "shepard" in name else None, {name: reading}
         if "neighbours" in groups:
-            yield neighbour_metrics(comparison, self._options.k)
+            yield "neighbours", neighbour_metrics(comparison, self._options.k)
         if "labels" in groups and known.labels is not None:
-            yield label_metrics(comparison, known.labels)
+            yield "labels", label_metrics(comparison, known.labels)
         if "outliers" in groups and known.outlier_kind is not None:
-            yield outlier_metrics(comparison, known.outlier_kind)
+            yield "outliers", outlier_metrics(comparison, known.outlier_kind)
         if "populations" in groups and known.minority is not None:
-            yield population_metrics(comparison, known.minority)
+            yield "populations", population_metrics(comparison, known.minority)
         if "series" in groups and known.series is not None:
-            yield series_metrics(comparison, known.series.numbers)
+            yield "series", series_metrics(comparison, self._lengths, known.series.numbers)
         if "bridges" in groups and known.labels is not None and known.position is not None:
             coordinates = comparison.embedding.coordinates
-            yield bridge_metrics(coordinates, known.labels, known.position, self.exact)
+            yield "bridges", bridge_metrics(coordinates, known.labels, known.position, self.exact)
         for percent in self._options.bands if "per_point" in groups else ():
-            yield {f"per_point_shepard_p{percent:g}": comparison.per_point_correlation(percent)}
+            rho = comparison.per_point_correlation(percent)
+            yield "per_point", {f"per_point_shepard_p{percent:g}": rho}
 
 
 def _block(name: str) -> tuple[bool, bool, bool]:

@@ -13,17 +13,17 @@ _STEPS = 20
 _STRAIGHT = 1e-9
 
 
-def series_metrics(comparison: Comparison, series: Ints) -> Readings:
+def series_metrics(comparison: Comparison, lengths: Space, series: Ints) -> Readings:
     return {
         "within_series_shepard": comparison.correlation(PairSet.within(series)),
         "cross_series_shepard": comparison.correlation(PairSet.across(series)),
         "within_series_near_shepard": comparison.correlation(PairSet.within(series, _STEPS)),
-        "saw_tooth": _saw_tooth(comparison, series),
+        "saw_tooth": _saw_tooth(lengths, comparison.embedding, series),
     }
 
 
-def _saw_tooth(comparison: Comparison, series: Ints) -> Reading:
-    true, drawn = _detour(comparison.data, series), _detour(comparison.embedding, series)
+def _saw_tooth(data: Space, embedding: Space, series: Ints) -> Reading:
+    true, drawn = _detour(data, series), _detour(embedding, series)
     if true is None or drawn is None:
         return Undefined(f"no series has {_STEPS + 1} rows with two different ends")
     return drawn / true if true > _STRAIGHT else Undefined("the data's paths are straight")

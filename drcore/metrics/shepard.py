@@ -10,7 +10,7 @@ import numpy as np
 
 from drcore.arrays import Floats, Ints
 from drcore.kernels import kernel
-from drcore.metrics.ranking import HALF, LOW_HALF, Ranking, Ranks, unsplit_spans
+from drcore.metrics.ranking import HALF, LOW_HALF, Ranking, Ranks
 from drcore.metrics.readings import NO_ORDER, Reading, Readings
 from drcore.metrics.sorting import Keys
 from drcore.parallel import spread
@@ -20,21 +20,23 @@ def band_correlations(ranks: Ranks, bands: dict[str, int], embedded: Ranking) ->
     """ρ in each band, given the highest rank in each."""
     names = sorted(bands, key=bands.__getitem__, reverse=True)
     limits = np.array([bands[name] for name in names], np.uint64)
-    pieces = spread(
-        lambda span: _rank_sums(embedded.order[span], ranks, limits),
-        unsplit_spans(embedded.order, LOW_HALF, np.uint64(0)),
-    )
-    by_band = dict(zip(names, np.transpose(pieces, (1, 2, 0)), strict=True))
-    return {name: _correlation(*by_band[name]) for name in bands}
+    pieces = embedded.pieces()
+    sums = spread(lambda piece: _rank_sums(embedded.order[piece], ranks, limits), pieces)
+    ties = np.unique([embedded.rank_at(piece.start) for piece in pieces], return_inverse=True)[1]
+    by_band = dict(zip(names, np.transpose(sums, (1, 2, 0)), strict=True))
+    return {name: _correlation(ties, *by_band[name]) for name in bands}
 
 
 def _correlation(
-    count: Floats, d_sum: Floats, d_scatter: Floats, e_scatter: Floats, joint: Floats
+    ties: Ints, count: Floats, d_sum: Floats, d_scatter: Floats, e_scatter: Floats, joint: Floats
 ) -> Reading:
-    """Pool the pieces' sums, each of which was taken around the piece's own means."""
-    mean = count.sum() - 1
+    """Pool the pieces' sums, each of which was taken around the piece's own means.
+
+    Pieces with the same number in `ties` are parts of one tie, and share its mean rank.
+    """
+    mean, tied = count.sum() - 1, np.bincount(ties, count)
     d_offset = d_sum / np.maximum(count, 1) - mean
-    e_offset = 2 * np.cumsum(count) - count - 1 - mean
+    e_offset = (2 * np.cumsum(tied) - tied - 1 - mean)[ties]
     d_total = d_scatter.sum() + count @ d_offset**2
     e_total = e_scatter.sum() + count @ e_offset**2
     return _normalised(joint.sum() + count @ (d_offset * e_offset), d_total, e_total)

@@ -123,7 +123,7 @@ def _join_stripes(keys: Keys, starts: Slots, heads: Slots) -> Slots:
 
 @kernel
 def sort_by_counting(keys: Keys) -> None:
-    """Sort on this thread, with a copy: count keys into fine cells, and crowded cells again."""
+    """Sort on this thread: count keys into fine cells, and those of crowded cells again."""
     crowds = [keys]
     while crowds:
         crowd = crowds.pop()
@@ -132,17 +132,23 @@ def sort_by_counting(keys: Keys) -> None:
         low, high = _extremes(crowd)
         if low == high:
             continue
-        shift = _cell_bits(high - low, 2 * len(crowd))
+        cached = len(crowd) <= _CACHED_KEYS
+        shift = _cell_bits(high - low, 2 * len(crowd) if cached else _MOST_BUCKETS)
         slots, before = _count(crowd, low, shift, int((high - low) >> shift) + 1), 0
         for cell in range(len(slots)):
             count, slots[cell] = slots[cell], before
             if count > _CROWD:
                 crowds.append(crowd[before : before + count])
             before += count
-        for key in crowd.copy():
-            cell = (key - low) >> shift
-            crowd[slots[cell]] = key
-            slots[cell] += 1
+        if cached:
+            for key in crowd.copy():
+                cell = (key - low) >> shift
+                crowd[slots[cell]] = key
+                slots[cell] += 1
+        else:  # Slower, but a copy of this many would break the memory budget.
+            edges = np.append(slots, np.uint32(len(crowd))).astype(np.uint64)
+            own = np.arange(len(slots)).astype(np.uint16)
+            _swap_home(crowd, low, shift, own, edges[:-1].copy(), edges[1:])
     _sort_by_insertion(keys)
 
 

@@ -98,6 +98,13 @@ def median_distance(space: Space, rows: Ints) -> float:
     return float(distances[middle] + distances[: middle + len(distances) % 2].max()) / 2
 
 
+def distance_above(space: Space, rows: Ints, share: float) -> float:
+    """The distance that this share of the rows' pairs lie below."""
+    distances = space.subset(rows).all_pairs()
+    distances.partition(place := int(share * (len(distances) - 1)))
+    return float(distances[place])
+
+
 def _checked_matrix(matrix: Floats) -> Condensed:
     n_rows = len(matrix)
     if matrix.shape != (n_rows, n_rows):

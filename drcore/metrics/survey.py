@@ -7,7 +7,7 @@ import numpy as np
 from drcore.arrays import Floats, Ints, sample_rows
 from drcore.clusters import dense_groups
 from drcore.metrics.annotations import Annotations, clusters_of
-from drcore.metrics.spaces import Space, median_distance, square_matrix
+from drcore.metrics.spaces import Space, distance_above, square_matrix
 from drcore.parallel import spans, spread
 
 _PIVOTS = 32
@@ -32,7 +32,12 @@ class Cluster:
 @dataclass(frozen=True)
 class Survey:
     sample: Ints
+    whole_share: float
+    """The size of the whole is the distance above this share of the sample's pairs: the median,
+    but for the pairs within clusters. One large cluster would otherwise be its own yardstick."""
+    whole: float
     clusters: list[Cluster]
+    remoteness: Floats
     remote: Ints
     """Rows far from all the rest, the farthest first."""
 
@@ -45,16 +50,20 @@ class Survey:
             labelled = clusters_of(known.labels, _SMALLEST_CLUSTER)
             groups = {f"cluster {label!r}": rows for label, rows in labelled.items()}
         space = data if truth is None else truth
-        whole, clusters = median_distance(space, sample), []
-        for name, members in sorted(groups.items(), key=lambda g: -len(g[1]))[:_MOST_CLUSTERS]:
+        counted = len(sample if known.labels is None else data)
+        within = sum((len(members) / counted) ** 2 for members in groups.values())
+        whole_share, clusters = (1 + within) / 2 if within < 1 else 0.5, []
+        whole = distance_above(space, sample, whole_share)
+        largest_first = sorted(groups.items(), key=lambda group: -len(group[1]))
+        for name, members in largest_first[:_MOST_CLUSTERS] if whole else ():
             rows = members[sample_rows(len(members), _CLUSTER_ROWS)]
             distances = np.sort(square_matrix(space, rows), axis=1)
             size, gap = float(np.median(distances[:, 1:])), float(np.median(distances[:, 1]))
-            noise = min(gap, whole) if truth is None else 0.0
-            if size > noise and whole > noise:
-                smallest = np.sqrt((size**2 - noise**2) / (whole**2 - noise**2))
-                clusters.append(Cluster(name, rows, *sorted([smallest, size / whole])))
-        return cls(sample, clusters, remote_rows(mean_distances(data)))
+            noise = gap if truth is None else 0.0
+            signal = (size**2 - noise**2) / (whole**2 - noise**2) if whole > noise else 0.0
+            clusters.append(Cluster(name, rows, *sorted([np.sqrt(signal), size / whole])))
+        remoteness = mean_distances(data)
+        return cls(sample, whole_share, whole, clusters, remoteness, remote_rows(remoteness))
 
 
 def mean_distances(space: Space) -> Floats:

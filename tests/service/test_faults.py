@@ -107,13 +107,14 @@ def on_disk(cluster, rows):
 
 
 @contextmanager
-def restarting_redis_before_a_worker_is_free(cluster, client):
+def restarting_redis_before_a_worker_is_free(cluster, client, until=lambda: True):
     busy = [start_long_fit(cluster.urls[0]) for _ in range(2)]
     wait_for(lambda: all(client.job(job_id).status == "running" for job_id in busy))
     yield
     cluster.kill("redis")
     cluster.start("redis")
     cluster.await_ready()
+    wait_for(until)
     for job_id in busy:
         client.cancel(job_id)
 
@@ -140,11 +141,17 @@ def test_a_score_that_got_a_202_outlives_redis(cluster, client, prefer):
 
 def test_the_client_sends_a_score_again_whose_data_redis_lost(cluster, client):
     rows = blobs(300, seed=13)[0]
+
+    def newest_job():
+        return max(cluster.redis.zrange("drmap:open_jobs", 0, -1)).decode()
+
     with ThreadPoolExecutor() as pool:
-        with restarting_redis_before_a_worker_is_free(cluster, client):
+        with restarting_redis_before_a_worker_is_free(
+            cluster, client, until=lambda: newest_job() > first
+        ):
             report = pool.submit(client.score, rows, rows[:, :2])
             wait_for(lambda: cluster.redis.zcard("drmap:open_jobs") == 3)
-            first = max(cluster.redis.zrange("drmap:open_jobs", 0, -1)).decode()
+            first = newest_job()
         assert report.result() == drcore.score(rows, rows[:, :2])
     assert client.job(first).error.code == "unavailable"
 

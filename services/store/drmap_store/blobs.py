@@ -118,6 +118,10 @@ class Blobs:
         if not all(write([key]) for key in blob.chunks):
             raise UnavailableError(_LOST)
 
+    def check_whole(self, blob: Blob) -> None:
+        if self._redis.exists(*blob.chunks) != len(blob.chunks):
+            raise UnavailableError(_LOST)
+
     def read(self, blob: Blob) -> bytearray:
         self._read_into(memoryview(content := bytearray(blob.size)), blob)
         return content

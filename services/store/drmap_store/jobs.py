@@ -100,12 +100,7 @@ class Jobs:
 
     def secure(self, job_id: str) -> None:
         """Have an open job's inputs on disk, or fail it if a restart has already lost them."""
-        try:
-            for blob in _owned(self.state(job_id)):
-                if not blob.on_disk:
-                    self._blobs.write_to_disk(blob)
-        except UnavailableError as error:
-            self.fail(job_id, error)
+        self._fail_unless(self._blobs.write_to_disk, job_id)
 
     def count_open(self) -> int:
         return self._redis.zcard(keys.OPEN_JOBS)
@@ -184,6 +179,15 @@ class Jobs:
         if not batch.run():
             raise ConflictError(f"job {job_id} has ended")
 
+    def _fail_unless(self, succeeds: Callable[[Blob], None], job_id: str) -> None:
+        """Try it on each of the job's inputs that was staged in memory only."""
+        try:
+            for blob in _owned(self.state(job_id)):
+                if not blob.on_disk:
+                    succeeds(blob)
+        except UnavailableError as error:
+            self.fail(job_id, error)
+
     def _ending(self, job_id: str) -> Batch:
         batch = Batch(self._redis)
         batch.require(1, "HEXISTS", keys.job(job_id), "queue")  # Only an open job has one.
@@ -235,6 +239,7 @@ class Jobs:
         if their_digest != digest():
             raise ConflictError("Idempotency-Key: it was already used for a different call")
         with suppress(NotFoundError):
+            self._fail_unless(self._blobs.check_whole, job_id)
             error = self.state(job_id).get("error")
             if not error or Problem.model_validate_json(error).code != UnavailableError.code:
                 return job_id

@@ -72,3 +72,79 @@ def test_a_faithful_map_of_noisy_data_gets_no_warning(name):
 def test_a_perfect_map_of_heavy_tails_and_walks_gets_no_warning():
     rows = np.random.default_rng(0).standard_t(1.5, (800, 2))
     assert codes(rows, 3 * rows[:, ::-1], series=np.arange(800) % 2) == set()
+
+
+@pytest.mark.parametrize("tail", ["lognormal", "exponential"])
+def test_a_perfect_map_of_a_long_tail_buries_nothing(tail):
+    for seed in range(10):
+        rows = getattr(np.random.default_rng(seed), tail)(size=(600, 2))
+        assert codes(rows, rows) == set()
+
+
+def test_under_the_cosine_distance_sizes_and_paths_are_angles():
+    def on_a_circle(angles):
+        return np.c_[np.cos(angles), np.sin(angles)]
+
+    rows = on_a_circle(LABELS / 2 + 0.03 * OFFSETS[:, 0])
+    inputs = {"distance": "cosine", "labels": LABELS, "series": LABELS}
+    assert codes(5 * rows, rows, **inputs) == set()
+    assert drcore.score(rows, rows, **inputs).metrics["saw_tooth"] == pytest.approx(1)
+    assert "cluster_crushed" in codes(rows, on_a_circle(LABELS / 2 + OFFSETS[:, 0] / 600), **inputs)
+
+
+@pytest.mark.parametrize("n_rows", [10, 400])
+def test_a_map_that_is_one_point(n_rows):
+    assert codes(FLAT[:n_rows], 0 * FLAT[:n_rows]) == {"cluster_crushed"}
+    assert codes(0 * FLAT[:n_rows], 0 * FLAT[:n_rows]) == set()
+
+
+@pytest.mark.parametrize("labelled", [False, True])
+@pytest.mark.parametrize("factor", [0, 0.02])
+def test_a_crushed_cluster_that_holds_most_rows_gets_the_blame(labelled, factor):
+    small = np.arange(400) % 5 == 0
+    rows = OFFSETS + 30 * small[:, None]
+    drawn = rows * np.where(small, 1, factor)[:, None]
+    findings = drcore.score(rows, drawn, labels=small if labelled else None).findings
+    (finding,) = [finding for finding in findings if finding.code.startswith("cluster")]
+    assert (finding.code, small[finding.rows].any()) == ("cluster_crushed", False)
+
+
+def test_duplicates_that_are_drawn_as_a_cloud():
+    rows = CENTRES[LABELS] + OFFSETS * (LABELS != 2)[:, None]
+    assert "cluster_inflated" in codes(rows, FLAT, labels=LABELS)
+    assert codes(rows, rows + 1e-9 * OFFSETS, labels=LABELS) == set()
+
+
+def ring():
+    """Four states, whose names do not sort in their order, and the bridges between them."""
+    corners, along = CENTRES[[0, 1, 3, 2, 0]], (np.arange(200) + 0.5) / 50
+    stones = np.transpose([np.interp(along, range(5), axis) for axis in corners.T])
+    labels = np.r_[np.array(["start", "grow", "peak", "fade"])[LABELS], 200 * ["-1"]]
+    return np.r_[corners[LABELS] + OFFSETS, stones], labels, np.r_[LABELS, along] / 4
+
+
+def test_positions_put_the_states_in_order():
+    rows, labels, position = ring()
+    assert drcore.score(rows, rows, labels=labels, position=position).metrics["bridges_torn"] == 0
+
+
+def test_a_gap_in_the_data_is_not_the_maps_fault():
+    rows, labels, position = (np.delete(part, range(405, 445), axis=0) for part in ring())
+    report = drcore.score(rows, rows, labels=labels, position=position)
+    assert (report.metrics["bridges_torn"], report.faults) == (1, [])
+
+
+def test_findings_need_no_other_group():
+    rows, labels, position = ring()
+    drawn = np.r_[CENTRES[[0, 1, 3, 2]][LABELS] + OFFSETS[::-1], 0 * rows[400:]]
+    inputs = {"labels": labels, "position": position, "series": np.r_[LABELS, 200 * [4]]}
+    alone = drcore.score(rows, drawn, **inputs, groups=["findings"])
+    assert alone.findings == drcore.score(rows, drawn, **inputs).findings
+    assert "bridges_torn" in {finding.code for finding in alone.findings}
+    assert set(alone.metrics) == {"near_band_percent", "near_band_fallback"}
+
+
+@pytest.mark.parametrize("marks", [(False, True), (1, -1)], ids=["mask", "scikit-learn"])
+def test_outliers_marked_in_another_way_are_refused(marks):
+    with pytest.raises(drcore.InputError, match="expected -1 for the bulk"):
+        drcore.score(FLAT, FLAT, outlier_kind=np.where(np.arange(400) < 5, *marks[::-1]))

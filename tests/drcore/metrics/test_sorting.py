@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from drcore.metrics.sorting import sort_keys
+from drcore.metrics.sorting import sort_by_counting, sort_keys
 
 TOP = 2**64 - 1
 KEYS = {
@@ -30,5 +30,6 @@ def test_keys_come_out_as_numpy_sorts_them(monkeypatch, kind, threads):
     for n in (0, 1, 2, 3, 24, 25, 1000, 2**17, 2**17 + 1, 500_003):
         keys = KEYS[kind](rng, n).astype(np.uint64)
         expected = np.sort(keys)
-        sort_keys(keys)
-        assert np.array_equal(keys, expected)
+        for sort in sort_keys, sort_by_counting:
+            sort(own := keys.copy())
+            assert np.array_equal(own, expected)
