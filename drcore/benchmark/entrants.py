@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 from drcore.arrays import Floats
 from drcore.errors import DrmapError, InputError, LimitError
 from drcore.methods.registry import LARGEST_SEED, METHODS, configure
+from drcore.metrics.options import as_list
 from drcore.progress import Progress, silent
 from drcore.tables.table import listed
 
@@ -42,19 +43,15 @@ class Entrant(BaseModel):
         return self.name or " ".join([self.method, *settings])
 
 
-def _split(value: object) -> object:
-    return list(filter(None, value.split(","))) if isinstance(value, str) else value
-
-
 def _counted(value: object) -> object:
     if isinstance(value, int) or (isinstance(value, str) and value.isdecimal()):
         return range(min(int(value), MAX_RUNS + 1))
-    return _split(value)
+    return as_list(value)
 
 
 Seed = Annotated[int, Field(ge=0, le=LARGEST_SEED)]
 Entrants = Annotated[
-    tuple[Entrant, ...], BeforeValidator(_split, json_schema_input_type=list[str | dict[str, Any]])
+    tuple[Entrant, ...], BeforeValidator(as_list, json_schema_input_type=list[str | dict[str, Any]])
 ]
 Seeds = Annotated[
     tuple[Seed, ...],

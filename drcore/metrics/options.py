@@ -1,9 +1,10 @@
 """What a caller can choose about scoring."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Annotated, Literal, TypedDict, get_args
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from drcore.methods.registry import LARGEST_SEED
 from drcore.tables.geometry import Preprocess
@@ -14,6 +15,13 @@ Group = Literal[
     "shepard", "stress", "neighbours", "labels", "outliers", "populations", "series", "bridges",
     "findings", "per_point",
 ]  # fmt: skip
+
+
+def as_list(value: object) -> object:
+    """One number, or text with commas, as a form or a shell gives it."""
+    if isinstance(value, str):
+        return list(filter(None, value.split(",")))
+    return [value] if isinstance(value, Real) else value
 
 
 class Options(BaseModel):
@@ -40,6 +48,8 @@ class Options(BaseModel):
     seed: int = Field(0, ge=0, le=LARGEST_SEED)
     """The seed of any sampling."""
 
+    _listed = field_validator("bands", "k", "groups", mode="before")(as_list)
+
 
 class Choices(TypedDict, total=False):
     """`Options` as keyword arguments."""
@@ -48,8 +58,8 @@ class Choices(TypedDict, total=False):
     roles: Mapping[str, Role] | None
     weights: Mapping[str, float] | None
     distance: Distance
-    bands: Sequence[float]
-    k: Sequence[int]
-    groups: Sequence[Group]
+    bands: Sequence[float] | float
+    k: Sequence[int] | int
+    groups: Sequence[Group] | Group
     memory_gb: float
     seed: int

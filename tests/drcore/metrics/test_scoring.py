@@ -72,6 +72,12 @@ def test_only_the_chosen_groups_are_measured():
     assert (report.findings, report.plots) == ([], None)
 
 
+@pytest.mark.parametrize("k", [7, "7", np.int64(7)])
+def test_one_choice_needs_no_list(k):
+    listed = drcore.score(DATA, EMBEDDING, k=[7], bands=[10], groups=["shepard", "neighbours"])
+    assert drcore.score(DATA, EMBEDDING, k=k, bands=10, groups="shepard,neighbours") == listed
+
+
 def test_a_scorer_measures_the_data_once(monkeypatch):
     embeddings = [EMBEDDING, DATA[:, :3], DATA[:, 5:]]
     expected = [drcore.score(DATA, embedding) for embedding in embeddings]
