@@ -46,6 +46,8 @@ def beside_zadu() -> None:
     cases = {f"{n:,} × {d:,}": case(n, d) for n, d in SIZES + OTHER_SIZES}
     cases["2,000 × 20, integers"] = tuple(np.round(part) for part in case(2000, 20))
     cases["2,000 × 4, one decimal"] = tuple(np.round(part, 1) for part in case(2000, 4))
+    cases["2,000 × 20, one cell of 1e9"] = wild = case(2000, 20)
+    wild[0][0, 0] = wild[1][0, 0] = 1e9
     for title, pair in cases.items():
         theirs, four, whole = seconds(
             *(partial(f, *pair) for f in (zadu_four, our_four, drcore.score))

@@ -13,6 +13,8 @@ from drcore.parallel import spans, spread
 _PIVOTS = 32
 _SAMPLE_ROWS = 400
 _CLUSTER_ROWS, _SMALLEST_CLUSTER, _MOST_CLUSTERS = 100, 20, 50
+# With this share of all pairs within clusters, the median pair is close to being one of them.
+_DOMINANT = 0.4
 _REMOTE_DEVIATIONS = 6
 # How much farther out than every ordinary row a row must be to count as remote.
 _REMOTE_FACTOR = 1.25
@@ -33,8 +35,8 @@ class Cluster:
 class Survey:
     sample: Ints
     whole_share: float
-    """The size of the whole is the distance above this share of the sample's pairs: the median,
-    but for the pairs within clusters. One large cluster would otherwise be its own yardstick."""
+    """The size of the whole is the distance above this share of the sample's pairs: the median.
+    A dominant cluster would be its own yardstick, so then it is that of the other pairs."""
     whole: float
     clusters: list[Cluster]
     remoteness: Floats
@@ -52,7 +54,7 @@ class Survey:
         space = data if truth is None else truth
         counted = len(sample if known.labels is None else data)
         within = sum((len(members) / counted) ** 2 for members in groups.values())
-        whole_share, clusters = (1 + within) / 2 if within < 1 else 0.5, []
+        whole_share, clusters = (1 + within) / 2 if _DOMINANT < within < 1 else 0.5, []
         whole = distance_above(space, sample, whole_share)
         largest_first = sorted(groups.items(), key=lambda group: -len(group[1]))
         for name, members in largest_first[:_MOST_CLUSTERS] if whole else ():
