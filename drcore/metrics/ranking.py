@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drcore.arrays import Floats
-from drcore.kernels import kernel
+from drcore.kernels import inlined_kernel, kernel
 from drcore.metrics.sorting import Keys, sort_by_counting, sort_keys
 from drcore.parallel import spans, spread
 
@@ -111,8 +111,7 @@ def _settle(
         first += _settle_clear_run(keys[first:], start + first, index_mask, gap + index_mask)
         if first < len(keys):
             stop = _next_break(keys, first + 1, index_mask, gap + index_mask)
-            _order_exactly(keys[first:stop], displaced, index_mask)
-            _rank_ties(keys[first:stop], start + first, displaced, index_mask, gap)
+            _settle_close_run(keys[first:stop], start + first, displaced, index_mask, gap)
             first = stop
 
 
@@ -127,37 +126,35 @@ def _settle_clear_run(keys: Keys, start: int, index_mask: np.uint64, gap: np.uin
 
 
 @kernel
-def _order_exactly(keys: Keys, displaced: Ranks, index_mask: np.uint64) -> None:
-    first = 0
-    while first < len(keys):
-        stop = _next_break(keys, first + 1, index_mask, np.uint64(0))
-        run, shared_bits, in_order = keys[first:stop], keys[first] & ~index_mask, True
-        for i in range(len(run)):
-            index = run[i] & index_mask
-            run[i] = (np.uint64(displaced[index]) << HALF) | index
-            in_order &= i == 0 or run[i - 1] < run[i]
-        if not in_order:
-            sort_by_counting(run)
-        for i in range(len(run)):
-            run[i] = shared_bits | (run[i] & LOW_HALF)
-        first = stop
-
-
-@kernel
-def _rank_ties(
+def _settle_close_run(
     keys: Keys, start: int, displaced: Ranks, index_mask: np.uint64, gap: np.uint64
 ) -> None:
-    first, previous = 0, np.uint64(0)
-    for stop in range(len(keys) + 1):
-        value = np.uint64(0)
-        if stop < len(keys):
-            value = (keys[stop] & ~index_mask) | np.uint64(displaced[keys[stop] & index_mask])
-        if stop == len(keys) or (stop > 0 and value - previous > gap):
-            shared = np.uint64(2 * start + first + stop - 1)
-            for i in range(first, stop):
-                keys[i] = (shared << HALF) | (keys[i] & index_mask)
-            first = stop
-        previous = value
+    """Keys that the sort could not tell apart are ordered by their displaced bits."""
+    first, tie, previous = 0, 0, np.uint64(0)
+    while first < len(keys):
+        stop = _next_break(keys, first + 1, index_mask, np.uint64(0))
+        shared_bits, in_order = keys[first] & ~index_mask, True
+        for i in range(first, stop):
+            index = keys[i] & index_mask
+            keys[i] = (np.uint64(displaced[index]) << HALF) | index
+            in_order &= i == first or keys[i - 1] < keys[i]
+        if not in_order:
+            sort_by_counting(keys[first:stop])
+        for i in range(first, stop):
+            value = shared_bits | (keys[i] >> HALF)
+            if i and value - previous > gap:
+                _give_rank(keys, tie, i, start)
+                tie = i
+            previous = value
+        first = stop
+    _give_rank(keys, tie, len(keys), start)
+
+
+@inlined_kernel
+def _give_rank(keys: Keys, first: int, stop: int, start: int) -> None:
+    shared = np.uint64(2 * start + first + stop - 1) << HALF
+    for i in range(first, stop):
+        keys[i] = shared | (keys[i] & LOW_HALF)
 
 
 @kernel

@@ -124,11 +124,12 @@ def _join_stripes(keys: Keys, starts: Slots, heads: Slots) -> Slots:
 @kernel
 def sort_by_counting(keys: Keys) -> None:
     """Sort on this thread: count keys into fine cells, and those of crowded cells again."""
+    if len(keys) <= _CROWD:
+        _sort_by_insertion(keys)
+        return
     crowds = [keys]
     while crowds:
         crowd = crowds.pop()
-        if len(crowd) <= _CROWD:
-            continue
         low, high = _extremes(crowd)
         if low == high:
             continue
