@@ -48,7 +48,7 @@ class ExactComparison:
         self.truth, self.embedding = shared.truth, embedding
         self.profile, self.asked = shared.references[""].profile, np.arange(shared.n_rows)
         self.bands: Readings = {}
-        groups, e = shared.options.groups, embedding.all_pairs()
+        groups, e = shared.options.measured, embedding.all_pairs()
         if "stress" in groups:
             for prefix, known in shared.references.items():
                 stresses = band_stresses(known.distances, known.ranks, known.bands, e)

@@ -6,7 +6,6 @@ import numpy as np
 
 from drcore.arrays import Floats, Ints, sample_rows
 from drcore.metrics.annotations import Annotations
-from drcore.metrics.bridges import count_incomplete
 from drcore.metrics.comparison import Comparison
 from drcore.metrics.pairs import PairSet
 from drcore.metrics.readings import Readings, value_of
@@ -15,7 +14,6 @@ from drcore.metrics.sampled_bands import correlation
 from drcore.metrics.spaces import distance_above, median_distance
 from drcore.metrics.survey import Survey, mean_distances
 
-NEEDED_GROUPS = ("shepard", "series", "bridges")
 CRUSHED, _INFLATED = 5.0, 3.0
 # A cluster below this share of the whole is drawn as a dot.
 _VISIBLE = 1e-3
@@ -36,7 +34,7 @@ def find_faults(
         *_cluster_sizes(comparison, survey),
         *_outliers(comparison, survey, known),
         *_minority(comparison, survey, known),
-        *_from_metrics(readings, known),
+        *_from_metrics(readings, survey),
     ]
 
 
@@ -102,7 +100,7 @@ def _minority(comparison: Comparison, survey: Survey, known: Annotations) -> Ite
         yield Finding("minority_misplaced", message, _some(np.flatnonzero(minority)))
 
 
-def _from_metrics(readings: Readings, known: Annotations) -> Iterator[Finding]:
+def _from_metrics(readings: Readings, survey: Survey) -> Iterator[Finding]:
     # A map that follows the truth has not failed just because it ignores the noise.
     nears = [value_of(readings.get(name)) for name in ("shepard_near", "truth_shepard_near")]
     if (near := max((rho for rho in nears if rho is not None), default=1.0)) < _SCRAMBLED:
@@ -111,10 +109,7 @@ def _from_metrics(readings: Readings, known: Annotations) -> Iterator[Finding]:
             f"Among close pairs, the order of distances is mostly lost (ρ {near:.2f}): "
             "do not read the layout inside a cluster.",
         )
-    torn = value_of(readings.get("bridges_torn")) or 0
-    if known.labels is not None and known.position is not None:
-        torn -= count_incomplete(known.labels, known.position)
-    if torn > 0:
+    if (torn := (value_of(readings.get("bridges_torn")) or 0) - survey.incomplete_bridges) > 0:
         yield Finding(
             "bridges_torn",
             f"The map tears {torn:.0f} of the bridges: states that are connected look separate.",

@@ -50,6 +50,13 @@ class Options(BaseModel):
 
     _listed = field_validator("bands", "k", "groups", mode="before")(as_list)
 
+    @property
+    def measured(self) -> tuple[Group, ...]:
+        """The chosen groups, and those that findings rest on."""
+        if "findings" in self.groups:
+            return (*self.groups, "shepard", "series", "bridges")
+        return self.groups
+
 
 class Choices(TypedDict, total=False):
     """`Options` as keyword arguments."""

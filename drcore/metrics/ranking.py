@@ -74,11 +74,11 @@ def rank(values: Floats, tolerance: float, *, overwrite: bool = False) -> Rankin
     return Ranking(ranks, order)
 
 
-def _unsplit_spans(order: Keys, ignored: np.uint64, gap: np.uint64) -> list[slice]:
-    """Pieces that never part two neighbours within `gap`, their `ignored` bits aside."""
+def _unsplit_spans(order: Keys, index_mask: np.uint64, gap: np.uint64) -> list[slice]:
+    """Pieces that never part two neighbours within `gap`, their indices aside."""
     edges = [0]
     while edges[-1] < len(order):
-        edges.append(_next_break(order, min(edges[-1] + PIECE, len(order)), ignored, gap))
+        edges.append(_next_break(order, min(edges[-1] + PIECE, len(order)), index_mask, gap))
     return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
@@ -93,9 +93,9 @@ def _pack(
 
 
 @kernel
-def _next_break(order: Keys, position: int, ignored: np.uint64, gap: np.uint64) -> int:
+def _next_break(order: Keys, position: int, index_mask: np.uint64, gap: np.uint64) -> int:
     while position < len(order):
-        if (order[position] & ~ignored) - (order[position - 1] & ~ignored) > gap:
+        if (order[position] & ~index_mask) - (order[position - 1] & ~index_mask) > gap:
             break
         position += 1
     return position

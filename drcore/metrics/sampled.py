@@ -67,10 +67,10 @@ class SampledComparison:
         self.bands: Readings = {}
         for prefix, known in shared.references.items():
             readings = known.near_band()
-            if "shepard" in shared.options.groups:
+            if "shepard" in shared.options.measured:
                 readings |= known.correlations(self._e, embedding.magnitude)
             progress(0.5)
-            if "stress" in shared.options.groups:
+            if "stress" in shared.options.measured:
                 readings |= known.stresses(embedding, mean_distances(embedding), self._rng())
             self.bands |= {prefix + name: reading for name, reading in readings.items()}
 

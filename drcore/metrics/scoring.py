@@ -10,7 +10,7 @@ from drcore.metrics.annotations import Annotations
 from drcore.metrics.bridges import bridge_metrics
 from drcore.metrics.comparison import Comparison
 from drcore.metrics.exact import BYTES_PER_PAIR, ExactData
-from drcore.metrics.findings import NEEDED_GROUPS, find_faults
+from drcore.metrics.findings import find_faults
 from drcore.metrics.labels import label_metrics
 from drcore.metrics.neighbours import neighbour_metrics
 from drcore.metrics.options import Choices, Group, Options
@@ -89,10 +89,7 @@ class Scorer:
         **choices: Unpack[Choices],
     ) -> None:
         with explaining():
-            options = Options.model_validate(choices)
-        self._chosen = options.groups
-        implied = NEEDED_GROUPS if "findings" in self._chosen else ()
-        self._options = options.model_copy(update={"groups": (*self._chosen, *implied)})
+            self._options = options = Options.model_validate(choices)
         if options.distance != "euclidean" and options.preprocess != "none":
             raise InputError(f"preprocess: expected none with the {options.distance} distance")
         self.prepared = prepared = Prepared.of(
@@ -135,9 +132,9 @@ class Scorer:
         for group, own in self._measure(comparison):
             progress(0.9)
             measured |= own
-            if group is None or group in self._chosen:
+            if group is None or group in self._options.groups:
                 readings |= own
-        wants_findings = "findings" in self._chosen
+        wants_findings = "findings" in self._options.groups
         report = ScoreReport(
             n_rows=len(points),
             exact=self.exact,
@@ -168,7 +165,7 @@ class Scorer:
 
     def _measure(self, comparison: Comparison) -> Iterator[tuple[Group | None, Readings]]:
         """Readings, and their group if they have one."""
-        known, groups = self.known, self._options.groups
+        known, groups = self.known, self._options.measured
         for name, reading in sorted(comparison.bands.items(), key=lambda item: _block(item[0])):
             yield "shepard" if "shepard" in name else None, {name: reading}
         if "neighbours" in groups:

@@ -1,4 +1,4 @@
-"""What the data shows by itself: its clusters and its remote rows. Findings rest on these."""
+"""What the data shows by itself: clusters, remote rows and gaps. Findings rest on these."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,7 @@ import numpy as np
 from drcore.arrays import Floats, Ints, sample_rows
 from drcore.clusters import dense_groups
 from drcore.metrics.annotations import Annotations, clusters_of
+from drcore.metrics.bridges import count_incomplete
 from drcore.metrics.spaces import Space, distance_above, square_matrix
 from drcore.parallel import spans, spread
 
@@ -42,6 +43,7 @@ class Survey:
     remoteness: Floats
     remote: Ints
     """Rows far from all the rest, the farthest first."""
+    incomplete_bridges: int
 
     @classmethod
     def of(cls, data: Space, truth: Space | None, known: Annotations) -> "Survey":
@@ -54,18 +56,19 @@ class Survey:
         space = data if truth is None else truth
         counted = len(sample if known.labels is None else data)
         within = sum((len(members) / counted) ** 2 for members in groups.values())
-        whole_share, clusters = (1 + within) / 2 if _DOMINANT < within < 1 else 0.5, []
+        whole_share = (1 + within) / 2 if _DOMINANT < within < 1 else 0.5
         whole = distance_above(space, sample, whole_share)
-        largest_first = sorted(groups.items(), key=lambda group: -len(group[1]))
-        for name, members in largest_first[:_MOST_CLUSTERS] if whole else ():
-            rows = members[sample_rows(len(members), _CLUSTER_ROWS)]
-            distances = np.sort(square_matrix(space, rows), axis=1)
-            size, gap = float(np.median(distances[:, 1:])), float(np.median(distances[:, 1]))
-            noise = gap if truth is None else 0.0
-            signal = (size**2 - noise**2) / (whole**2 - noise**2) if whole > noise else 0.0
-            clusters.append(Cluster(name, rows, *sorted([np.sqrt(signal), size / whole])))
-        remoteness = mean_distances(data)
-        return cls(sample, whole_share, whole, clusters, remoteness, remote_rows(remoteness))
+        largest = sorted(groups.items(), key=lambda group: -len(group[1]))[:_MOST_CLUSTERS]
+        clusters = [
+            _cluster(name, members, space, whole, noisy=truth is None)
+            for name, members in largest
+            if whole
+        ]
+        remoteness, incomplete = mean_distances(data), 0
+        if known.labels is not None and known.position is not None:
+            incomplete = count_incomplete(known.labels, known.position)
+        remote = remote_rows(remoteness)
+        return cls(sample, whole_share, whole, clusters, remoteness, remote, incomplete)
 
 
 def mean_distances(space: Space) -> Floats:
@@ -83,6 +86,15 @@ def remote_rows(remoteness: Floats) -> Ints:
     ordinary = remoteness <= middle + _REMOTE_DEVIATIONS * deviation
     rows = np.flatnonzero(remoteness > _REMOTE_FACTOR * remoteness[ordinary].max())
     return rows[np.argsort(-remoteness[rows], kind="stable")]
+
+
+def _cluster(name: str, members: Ints, space: Space, whole: float, noisy: bool) -> Cluster:
+    rows = members[sample_rows(len(members), _CLUSTER_ROWS)]
+    distances = np.sort(square_matrix(space, rows), axis=1)
+    size = float(np.median(distances[:, 1:]))
+    noise = float(np.median(distances[:, 1])) if noisy else 0.0
+    signal = (size**2 - noise**2) / (whole**2 - noise**2) if whole > noise else 0.0
+    return Cluster(name, rows, *sorted([np.sqrt(signal), size / whole]))
 
 
 def _found_groups(distances: Floats, sample: Ints) -> dict[str, Ints]:

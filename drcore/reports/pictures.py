@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from drcore.arrays import Floats
-from drcore.metrics.report import DistanceProfile, ShepardDiagram
+from drcore.metrics.report import DistanceProfile, Metrics, ShepardDiagram
 
 # Okabe and Ito's colours, then Tol's: both stay apart for colour-blind readers.
 COLOURS = (
@@ -21,8 +21,6 @@ COLOURS = (
 _MARKERS = "osD^vPX*<>"
 _WIDTH = 12.0
 _BAND = re.compile(r"shepard_p([\d.]+)")
-
-Metrics = Mapping[str, float | None]
 
 
 def panels(count: int, across: int, aspect: float = 1.0) -> tuple[Figure, list[Axes]]:

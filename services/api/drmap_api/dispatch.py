@@ -56,11 +56,12 @@ async def run_on_worker(
     queue: str = DEFAULT_QUEUE,
     parts: Sequence[str] = (),
     success: HTTPStatus = HTTPStatus.OK,
+    changes_nothing: bool = False,
 ) -> fastapi.Response:
+    """If the work changes nothing, its data need not wait for the disk until a 202 promises it."""
     gateway = gateway_of(http)
     jobs, waits = gateway.store.jobs, not prefers_async(http)
-    # A score changes nothing, so until a 202 promises it, its data need not wait for the disk.
-    on_disk = kind != "score" or not waits
+    on_disk = not (waits and changes_nothing)
     job_id = await run_in_threadpool(
         jobs.submit, kind, request, call_of(http), queue, parts, on_disk
     )

@@ -22,7 +22,8 @@ router = APIRouter(tags=["scoring"])
 )
 async def score(http: Request) -> Response:
     """Say how faithfully an embedding keeps distances, near and far."""
-    return await run_on_worker(http, "score", await request_of(http, ScoreRequest))
+    request = await request_of(http, ScoreRequest)
+    return await run_on_worker(http, "score", request, changes_nothing=True)
 
 
 @router.post(
