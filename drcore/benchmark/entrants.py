@@ -131,6 +131,15 @@ def attempt(
     except Exception as error:
         if stops:
             raise
+        _raise_interruption(error)
         cause = str(error) if isinstance(error, DrmapError) else f"it failed with {error!r:.300}"
         return Attempt(entrant.title, seed, error=cause)
     return Attempt(entrant.title, seed, drawing.coordinates, seconds, placed=placed)
+
+
+def _raise_interruption(error: BaseException) -> None:
+    """A peer's numba code turns Ctrl-C into a SystemError, which is no failure of the method."""
+    if not isinstance(error, Exception):
+        raise error from None
+    if error.__cause__:
+        _raise_interruption(error.__cause__)

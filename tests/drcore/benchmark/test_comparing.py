@@ -1,4 +1,5 @@
 import os
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -56,6 +57,17 @@ def test_stability_ignores_turning_scaling_and_moving():
     same = stability([xy, 7 * xy @ special_ortho_group.rvs(2, random_state=0) + 3, xy[:, ::-1]])
     assert (same.dispersion, same.disparity) == pytest.approx((0, 0), abs=1e-9)
     assert 0.01 < stability([xy, other]).disparity < 0.2
+
+
+def test_a_ctrl_c_that_a_library_disguises_is_not_a_failure_of_its_method():
+    def draw(*_):
+        try:
+            raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
+        except SystemError as inner:
+            raise SystemError("returned a result with an exception set") from inner
+
+    with patch("drcore.methods.embedding.draw", draw), pytest.raises(KeyboardInterrupt):
+        drcore.compare(blobs(30)[0], ["pca"])
 
 
 def test_failures_spare_the_rest_and_text_stays_text_in_the_report():
