@@ -133,10 +133,16 @@ def _fill_pairs(rows: Floats, first: Ints, second: Ints, out: Floats) -> None:
         out[slot] = np.sqrt(square)
 
 
-@kernel
 def select_smallest(values: Numbers, k: int) -> Ints:
     """The columns of each row's `k` smallest values, in order. The lower column wins a tie."""
-    columns, kept = np.empty((len(values), k), np.int64), np.empty(k, values.dtype)
+    columns = np.empty((len(values), k), np.int64)
+    _fill_smallest(values, k, columns)
+    return columns
+
+
+@kernel
+def _fill_smallest(values: Numbers, k: int, columns: Ints) -> None:
+    kept = np.empty(k, values.dtype)
     for i in range(len(values)):
         row, chosen, bar = values[i], columns[i], values[i, 0]
         for j in range(len(row)):
@@ -148,4 +154,3 @@ def select_smallest(values: Numbers, k: int) -> Ints:
                     slot -= 1
                 kept[slot], chosen[slot] = value, j
                 bar = kept[k - 1]
-    return columns

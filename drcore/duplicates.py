@@ -23,19 +23,17 @@ class Distinct:
     def among(cls, rows: Floats) -> "Distinct":
         # Sorting 64-bit hashes is many times quicker than sorting rows; among a million rows the
         # chance that two differing ones collide is 3e-8.
+        hashes = np.empty(len(rows), np.uint64)
+        _fill_hashes(rows, rows.view(np.uint64), hashes)
         _, first, of_row, counts = np.unique(
-            _hashes(rows, rows.view(np.uint64)),
-            return_index=True,
-            return_inverse=True,
-            return_counts=True,
+            hashes, return_index=True, return_inverse=True, return_counts=True
         )
         order = np.argsort(first)
         return cls(first[order], counts[order], np.argsort(order)[of_row])
 
 
 @kernel
-def _hashes(rows: Floats, bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    hashes = np.empty(len(rows), np.uint64)
+def _fill_hashes(rows: Floats, bits: NDArray[np.uint64], hashes: NDArray[np.uint64]) -> None:
     odd, half = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
     for i in range(len(rows)):
         state = odd
@@ -44,4 +42,3 @@ def _hashes(rows: Floats, bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
             for _ in range(2):
                 state = (state ^ (state >> half)) * odd
         hashes[i] = state
-    return hashes

@@ -1,4 +1,8 @@
-"""How hot loops are compiled. All are cached on disk and release the GIL."""
+"""How hot loops are compiled. All are cached on disk and release the GIL.
+
+A kernel that Python calls fills its caller's arrays, and returns numbers at most. To hand back an
+array numba runs Python code, where a pending Ctrl-C ends in a SystemError or a segmentation fault.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast

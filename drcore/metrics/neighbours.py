@@ -67,10 +67,15 @@ def _without_self(order: Order, rows: Ints) -> Ranks:
     return ranks
 
 
-@kernel
 def _places(ranks: Ranks, columns: Ints) -> Ints:
     """The place of each given column in its row's order, from 1. The lower column wins a tie."""
     places = np.ones_like(columns)
+    _add_those_before(ranks, columns, places)
+    return places
+
+
+@kernel
+def _add_those_before(ranks: Ranks, columns: Ints, places: Ints) -> None:
     for row in range(len(ranks)):
         for start in range(0, ranks.shape[1], _CACHED_RANKS):
             part = ranks[row, start : start + _CACHED_RANKS]
@@ -78,7 +83,6 @@ def _places(ranks: Ranks, columns: Ints) -> Ints:
                 rank, cut = ranks[row, column], max(column - start, 0)
                 places[row, slot] += _count_below(part[:cut], np.uint32(rank + 1))
                 places[row, slot] += _count_below(part[cut:], rank)
-    return places
 
 
 @kernel

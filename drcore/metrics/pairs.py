@@ -63,7 +63,9 @@ class PairSet:
         return np.concatenate([[0], np.cumsum(self.stop - self.start)])
 
     def _at(self, rising_numbers: Ints) -> tuple[Ints, Ints]:
-        return _pairs_at(rising_numbers, self._before, self.start, self.order)
+        first, second = np.empty_like(rising_numbers), np.empty_like(rising_numbers)
+        _fill_pairs(rising_numbers, self._before, self.start, self.order, first, second)
+        return first, second
 
 
 def _by_group(groups: Ints) -> tuple[Ints, Ints]:
@@ -71,21 +73,26 @@ def _by_group(groups: Ints) -> tuple[Ints, Ints]:
     return order, np.cumsum(np.bincount(groups))[groups[order]]
 
 
+def condensed_index(n_rows: int, first: Ints, second: Ints) -> Ints:
+    """Where each pair of two different rows is in the list of all pairs."""
+    index = np.empty_like(first)
+    _fill_index(n_rows, first, second, index)
+    return index
+
+
 @kernel
-def _pairs_at(numbers: Ints, before: Ints, start: Ints, order: Ints) -> tuple[Ints, Ints]:
-    first, second, a = np.empty_like(numbers), np.empty_like(numbers), 0
+def _fill_pairs(
+    numbers: Ints, before: Ints, start: Ints, order: Ints, first: Ints, second: Ints
+) -> None:
+    a = 0
     for slot, number in enumerate(numbers):
         while before[a + 1] <= number:
             a += 1
         first[slot], second[slot] = order[a], order[start[a] + number - before[a]]
-    return first, second
 
 
 @kernel
-def condensed_index(n_rows: int, first: Ints, second: Ints) -> Ints:
-    """Where each pair of two different rows is in the list of all pairs."""
-    index = np.empty_like(first)
+def _fill_index(n_rows: int, first: Ints, second: Ints, index: Ints) -> None:
     for slot in range(len(first)):
         i, j = min(first[slot], second[slot]), max(first[slot], second[slot])
         index[slot] = i * (2 * n_rows - i - 3) // 2 - 1 + j
-    return index

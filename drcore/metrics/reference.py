@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from drcore.arrays import Floats, Ints
+from drcore.arrays import Floats
 from drcore.kernels import kernel
 from drcore.metrics.near_band import FALLBACK_PERCENT, N_BINS, Profile, valley_radius
 from drcore.metrics.ranking import HALF, LOW_HALF, Ranks, rank, tie_tolerance
@@ -33,15 +34,13 @@ class Reference:
             low, high = (distances[ranking.index_at(min(int(below) + i, last))] for i in (0, 1))
             return float(low + share * (high - low))
 
-        def count_up_to(limits: Floats) -> Ints:
-            return _count_up_to(distances, ranking.order, limits)
-
+        count_up_to = partial(_count_up_to, distances, ranking.order)
         edges = np.linspace(percentile(0), percentile(100), N_BINS + 1)
         # A distance on an edge belongs to the upper bin, however it was rounded.
-        counts = np.diff(count_up_to(edges[1:-1] - tolerance), prepend=0, append=last + 1)
+        counts = np.diff([0, *map(count_up_to, edges[1:-1] - tolerance), last + 1])
         valley = valley_radius(edges, counts, percentile(50))
         radius = percentile(FALLBACK_PERCENT) if valley is None else valley
-        n_near = int(count_up_to(np.array([radius + tolerance]))[0])
+        n_near = count_up_to(radius + tolerance)
         bands = {"full": ranking.rank_at(last), "near": ranking.rank_at(n_near - 1)}
         bands |= {f"p{p:g}": ranking.rank_at(int(p * last / 100)) for p in percents}
         profile = Profile(edges, counts, radius, 100 * n_near / (last + 1), valley is None)
@@ -49,18 +48,15 @@ class Reference:
 
 
 @kernel
-def _count_up_to(values: Floats, order: Keys, limits: Floats) -> Ints:
-    """How many values are at most each limit. A tie goes by its smallest member."""
-    counts = np.empty(len(limits), np.int64)
-    for i in range(len(limits)):
-        low, high = 0, len(order)
-        while low < high:
-            middle = (low + high) // 2
-            if values[order[middle] & LOW_HALF] <= limits[i]:
-                low = middle + 1
-            else:
-                high = middle
-        counts[i] = low and np.searchsorted(
-            order, ((order[low - 1] >> HALF) << HALF) | LOW_HALF, "right"
-        )
-    return counts
+def _count_up_to(values: Floats, order: Keys, limit: float) -> int:
+    """How many values are at most the limit. A tie goes by its smallest member."""
+    low, high = 0, len(order)
+    while low < high:
+        middle = (low + high) // 2
+        if values[order[middle] & LOW_HALF] <= limit:
+            low = middle + 1
+        else:
+            high = middle
+    if low == 0:
+        return 0
+    return int(np.searchsorted(order, ((order[low - 1] >> HALF) << HALF) | LOW_HALF, "right"))

@@ -93,13 +93,18 @@ def _products(
     return joint, d_scatter, e_scatter
 
 
-@kernel
 def _rank_sums(order: Keys, ranks: Ranks, limits: Keys) -> Floats:
     """For each band, largest first: the sums that `_correlation` needs of this piece."""
+    sums = np.zeros((len(limits), 5))
+    _fill_rank_sums(order, ranks, limits, sums)
+    return sums
+
+
+@kernel
+def _fill_rank_sums(order: Keys, ranks: Ranks, limits: Keys, sums: Floats) -> None:
     members = np.empty_like(order)
     for i in range(len(order)):
         members[i] = (order[i] & ~LOW_HALF) | np.uint64(ranks[order[i] & LOW_HALF])
-    sums = np.zeros((len(limits), 5))
     for band in range(len(limits)):
         count, d_sum, limit = np.uint64(0), np.uint64(0), limits[band]
         for member in members:
@@ -111,7 +116,6 @@ def _rank_sums(order: Keys, ranks: Ranks, limits: Keys) -> Floats:
         if count:
             sums[band, 0], sums[band, 1] = count, d_sum
             sums[band, 2], sums[band, 3], sums[band, 4] = _scatter(members, d_sum / count)
-    return sums
 
 
 @kernel

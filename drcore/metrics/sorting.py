@@ -37,8 +37,9 @@ def _deal(keys: Keys) -> list[Keys]:
     shares = np.array_split(keys, n_threads)
     extremes = np.array(spread(_extremes, shares), np.uint64)
     low, shift = extremes.min(), np.uint64(_cell_bits(np.ptp(extremes), _CELLS))
-    counts = np.array(spread(lambda share: _count(share, low, shift, _CELLS), shares)).sum(axis=0)
-    bucket_of, edges = _buckets(counts, max(_BUCKET_KEYS, len(keys) // _MOST_BUCKETS))
+    counts = np.zeros((n_threads, _CELLS), np.uint32)
+    spread(lambda thread: _count(shares[thread], low, shift, counts[thread]), range(n_threads))
+    bucket_of, edges = _buckets(counts.sum(axis=0), max(_BUCKET_KEYS, len(keys) // _MOST_BUCKETS))
 
     def fill(heads: Slots, ends: Slots) -> None:
         _swap_home(keys, low, shift, bucket_of, heads, ends)
@@ -47,7 +48,8 @@ def _deal(keys: Keys) -> list[Keys]:
     stripes = np.linspace(edges[:-1], edges[1:], n_threads + 1).astype(np.uint64)
     heads = stripes[:-1].copy()
     spread(lambda thread: fill(heads[thread], stripes[thread + 1]), range(n_threads))
-    fill(_join_stripes(keys, stripes, heads), stripes[-1])
+    _join_stripes(keys, stripes, heads)
+    fill(heads[0], stripes[-1])
     return np.split(keys, stripes[0, 1:])
 
 
@@ -79,11 +81,9 @@ def _cell_bits(width: np.uint64, n_cells: int) -> np.uint64:
 
 
 @kernel
-def _count(keys: Keys, low: np.uint64, shift: np.uint64, n_cells: int) -> Counts:
-    counts = np.zeros(n_cells, np.uint32)
+def _count(keys: Keys, low: np.uint64, shift: np.uint64, counts: Counts) -> None:
     for i in range(len(keys)):
         counts[(keys[i] - low) >> shift] += 1
-    return counts
 
 
 @kernel
@@ -109,16 +109,15 @@ def _swap_home(
 
 
 @kernel
-def _join_stripes(keys: Keys, starts: Slots, heads: Slots) -> Slots:
-    """Bring each bucket's placed keys together at its start. Returns where they end."""
-    joined: Slots = heads[0].copy()
+def _join_stripes(keys: Keys, starts: Slots, heads: Slots) -> None:
+    """Bring each bucket's placed keys together in its first stripe, and advance that head."""
+    joined = heads[0]
     for stripe in range(1, len(heads)):
         for bucket in range(len(joined)):
             front, start, head = joined[bucket], starts[stripe, bucket], heads[stripe, bucket]
             for i in range(min(start - front, head - start)):
                 keys[front + i], keys[head - i - _ONE] = keys[head - i - _ONE], keys[front + i]
             joined[bucket] += head - start
-    return joined
 
 
 @kernel
@@ -135,7 +134,8 @@ def sort_by_counting(keys: Keys) -> None:
             continue
         cached = len(crowd) <= _CACHED_KEYS
         shift = _cell_bits(high - low, 2 * len(crowd) if cached else _MOST_BUCKETS)
-        slots, before = _count(crowd, low, shift, int((high - low) >> shift) + 1), 0
+        slots, before = np.zeros(np.int64((high - low) >> shift) + 1, np.uint32), 0
+        _count(crowd, low, shift, slots)
         for cell in range(len(slots)):
             count, slots[cell] = slots[cell], before
             if count > _CROWD:

@@ -63,7 +63,9 @@ class Condensed:
         return self.n_rows
 
     def subset(self, rows: Ints) -> "Condensed":
-        return Condensed(_pairs_among(self.values, self.n_rows, rows), len(rows), self.magnitude)
+        values = np.empty(len(rows) * (len(rows) - 1) // 2, self.values.dtype)
+        _fill_pairs_among(self.values, self.n_rows, rows, values)
+        return Condensed(values, len(rows), self.magnitude)
 
     def all_pairs(self) -> Floats:
         return self.values
@@ -152,11 +154,10 @@ def _unfold(values: Numbers, rows: Ints, out: Numbers) -> None:
 
 
 @kernel
-def _pairs_among(values: Numbers, n: int, rows: Ints) -> Numbers:
-    out, position = np.empty(len(rows) * (len(rows) - 1) // 2, values.dtype), 0
+def _fill_pairs_among(values: Numbers, n: int, rows: Ints, out: Numbers) -> None:
+    position = 0
     for a in range(len(rows)):
         for b in range(a + 1, len(rows)):
             i, j = min(rows[a], rows[b]), max(rows[a], rows[b])
             out[position] = values[i * (2 * n - i - 3) // 2 - 1 + j]
             position += 1
-    return out

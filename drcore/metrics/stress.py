@@ -33,10 +33,17 @@ def band_stresses(d: Floats, ranks: Ranks, bands: dict[str, int], e: Floats) -> 
     }
 
 
-@vector_kernel
 def _sums(d: Floats, e: Floats, ranks: Ranks, limits: Ranks, scales: Floats) -> Floats:
     """For each band, with r = d − scale·e: Σr², Σre and Σe²."""
     sums = np.zeros((len(limits), 3))
+    _add_sums(d, e, ranks, limits, scales, sums)
+    return sums
+
+
+@vector_kernel
+def _add_sums(
+    d: Floats, e: Floats, ranks: Ranks, limits: Ranks, scales: Floats, sums: Floats
+) -> None:
     for start in range(0, len(d), _CACHED_PAIRS):
         part = slice(start, start + _CACHED_PAIRS)
         d_part, e_part, rank_part = d[part], e[part], ranks[part]
@@ -53,4 +60,3 @@ def _sums(d: Floats, e: Floats, ranks: Ranks, limits: Ranks, scales: Floats) -> 
             sums[band, 0] += rr
             sums[band, 1] += re
             sums[band, 2] += ee
-    return sums

@@ -31,7 +31,6 @@ def own_weights(cloud: Cloud) -> Floats:
     return np.asarray(np.einsum("a,ak->k", cloud.weights, squares) + across / cloud.ridge)
 
 
-@vector_kernel
 def assign_blame(
     points: Floats, found: Found, leading: Ints, cloud: Cloud, diagonal: Floats
 ) -> Blame:
@@ -42,6 +41,14 @@ def assign_blame(
     """
     shape = (len(points), min(MOST_COLUMNS, points.shape[1]))
     out = Blame(np.zeros(shape, np.int64), np.empty(shape), np.empty(shape))
+    _fill_blame(points, found, leading, cloud, diagonal, out)
+    return out
+
+
+@vector_kernel
+def _fill_blame(
+    points: Floats, found: Found, leading: Ints, cloud: Cloud, diagonal: Floats, out: Blame
+) -> None:
     for i, point in enumerate(points):
         whitened = leading[i] == WHITENED
         slots = found.slots[i, 1] if whitened else found.slots[i, 0, :_PLAIN_NEIGHBOURS]
@@ -56,8 +63,7 @@ def assign_blame(
             excess = pull(excess, cloud.axes, cloud.weights, cloud.ridge) / diagonal
             blame = excess * excess * diagonal
         total = blame.sum() + 1e-300
-        for place in range(shape[1]):
+        for place in range(out.columns.shape[1]):
             column = blame.argmax()
             out.columns[i, place], out.shares[i, place] = column, blame[column] / total
             out.expected[i, place], blame[column] = point[column] - size * excess[column], -1.0
-    return out

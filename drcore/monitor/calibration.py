@@ -20,17 +20,21 @@ _DRIFT_MARGIN = 1.2
 _INDEPENDENT_SPREAD = (SMOOTHING / (2 - SMOOTHING)) ** 0.5
 
 
-@kernel
 def views_of(found: Found, gaps: Floats, allowances: Floats) -> Floats:
     """For each point: its distance to the closest rows, its distance to a wider circle relative
     to that circle's own `gaps`, and its distance to the closest rows after whitening."""
     views = np.empty((len(found.slots), len(VIEWS)))
+    _fill_views(found, gaps, allowances, views)
+    return views
+
+
+@kernel
+def _fill_views(found: Found, gaps: Floats, allowances: Floats, views: Floats) -> None:
     for i in range(len(views)):
         plain, whitened = found.distances[i]
         views[i, PLAIN], views[i, WHITENED] = plain[:_CLOSEST].mean(), whitened[:_CLOSEST].mean()
         views[i, RELATIVE] = plain.mean() / gaps[found.slots[i, 0]].mean()
         views[i] /= allowances[found.slots[i, 0, 0]]
-    return views
 
 
 @dataclass(frozen=True)
@@ -110,17 +114,29 @@ class Calibration:
         return np.sort(smoothed(0.0, self.drift_evidence(self.held_out).tolist()))
 
 
-@kernel
 def _strongest(
     views: Floats, floors: Floats, middles: Floats, stretches: Floats
 ) -> tuple[Floats, Ints]:
-    strangeness, leading = np.full(len(views), -np.inf), np.zeros(len(views), np.int64)
+    strangeness, leading = np.empty(len(views)), np.zeros(len(views), np.int64)
+    _fill_strongest(views, floors, middles, stretches, strangeness, leading)
+    return strangeness, leading
+
+
+@kernel
+def _fill_strongest(
+    views: Floats,
+    floors: Floats,
+    middles: Floats,
+    stretches: Floats,
+    strangeness: Floats,
+    leading: Ints,
+) -> None:
+    strangeness[:] = -np.inf
     for i in range(len(views)):
         for view in range(len(floors)):
             value = (np.log(views[i, view] + floors[view]) - middles[view]) * stretches[view]
             if stretches[view] and value > strangeness[i]:
                 strangeness[i], leading[i] = value, view
-    return strangeness, leading
 
 
 def _lag_correlation(series: Floats) -> float:

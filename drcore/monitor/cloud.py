@@ -6,7 +6,7 @@ import numpy as np
 
 from drcore.arrays import Floats, Ints, Singles, check_indices, check_shapes, sample_rows
 from drcore.linalg import principal_axes
-from drcore.monitor.search import SEARCHED_ROWS, Cloud, Found, find
+from drcore.monitor.search import NEIGHBOURS, SEARCHED_ROWS, Cloud, Found, find
 from drcore.parallel import spans, spread
 
 RIDGES = np.logspace(-6, 0, 13)
@@ -92,11 +92,15 @@ def search(
     """Each point's neighbours, leaving out the rows whose group is the point's `skipped`."""
     if groups is None or skipped is None:
         groups, skipped = cloud.numbers, np.full(len(points), -1)
-    parts = spread(
-        lambda span: find(points[span], cloud, groups, skipped[span], SEARCHED_ROWS),
-        spans(len(points), points_per_task(cloud)),
-    )
-    return parts[0] if len(parts) == 1 else Found(*map(np.concatenate, zip(*parts, strict=True)))
+    shape = (len(points), 2, NEIGHBOURS)
+    slots, distances = np.empty(shape, np.int64), np.empty(shape)
+
+    def fill(span: slice) -> None:
+        found = Found(slots[span], distances[span])
+        find(points[span], cloud, groups, skipped[span], SEARCHED_ROWS, found)
+
+    spread(fill, spans(len(points), points_per_task(cloud)))
+    return Found(slots, distances)
 
 
 def cost_per_point(cloud: Cloud) -> int:

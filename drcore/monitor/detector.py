@@ -106,14 +106,18 @@ def _train(scaling: Scaling, standardised: Floats, kept: Ints) -> tuple[Training
     return Training(detector, modes, asked, found), asked[usable][gross]
 
 
-@kernel
 def overshoot(points: Floats, limits: Floats) -> Floats:
     """For each point, the largest ratio of a column to its limit."""
     ratios = np.zeros(len(points))
+    _raise_ratios(points, limits, ratios)
+    return ratios
+
+
+@kernel
+def _raise_ratios(points: Floats, limits: Floats, ratios: Floats) -> None:
     for i in range(len(points)):
         for k in range(len(limits)):
             ratios[i] = max(ratios[i], abs(points[i, k]) / limits[k])
-    return ratios
 
 
 def _limits(rows: Floats, kept: Ints) -> Floats:

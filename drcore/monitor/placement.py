@@ -67,12 +67,19 @@ def fit_stretches(
     return np.clip(np.divide(own, drawn, out=np.ones(len(own)), where=drawn > 0), 1, 4)
 
 
-@kernel
 def place(nearest: Ints, distances: Floats, scores: Floats, chart: Chart) -> Places:
     """A normal point goes among its neighbours; an anomaly beyond every row, toward its source."""
     count = len(scores)
     out = Places(np.empty((count, 2)), np.empty(count), np.empty(count, np.int64))
-    for i in range(count):
+    _fill_places(nearest, distances, scores, chart, out)
+    return out
+
+
+@kernel
+def _fill_places(
+    nearest: Ints, distances: Floats, scores: Floats, chart: Chart, out: Places
+) -> None:
+    for i in range(len(scores)):
         closeness = ((distances[i, 0] + 1e-9) / (distances[i, :_VOTERS] + 1e-9)) ** 4
         source = out.sources[i] = _vote(chart.clusters[nearest[i, :_VOTERS]], closeness)
         x = y = total = 0.0
@@ -95,7 +102,6 @@ def place(nearest: Ints, distances: Floats, scores: Floats, chart: Chart) -> Pla
         out.coordinates[i, 0] = chart.centroid[0] + radius * np.cos(angle)
         out.coordinates[i, 1] = chart.centroid[1] + radius * np.sin(angle)
         out.radius_ratios[i] = radius / chart.unit
-    return out
 
 
 @kernel

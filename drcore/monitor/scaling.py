@@ -31,12 +31,13 @@ class Scaling:
         )
 
     def apply(self, readings: Floats) -> Floats:
-        return _standardise(readings, self.centre, self.spread)
+        out = np.empty_like(readings)
+        _standardise(readings, self.centre, self.spread, out)
+        return out
 
 
 @kernel
-def _standardise(readings: Floats, centre: Floats, spread: Floats) -> Floats:
-    out = np.empty_like(readings)
+def _standardise(readings: Floats, centre: Floats, spread: Floats, out: Floats) -> None:
     for i in range(len(readings)):
         for k in range(len(centre)):
             offset = readings[i, k] - centre[k]
@@ -46,4 +47,3 @@ def _standardise(readings: Floats, centre: Floats, spread: Floats) -> Floats:
                 out[i, k] = np.sign(offset) * _STUCK + offset / max(abs(centre[k]), 1.0)
             else:
                 out[i, k] = 0.0
-    return out

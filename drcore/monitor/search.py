@@ -69,10 +69,11 @@ def _keep_nearest(
 
 
 @vector_kernel
-def find(points: Floats, cloud: Cloud, groups: Ints, skipped: Ints, budget: int) -> Found:
+def find(
+    points: Floats, cloud: Cloud, groups: Ints, skipped: Ints, budget: int, found: Found
+) -> None:
     """Search for each point, leaving out the cloud's rows whose group is the point's `skipped`."""
-    shape, starts = (len(points), 2, NEIGHBOURS), cloud.cell_starts
-    found = Found(np.zeros(shape, np.int64), np.full(shape, np.inf))
+    found.slots[:], found.distances[:], starts = 0, np.inf, cloud.cell_starts
     to_cells = np.empty((2, len(cloud.cell_centres)), np.float32)
     squares = np.empty((2, (starts[1:] - starts[:-1]).max()), np.float32)
     for i, point in enumerate(points):
@@ -104,4 +105,3 @@ def find(points: Floats, cloud: Cloud, groups: Ints, skipped: Ints, budget: int)
                     )
                 else:
                     kept[space, place] = beyond * np.sqrt(kept[space, place] + extra)
-    return found

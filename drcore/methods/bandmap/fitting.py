@@ -36,8 +36,8 @@ class _Placer:
 
     def _fill(self, rows: Floats, out: Floats) -> None:
         def work(span: slice) -> None:
-            targets = self.yardstick.measure(rows[span])
-            out[span] = place(targets, self.layout, self.slopes) * self.yardstick.unit
+            place(self.yardstick.measure(rows[span]), self.layout, self.slopes, out[span])
+            out[span] *= self.yardstick.unit
 
         spread(work, spans(len(rows), _ROWS_PER_TASK))
 

@@ -155,11 +155,18 @@ def neighbour_pull(
     return single(_AFFINITIES[slot] * pull)
 
 
-@vector_kernel
 def gradient(rows: Ints, layout: Layout, targets: Targets, slopes: Slopes) -> Singles:
     """What these landmarks' pairs add to the gradient of each landmark, per unit of its share."""
-    xs, ys, share, remote = layout
-    out, scratch = np.zeros((2, len(xs)), single), new_scratch(len(xs))
+    out = np.zeros((2, len(layout.x)), single)
+    _add_gradient(rows, layout, targets, slopes, out)
+    return out
+
+
+@vector_kernel
+def _add_gradient(
+    rows: Ints, layout: Layout, targets: Targets, slopes: Slopes, out: Singles
+) -> None:
+    (xs, ys, share, remote), scratch = layout, new_scratch(len(layout.x))
     along_x, along_y, pull = out[0], out[1], scratch.pull
     for i in rows:
         x, y, own_share, distance = xs[i], ys[i], share[i], targets.distance[i]
@@ -189,14 +196,20 @@ def gradient(rows: Ints, layout: Layout, targets: Targets, slopes: Slopes) -> Si
             along_y[j] -= inward * dy
         along_x[i] += sum_x
         along_y[i] += sum_y
-    return out
+
+
+def survey(rows: Ints, layout: Layout, targets: Targets, slopes: Slopes) -> tuple[Floats, Floats]:
+    """The moments of the two correlations, and each bin's weight and sum of ranks."""
+    moments, histogram = np.zeros((2, 6)), np.zeros((SHELLS * BINS, 2))
+    _add_survey(rows, layout, targets, slopes, moments, histogram)
+    return moments, histogram
 
 
 @vector_kernel
-def survey(rows: Ints, layout: Layout, targets: Targets, slopes: Slopes) -> tuple[Floats, Floats]:
-    """The moments of the two correlations, and each bin's weight and sum of ranks."""
+def _add_survey(
+    rows: Ints, layout: Layout, targets: Targets, slopes: Slopes, moments: Floats, histogram: Floats
+) -> None:
     xs, ys, share, remote = layout
-    moments, histogram = np.zeros((2, 6)), np.zeros((SHELLS * BINS, 2))
     scratch, ordinary, cubes = new_scratch(len(xs)), share * (_ONE - remote), np.empty_like(xs)
     for i in rows:
         distance, rank = targets.distance[i], targets.rank[i]
@@ -209,7 +222,6 @@ def survey(rows: Ints, layout: Layout, targets: Targets, slopes: Slopes) -> tupl
         for j in range(i):
             histogram[scratch.bins[j], 0] += share[i] * share[j]
             histogram[scratch.bins[j], 1] += share[i] * share[j] * rank[j]
-    return moments, histogram
 
 
 @vector_kernel

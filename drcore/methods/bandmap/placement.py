@@ -24,9 +24,9 @@ _SETTLED = 1e-3
 
 
 @vector_kernel
-def place(targets: Targets, layout: Layout, slopes: Slopes) -> Floats:
+def place(targets: Targets, layout: Layout, slopes: Slopes, out: Floats) -> None:
     """BFGS within a trust radius, from the place of the nearest landmark."""
-    out, scratch = np.empty((len(targets.remote), 2)), new_scratch(len(layout.x))
+    scratch = new_scratch(len(layout.x))
     for i in range(len(out)):
         nearest = targets.neighbours[i, 0]
         x, y = float(layout.x[nearest]), float(layout.y[nearest])
@@ -55,7 +55,6 @@ def place(targets: Targets, layout: Layout, slopes: Slopes) -> Floats:
             else:  # On a ridge the way down is longer than it seemed.
                 hxx, hxy, hyy = 2 * hxx, 2 * hxy, 2 * hyy
         out[i, 0], out[i, 1] = x, y
-    return out
 
 
 @vector_kernel

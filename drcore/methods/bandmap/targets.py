@@ -51,7 +51,9 @@ class Yardstick:
         distances = distance_matrix(landmarks)
         sample = distances[:: max(1, len(landmarks) // 50)]
         unit = float(np.median(sample[sample > 0]))
-        below = np.r_[0, np.cumsum(_histogram(distances, unit, shares))]
+        counts = np.zeros(_RANK_BINS - 1)
+        _count_pairs(distances, unit, shares, counts)
+        below = np.r_[0, np.cumsum(counts)]
         below /= below[-1]
         remoteness = distances @ shares / (1 - shares) / unit
         middle = _weighted_median(remoteness, shares)
@@ -67,8 +69,10 @@ class Yardstick:
         return self._judge(self.index.distances(rows))
 
     def _judge(self, distances: Floats) -> Targets:
-        distance, rank, remoteness = _scale_and_rank(
-            distances, self.unit, self.ranks_by_bin, self.shares
+        distance, rank = np.empty_like(distances, np.float32), np.empty_like(distances, np.float32)
+        remoteness = np.empty(len(distances))
+        _scale_and_rank(
+            distances, self.unit, self.ranks_by_bin, self.shares, distance, rank, remoteness
         )
         remote = np.interp(remoteness, self.remote_from, (0, 1)).astype(np.float32)
         # A landmark is its own nearest, which does no harm: it pulls on itself with no force.
@@ -96,22 +100,25 @@ def _weighted_median(values: Floats, weights: Floats) -> float:
 
 
 @vector_kernel
-def _histogram(distances: Floats, unit: float, shares: Floats) -> Floats:
+def _count_pairs(distances: Floats, unit: float, shares: Floats, counts: Floats) -> None:
     """The bins are even in d / (d + 1), which is fine around the median and still covers all."""
-    counts = np.zeros(_RANK_BINS - 1)
     for i in range(len(distances)):
         for j in range(i):
             d = distances[i, j]
             counts[min(int(_RANK_BINS * d / (d + unit)), _RANK_BINS - 2)] += shares[i] * shares[j]
-    return counts
 
 
 @vector_kernel
 def _scale_and_rank(
-    distances: Floats, unit: float, below: Floats, shares: Singles
-) -> tuple[Singles, Singles, Floats]:
-    scaled, ranks = np.empty(distances.shape, np.float32), np.empty(distances.shape, np.float32)
-    remoteness, places = np.empty(len(distances)), np.empty(distances.shape[1])
+    distances: Floats,
+    unit: float,
+    below: Floats,
+    shares: Singles,
+    scaled: Singles,
+    ranks: Singles,
+    remoteness: Floats,
+) -> None:
+    places = np.empty(distances.shape[1])
     for i in range(len(distances)):
         total = others = 0.0
         for j in range(len(places)):
@@ -123,4 +130,3 @@ def _scale_and_rank(
         for j, place in enumerate(places):
             slot = np.uint32(place)
             ranks[i, j] = below[slot] + (place - slot) * (below[slot + np.uint32(1)] - below[slot])
-    return scaled, ranks, remoteness
