@@ -7,6 +7,7 @@ import pytest
 
 import drcore
 from drmap import Client, ServiceError
+from drmap_store.leases import MAX_ATTEMPTS
 from tests.support.cluster import Cluster, fault_run
 from tests.support.data import blobs, npy
 from tests.support.jobs import start_long_fit, wait_until_running
@@ -55,6 +56,46 @@ def test_a_fit_whose_worker_is_killed_is_done_once_by_another(cluster, client):
     assert client.job(job_id, wait=60).status == "done"
     assert (attempts(cluster, job_id), len(list(client.basemaps()))) == (2, 1)
     cluster.start(name)
+
+
+def test_a_stopped_worker_hands_its_job_back_and_no_attempt_is_spent(cluster, client):
+    job_id = start_long_fit(cluster.urls[0])
+    for _ in range(MAX_ATTEMPTS):
+        # At once, so that no heartbeat need have seen the job.
+        name, _ = cluster.running(job_id)
+        holder = cluster.redis.hget(f"drmap:job:{job_id}", "holder")
+        cluster.parts.pop(name).stop(signal.SIGQUIT)
+        cluster.start(name)
+        wait_for(lambda h=holder: cluster.redis.hget(f"drmap:job:{job_id}", "holder") != h)
+    cluster.running(job_id)
+    assert (client.job(job_id).status, attempts(cluster, job_id)) == ("running", 1)
+    client.cancel(job_id)
+
+
+DISGUISING_LIBRARY = """
+import time
+from drmap_worker.runners import RUNNERS
+
+def fit(store, job_id, progress):
+    try:
+        while True:
+            progress(0.5)
+            time.sleep(0.1)
+    except BaseException as stop:
+        raise SystemError("as numba does") from stop
+
+RUNNERS["basemap"] = fit
+"""
+
+
+def test_a_signal_to_a_job_s_process_never_becomes_the_job_s_error(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(DISGUISING_LIBRARY)
+    with Cluster(tmp_path, PYTHONPATH=str(tmp_path)) as own, Client(own.urls[0]) as client:
+        job_id = start_long_fit(own.urls[0])
+        wait_until_running(client, job_id)
+        own.running(job_id)[1].terminate()
+        wait_for(lambda: attempts(own, job_id) == 2 or client.job(job_id).ended)
+        assert client.job(job_id).status == "running"
 
 
 def test_a_job_that_keeps_killing_its_process_fails_and_says_why(cluster, client):

@@ -71,7 +71,7 @@ class Cluster(ExitStack):
 
     def running(self, job_id):
         """The name of the worker that runs a job, and its child that does."""
-        pid = int(wait_for(lambda: self.redis.hget(f"drmap:job:{job_id}", "holder")).split()[1])
+        pid = int(wait_for(lambda: self.redis.hget(f"drmap:job:{job_id}", "holder")).split()[-1])
         return next((n, c) for n, part in self.parts.items() for c in part.family() if c.pid == pid)
 
 

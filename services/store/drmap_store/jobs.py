@@ -105,12 +105,20 @@ class Jobs:
     def count_open(self) -> int:
         return self._redis.zcard(keys.OPEN_JOBS)
 
+    def field_of_open(self, field: str) -> dict[str, str]:
+        """By id, for the open jobs that have it."""
+        job_ids = [
+            raw.decode() for raw in cast(list[bytes], self._redis.zrange(keys.OPEN_JOBS, 0, -1))
+        ]
+        reads = self._redis.pipeline(transaction=False)
+        for job_id in job_ids:
+            reads.hget(keys.job(job_id), field)
+        values = zip(job_ids, reads.execute(), strict=True)
+        return {job_id: value.decode() for job_id, value in values if value}
+
     def borrowed_blobs(self) -> set[str]:
         """The ids of the blobs that open jobs need."""
-        reads = self._redis.pipeline(transaction=False)
-        for job_id in cast(list[bytes], self._redis.zrange(keys.OPEN_JOBS, 0, -1)):
-            reads.hget(keys.job(job_id.decode()), "inputs")
-        inputs = map(Inputs.model_validate_json, filter(None, reads.execute()))
+        inputs = map(Inputs.model_validate_json, self.field_of_open("inputs").values())
         return {table.blob.id for one in inputs for table in one.tables.values()}
 
     def request(self, job_id: str, request_type: type[SomeRequest]) -> SomeRequest:

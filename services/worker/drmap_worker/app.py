@@ -3,10 +3,12 @@
 import logging
 import os
 import secrets
+import signal
 import socket
 from contextlib import suppress
 from pathlib import Path
 
+from billiard.common import reset_signals
 from billiard.util import get_logger
 from celery import Task, signals
 from redis import RedisError
@@ -39,7 +41,10 @@ worker = Worker(
 
 
 def _run_job(task: Task, job_id: str) -> None:
-    run_job(store, job_id, holder=holder_of(task.request.id, os.getpid()))
+    # The pool's handlers raise SystemExit, which a method's library can turn into an error that
+    # fails the job. The pool installs them after `_prepare_child`, so they are removed here.
+    reset_signals(signal.SIG_DFL, full=True)
+    run_job(store, job_id, holder=holder_of(worker, task.request.id, os.getpid()))
 
 
 def _set_up_logs(**_: object) -> None:

@@ -5,7 +5,7 @@ import signal
 from contextlib import suppress
 
 import structlog
-from celery.worker.state import active_requests
+from celery.worker import state
 
 from drmap_store import Store
 from drmap_store.workers import Worker
@@ -16,26 +16,32 @@ _GRACE_BEATS = 2
 log = structlog.get_logger()
 
 
-def holder_of(message_id: str, process_id: int) -> str:
-    return f"{message_id} {process_id}"
+def holder_of(worker: Worker, message_id: str, process_id: int) -> str:
+    return f"{worker.name} {message_id} {process_id}"
 
 
 class Heartbeat:
     def __init__(self, store: Store, worker: Worker) -> None:
         self._store, self._worker, self._warm = store, worker, False
         self._held: dict[str, str] = {}
+        self._gone: dict[str, str] = {}
         self._unwanted: dict[str, int] = {}
 
     def beat(self) -> None:
-        requests = {holder_of(r.id, r.worker_pid): r for r in list(active_requests)}
+        requests = {
+            holder_of(self._worker, r.id, r.worker_pid): r for r in list(state.active_requests)
+        }
         held = {holder: request.args[0] for holder, request in requests.items()}
-        for holder in self._held.keys() - held.keys():
-            self._store.leases.release(self._held[holder], holder, "counts")
+        # A beat late, since Celery ends its children just before it says that it is stopping.
+        if state.should_terminate is None:
+            for holder, job_id in self._gone.items():
+                self._store.leases.release(job_id, holder, "counts")
+        self._gone = {holder: self._held[holder] for holder in self._held.keys() - held.keys()}
         self._held = held
         unwanted = self._store.leases.renew(held)
         self._unwanted = {holder: self._unwanted.get(holder, 0) + 1 for holder in unwanted}
         for holder, beats in self._unwanted.items():
-            if beats > _GRACE_BEATS and requests[holder] in active_requests:
+            if beats > _GRACE_BEATS and requests[holder] in state.active_requests:
                 log.info("killing the process of an unwanted job", job_id=held[holder])
                 with suppress(ProcessLookupError):
                     os.kill(requests[holder].worker_pid, signal.SIGKILL)
@@ -46,6 +52,7 @@ class Heartbeat:
 
     def hand_back(self) -> None:
         """The worker is stopping, which is no fault of its jobs."""
-        for holder, job_id in self._held.items():
-            self._store.leases.release(job_id, holder, "is free")
+        for job_id, holder in self._store.jobs.field_of_open("holder").items():
+            if holder.startswith(f"{self._worker.name} "):
+                self._store.leases.release(job_id, holder, "is free")
         self._store.workers.withdraw(self._worker)
