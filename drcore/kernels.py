@@ -14,14 +14,15 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _REORDERING = {"contract", "reassoc", "nsz", "arcp"}
 
 
-def _compile(function: Function, liberties: set[str], inline: bool = False) -> Function:
+def _compile(function: Function, liberties: set[str], allocates: bool = True) -> Function:
     jit = numba.njit(
         cache=True,
         nogil=True,
         error_model="numpy",
         fastmath=liberties or False,
-        forceinline=inline,
-        _nrt=not inline,
+        # A copy that is called rounds one way when just compiled, and another when loaded.
+        forceinline=bool(liberties),
+        _nrt=allocates,
     )
     return cast(Function, jit(function))
 
@@ -41,7 +42,7 @@ def vector_kernel(function: Function) -> Function:
     return _compile(function, _REORDERING)
 
 
-def inlined_kernel(function: Function) -> Function:
-    """A small `vector_kernel` that allocates nothing, and so need not count references to its
+def small_kernel(function: Function) -> Function:
+    """A `vector_kernel` that allocates nothing, and so need not count references to its
     arrays. Threads that share arrays would otherwise fight over those counts."""
-    return _compile(function, _REORDERING, inline=True)
+    return _compile(function, _REORDERING, allocates=False)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drcore.arrays import Floats
-from drcore.kernels import inlined_kernel, kernel
+from drcore.kernels import kernel, small_kernel
 from drcore.metrics.sorting import Keys, sort_by_counting, sort_keys
 from drcore.parallel import spans, spread
 
@@ -150,7 +150,7 @@ def _settle_close_run(
     _give_rank(keys, tie, len(keys), start)
 
 
-@inlined_kernel
+@small_kernel
 def _give_rank(keys: Keys, first: int, stop: int, start: int) -> None:
     shared = np.uint64(2 * start + first + stop - 1) << HALF
     for i in range(first, stop):

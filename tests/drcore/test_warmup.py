@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -41,3 +42,22 @@ print(compiled() - before)
 def test_nothing_is_compiled_after_the_warm_up():
     printed = subprocess.check_output([sys.executable, "-c", PROGRAM], cwd=ROOT, text=True)
     assert printed.strip() == "set()"
+
+
+JUDGING = """
+import numpy as np
+import drcore
+
+rows = np.random.default_rng(0).normal(size=(300, 90))
+print(list(drcore.Basemap.fit(rows, embedding=rows[:, :2]).addplot(1.1 * rows[:20])))
+"""
+
+
+def test_kernels_round_alike_when_just_compiled_and_when_loaded(tmp_path):
+    variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    compiled, loaded = (
+        subprocess.check_output([sys.executable, "-c", JUDGING], cwd=ROOT, env=variables)
+        for _ in range(2)
+    )
+    assert b"AddplotResult" in compiled
+    assert compiled == loaded

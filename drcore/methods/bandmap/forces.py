@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drcore.arrays import Floats, Ints, Singles
-from drcore.kernels import inlined_kernel, vector_kernel
+from drcore.kernels import small_kernel, vector_kernel
 from drcore.methods.bandmap.targets import NEIGHBOURS, Targets
 
 BINS = 512
@@ -81,13 +81,13 @@ def new_scratch(size: int) -> Scratch:
     return Scratch(e, np.empty(size, np.uint32), pull, words, words.view(single))
 
 
-@inlined_kernel
+@small_kernel
 def _cube(d: np.float32) -> np.float32:
     capped = min(d, _LONGEST_CUBE)
     return single(capped * capped * d)
 
 
-@inlined_kernel
+@small_kernel
 def _measure(
     x: np.float32, y: np.float32, rank: Singles, layout: Layout, slopes: Slopes, scratch: Scratch
 ) -> None:
@@ -104,7 +104,7 @@ def _measure(
         es[j], bins[j] = e, np.int32(first + single(BINS - 0.01) * e / (e + warp))
 
 
-@inlined_kernel
+@small_kernel
 def find_pulls(
     x: np.float32,
     y: np.float32,
@@ -125,7 +125,7 @@ def find_pulls(
         pull[j] = (slope + by_cube * _cube(distance[j])) / es[j] + by_e
 
 
-@inlined_kernel
+@small_kernel
 def remote_pull(d: np.float32, e: np.float32, slopes: Slopes) -> np.float32:
     """The correlation, and a push if the pair is drawn closer than it really is."""
     square = max(d * d - slopes.noise, _ZERO) + _TWIN_SOFTENING
@@ -133,13 +133,13 @@ def remote_pull(d: np.float32, e: np.float32, slopes: Slopes) -> np.float32:
     return single((slopes.remote[0] + slopes.remote[1] * d + push) / e + slopes.remote[2])
 
 
-@inlined_kernel
+@small_kernel
 def twin_pull(d: np.float32, e: np.float32, slopes: Slopes) -> np.float32:
     square = max(d * d - slopes.noise, _ZERO) + _TWIN_SOFTENING
     return single(slopes.twins * (_ONE - np.sqrt(square) / e) / square)
 
 
-@inlined_kernel
+@small_kernel
 def neighbour_pull(
     slot: int, d: np.float32, dx: np.float32, dy: np.float32, slopes: Slopes
 ) -> np.float32:
