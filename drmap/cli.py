@@ -1,5 +1,6 @@
 """The `drmap` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
+import signal
 import sys
 
 import click
@@ -24,7 +25,8 @@ class _Commands(click.Group):
 
 @click.group(cls=_Commands, context_settings={"show_default": True, "max_content_width": 100})
 @click.version_option(package_name="drmap")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Score 2-D embeddings, fit basemaps on normal data, and judge new points.
 
     Exit codes: 0 done, 1 failed, 2 wrong usage, 3 an anomaly or a fault was found, 4 some rows
@@ -32,6 +34,10 @@ def main() -> None:
     """
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")  # Users' text must not fail on a plain terminal.
+    if context.invoked_subcommand not in ("serve", "api", "worker"):  # These have their own ways.
+        # As after Ctrl-C, pools are closed, drafts removed and a remote job cancelled.
+        before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        context.call_on_close(lambda: signal.signal(signal.SIGTERM, before))
 
 
 for group in (monitoring, maps, service):

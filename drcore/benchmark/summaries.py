@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from drcore.benchmark.running import Outcome
+from drcore.saving import save_text
 from drcore.tables.writing import csv_chunks
 
 Line = Mapping[str, object]
@@ -14,8 +15,8 @@ def write_csvs(outcomes: Sequence[Outcome], folder: Path) -> None:
     for name, lines in {"runs": _runs, "medians": _medians, "addplot": _placings}.items():
         records = [line for outcome in outcomes for line in lines(outcome)]
         header = list(dict.fromkeys(key for record in records for key in record))
-        with (folder / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:
-            file.writelines(csv_chunks(header, (map(record.get, header) for record in records)))
+        rows = (map(record.get, header) for record in records)
+        save_text(folder / f"{name}.csv", csv_chunks(header, rows))
 
 
 def _about(outcome: Outcome) -> dict[str, object]:

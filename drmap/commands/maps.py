@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from drcore.saving import save_figure, save_text
 from drmap.commands import options
 from drmap.commands.options import FILE, TARGET, given
 
@@ -20,7 +21,6 @@ def embed(
     data: Path, output: Path | None, url: str | None, as_json: bool, plot: Path | None, **more: Any
 ) -> None:
     """Draw DATA in two dimensions. Prints x and y as CSV, after any id columns."""
-    from drcore.saving import replacing
     from drcore.tables.files import read_vector
     from drcore.tables.roles import infer_roles
     from drcore.tables.writing import csv_chunks
@@ -38,8 +38,7 @@ def embed(
     header = [*(table.columns[column] for column in ids), "x", "y"]
     rows = ([*(table.cell(n, column) for column in ids), *xy] for n, xy in enumerate(coordinates))
     if output:
-        with replacing(output) as file:
-            file.writelines(chunk.encode() for chunk in csv_chunks(header, rows))
+        save_text(output, csv_chunks(header, rows))
     if as_json:
         print_json({"coordinates": coordinates})
     elif not output:
@@ -55,9 +54,7 @@ def embed(
         elif labels:
             labels = table.cells(*locate([labels], table.columns, "labels"))
         groups = as_groups(len(table) * [0] if labels is None else labels, "labels")
-        map_figure(coordinates, groups.numbers, groups.labels, more["method"]).savefig(
-            plot, dpi=150
-        )
+        save_figure(plot, map_figure(coordinates, groups.numbers, groups.labels, more["method"]))
 
 
 @click.command()
@@ -81,7 +78,7 @@ def score(
     if plot:
         from drcore.reports.single import score_figure
 
-        score_figure(report).savefig(plot, dpi=150)
+        save_figure(plot, score_figure(report))
     if strict and report.faults:
         raise SystemExit(options.FOUND)
 
@@ -119,9 +116,9 @@ def compare(
     if report.ranking[0].rank is None:
         raise MethodError("no method gave a map")
     if page:
-        page.write_text(compare_html(report), encoding="utf-8")
+        save_text(page, [compare_html(report)])
     if plot:
-        gallery(report).savefig(plot, dpi=150)
+        save_figure(plot, gallery(report))
 
 
 @click.command()
@@ -166,7 +163,7 @@ def benchmark(
     with progress_bar("Benchmark", logged=True) as progress:
         outcomes = run_plan(plan, output / "maps", maps, processes or thread_count(), progress)
     write_csvs(outcomes, output)
-    (output / "report.html").write_text(benchmark_html(outcomes, published), encoding="utf-8")
+    save_text(output / "report.html", [benchmark_html(outcomes, published)])
     points = composite_table(outcomes)
     print_table(points.header, ([entry.text for entry in row] for row in points.rows))
     failures = (f"{s.method}: {s.error}" for o in outcomes for s in o.report.ranking if s.error)

@@ -203,12 +203,13 @@ def _report(
 def _plot(opened: "Basemap", results: list["AddplotResult"], path: Path) -> None:
     from drcore.errors import LimitError
     from drcore.reports.single import map_figure
+    from drcore.saving import save_figure
 
     if opened.coordinates is None or opened.clusters is None:
         raise LimitError("--plot draws up to 100,000 rows; the inspector draws any number")
     names = opened.labels or [f"cluster {n}" for n in range(max(opened.clusters) + 1)]
     title = opened.name or opened.method
-    map_figure(opened.coordinates, opened.clusters, names, title, results).savefig(path, dpi=150)
+    save_figure(path, map_figure(opened.coordinates, opened.clusters, names, title, results))
 
 
 COMMANDS = demo, basemap, addplot
