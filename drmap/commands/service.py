@@ -1,6 +1,7 @@
 """Commands that run and look after the service."""
 
 import os
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -83,6 +84,8 @@ def api(host: str, port: int) -> None:
 @click.option("--check", is_flag=True, help="Only ask whether this machine's worker is ready.")
 def worker(workers: int, check: bool) -> None:
     """Run one worker."""
+    # Until Celery takes the signal over there is nothing to hand back, and no reason to dump core.
+    signal.signal(signal.SIGQUIT, lambda *_: os._exit(0))
     from drmap_worker import app
 
     if check:

@@ -4,6 +4,7 @@ import fcntl
 import os
 import re
 import shutil
+import signal
 import subprocess
 import time
 from collections.abc import Iterator
@@ -38,7 +39,10 @@ def embedded_redis(data_dir: Path) -> Iterator[tuple[Part, str]]:
         command = [find_server()]
         for name, value in _options(data_dir, socket).items():
             command += [f"--{name}", str(value)]
-        part = Part("Redis", command, grace_seconds=60, hold=[lock.fileno()])
+        # With SIGINT it outlasts the worker, which needs it to hand its jobs back.
+        part = Part(
+            "Redis", command, stop_signal=signal.SIGINT, grace_seconds=60, hold=[lock.fileno()]
+        )
         try:
             yield part, f"unix://{socket}"
         finally:

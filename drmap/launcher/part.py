@@ -35,6 +35,7 @@ class Part:
             stdout=subprocess.DEVNULL,  # Only Celery's banners; all parts log to stderr.
             env={**_KEPT_MEMORY, **env},
             pass_fds=hold,
+            start_new_session=True,  # Ctrl-C reaches only the launcher, which stops parts in order.
         )
         self._tether = self._start()
 

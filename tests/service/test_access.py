@@ -31,7 +31,9 @@ def test_elsewhere_every_call_with_data_needs_the_key(guarded):
     paths = json.loads((ROOT / "openapi/openapi.json").read_text())["paths"]
     calls = [(method, path) for path, methods in paths.items() for method in methods]
     for offered in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": guarded.key}):
-        with httpx.Client(base_url=guarded.url, headers=offered, trust_env=False) as http:
+        with httpx.Client(
+            base_url=guarded.url, headers=offered, trust_env=False, timeout=60
+        ) as http:
             opened = {
                 path for method, path in calls if http.request(method, path).status_code != 401
             }

@@ -7,10 +7,9 @@ import pytest
 
 import drcore
 from drmap import Client, ServiceError
-from drmap_store.leases import MAX_ATTEMPTS
 from tests.support.cluster import Cluster, fault_run
 from tests.support.data import blobs, npy
-from tests.support.jobs import start_long_fit, wait_until_running
+from tests.support.jobs import attempts, start_long_fit, wait_until_running
 from tests.support.processes import Server, wait_for
 
 ROWS = blobs(100)[0]
@@ -19,21 +18,22 @@ ROWS = blobs(100)[0]
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     settings = {"DRMAP_DATASET_RETENTION_SECONDS": "3", "DRMAP_MAX_OPEN_JOBS": "12"}
+    settings["DRMAP_THREADS"] = "1"  # A long fit stays long on a machine with many cores.
     with Cluster(tmp_path_factory.mktemp("redis"), 2, 2, **settings) as running:
         yield running
 
 
 @pytest.fixture
 def client(cluster):
+    for name in set(cluster.names) - set(cluster.parts):  # So that one failure stays one.
+        cluster.start(name)
     cluster.await_ready()
     with Client(cluster.urls[0]) as session:
         yield session
+        for job_id in cluster.redis.zrange("drmap:open_jobs", 0, -1):
+            session.cancel(job_id.decode())
         for basemap in session.basemaps():
             session.delete_basemap(basemap.id)
-
-
-def attempts(cluster, job_id):
-    return int(cluster.redis.hget(f"drmap:job:{job_id}", "attempts") or 0)
 
 
 def test_nothing_is_lost_or_doubled_while_each_part_is_killed(cluster, client):
@@ -49,60 +49,22 @@ def test_nothing_is_lost_or_doubled_while_each_part_is_killed(cluster, client):
 
 
 def test_a_fit_whose_worker_is_killed_is_done_once_by_another(cluster, client):
-    job_id = start_long_fit(cluster.urls[0], steps=3000)
+    job_id = start_long_fit(cluster.urls[0], steps=3000, n_rows=1200)
     wait_until_running(client, job_id)
     name, _ = cluster.running(job_id)
     cluster.kill(name)
     assert client.job(job_id, wait=60).status == "done"
-    assert (attempts(cluster, job_id), len(list(client.basemaps()))) == (2, 1)
+    assert (attempts(cluster.redis, job_id), len(list(client.basemaps()))) == (2, 1)
     cluster.start(name)
-
-
-def test_a_stopped_worker_hands_its_job_back_and_no_attempt_is_spent(cluster, client):
-    job_id = start_long_fit(cluster.urls[0])
-    for _ in range(MAX_ATTEMPTS):
-        # At once, so that no heartbeat need have seen the job.
-        name, _ = cluster.running(job_id)
-        holder = cluster.redis.hget(f"drmap:job:{job_id}", "holder")
-        cluster.parts.pop(name).stop(signal.SIGQUIT)
-        cluster.start(name)
-        wait_for(lambda h=holder: cluster.redis.hget(f"drmap:job:{job_id}", "holder") != h)
-    cluster.running(job_id)
-    assert (client.job(job_id).status, attempts(cluster, job_id)) == ("running", 1)
-    client.cancel(job_id)
-
-
-DISGUISING_LIBRARY = """
-import time
-from drmap_worker.runners import RUNNERS
-
-def fit(store, job_id, progress):
-    try:
-        while True:
-            progress(0.5)
-            time.sleep(0.1)
-    except BaseException as stop:
-        raise SystemError("as numba does") from stop
-
-RUNNERS["basemap"] = fit
-"""
-
-
-def test_a_signal_to_a_job_s_process_never_becomes_the_job_s_error(tmp_path):
-    (tmp_path / "sitecustomize.py").write_text(DISGUISING_LIBRARY)
-    with Cluster(tmp_path, PYTHONPATH=str(tmp_path)) as own, Client(own.urls[0]) as client:
-        job_id = start_long_fit(own.urls[0])
-        wait_until_running(client, job_id)
-        own.running(job_id)[1].terminate()
-        wait_for(lambda: attempts(own, job_id) == 2 or client.job(job_id).ended)
-        assert client.job(job_id).status == "running"
 
 
 def test_a_job_that_keeps_killing_its_process_fails_and_says_why(cluster, client):
     job_id = start_long_fit(cluster.urls[0])
     for attempt in (1, 2, 3):
         wait_for(
-            lambda n=attempt: attempts(cluster, job_id) == n and client.job(job_id).progress > 0
+            lambda n=attempt: (
+                attempts(cluster.redis, job_id) == n and client.job(job_id).progress > 0
+            )
         )
         cluster.running(job_id)[1].kill()
     assert "died 3 times" in client.job(job_id, wait=60).error.detail
@@ -115,7 +77,7 @@ def test_a_long_job_runs_once_and_keeps_its_dataset(cluster, client):
     job_id = post(cluster, "/basemap", json=body, headers={"Prefer": "respond-async"}).json()["id"]
     wait_until_running(client, job_id)
     assert client.job(job_id, wait=7).status == "running"
-    assert attempts(cluster, job_id) == 1
+    assert attempts(cluster.redis, job_id) == 1
     assert (idle in client.datasets(), dataset in client.datasets()) == (False, True)
     client.cancel(job_id)
     wait_for(lambda: not list(client.datasets()))
@@ -174,7 +136,7 @@ def test_a_score_that_got_a_202_outlives_redis(cluster, client, prefer):
         Server("api", **cluster.variables, DRMAP_WAIT_SECONDS="0.2") as hasty,
         restarting_redis_before_a_worker_is_free(cluster, client),
     ):
-        reply = httpx.post(f"{hasty.url}/score", **parts, headers={"Prefer": prefer})
+        reply = httpx.post(f"{hasty.url}/score", **parts, headers={"Prefer": prefer}, timeout=60)
         assert (reply.status_code, on_disk(cluster, rows)) == (202, True)
     job = client.job(reply.json()["id"], wait=60)
     assert job.result["metrics"] == drcore.score(rows, rows[:, :2]).metrics

@@ -1,5 +1,6 @@
 import base64
 import json
+from functools import partial
 
 import httpx
 import pytest
@@ -45,11 +46,11 @@ def test_only_ids_cross_the_broker_and_a_cancelled_fit_leaves_nothing(service, c
 def test_the_client_follows_a_job_that_outlasts_the_wait(service):
     settings = {"DRMAP_REDIS_URL": service.redis_url, "DRMAP_WAIT_SECONDS": "0"}
     with Server("api", DRMAP_MAX_BODY_BYTES="500000", **settings) as hasty:
-        files = {"data": npy(blobs(500)[0])}
-        assert httpx.post(f"{hasty.url}/basemap", files=files, trust_env=False).status_code == 202
+        post = partial(httpx.post, trust_env=False, timeout=60)
+        assert post(f"{hasty.url}/basemap", files={"data": npy(blobs(500)[0])}).status_code == 202
         with Client(hasty.url) as client:
             assert client.fit_basemap(blobs(500)[0]).n_rows == 500
-        refused = httpx.post(f"{hasty.url}/score", files={"data": bytes(10**6)}, trust_env=False)
+        refused = post(f"{hasty.url}/score", files={"data": bytes(10**6)})
         assert (refused.status_code, refused.json()["code"]) == (413, "limit_exceeded")
 
 

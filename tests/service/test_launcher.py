@@ -9,7 +9,7 @@ from drmap import Client
 from drmap.launcher.embedded_redis import embedded_redis
 from drmap_store import Store, StoreSettings
 from tests.support.data import blobs
-from tests.support.jobs import start_long_fit, wait_until_running
+from tests.support.jobs import attempts, start_long_fit, wait_until_running
 from tests.support.processes import BIN, Service, all_gone, environment, free_port, wait_for
 
 
@@ -34,7 +34,7 @@ def test_everything_is_there_after_a_restart_even_with_another_redis(tmp_path):
         basemap = client.fit_basemap(rows)
         answer = client.addplot(basemap.id, point)
         history = list(client.history(basemap.id))
-        job_id = start_long_fit(first.url, steps=4000)
+        job_id = start_long_fit(first.url, steps=4000, n_rows=1200)
         wait_until_running(client, job_id)
         family = first.family()
         assert first.stop(signal.SIGINT) == 0
@@ -44,7 +44,7 @@ def test_everything_is_there_after_a_restart_even_with_another_redis(tmp_path):
         assert list(client.history(basemap.id)) == history
         assert client.addplot(basemap.id, point) == answer
         wait_for(lambda: client.job(job_id, wait=10).ended, 240)
-        assert client.job(job_id).status == "done"
+        assert (client.job(job_id).status, attempts(second.connect(), job_id)) == ("done", 1)
         for word in ("--appendonly", "api", "worker"):
             part_of(second, word).kill()
             client.addplot(client.fit_basemap(rows, method="pca").id, point)

@@ -112,7 +112,7 @@ def fault_run(cluster, n_points, n_streams=4, pause=0.0):
             for name in cluster.names:
                 mark = n_points * (killed[0] + 1.2) / (len(cluster.names) + 2)
                 wait_for(lambda mark=mark: sent[0] >= mark or any(s.done() for s in streams), 600)
-                jobs += [start_long_fit(url, steps=600) for url in cluster.urls]
+                jobs += [start_long_fit(url, steps=600, n_rows=1200) for url in cluster.urls]
                 wait_for(lambda last=jobs[-1]: clients[0].job(last).status != "queued")
                 cluster.kill(name)
                 killed[0] += 1

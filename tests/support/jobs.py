@@ -6,13 +6,14 @@ from tests.support.data import blobs, npy
 from tests.support.processes import wait_for
 
 
-def start_long_fit(url, steps=10_000, n_rows=1200):
+def start_long_fit(url, steps=10_000, n_rows=2000):
     reply = httpx.post(
         f"{url}/basemap",
         files={"data": npy(blobs(n_rows)[0])},
         data={"params": json.dumps({"steps": steps})},
         headers={"Prefer": "respond-async"},
         trust_env=False,
+        timeout=60,
     )
     return reply.raise_for_status().json()["id"]
 
@@ -20,3 +21,7 @@ def start_long_fit(url, steps=10_000, n_rows=1200):
 def wait_until_running(client, job_id):
     wait_for(lambda: client.job(job_id).progress > 0)
     assert client.job(job_id).status == "running"
+
+
+def attempts(redis, job_id):
+    return int(redis.hget(f"drmap:job:{job_id}", "attempts") or 0)

@@ -14,11 +14,16 @@ import psutil
 from redis import Redis
 
 BIN = Path(sys.executable).parent
+_given_ports = set()
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """Never the same twice, since an earlier one may not have been bound yet."""
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            if (port := probe.getsockname()[1]) not in _given_ports:
+                _given_ports.add(port)
+                return port
 
 
 def wait_for(condition, seconds=120):

@@ -63,6 +63,7 @@ class Leases:
         """Let the lease lapse now, if the holder is gone and the job has not ended."""
         batch = self._held(job_id, holder)
         batch.add("ZADD", keys.OPEN_JOBS, 0, job_id)
+        batch.add("HDEL", keys.job(job_id), "holder")
         batch.add("HINCRBY", keys.job(job_id), "attempts", -(attempt == "is free"))
         batch.run()
 

@@ -5,6 +5,7 @@ import signal
 from contextlib import suppress
 
 import structlog
+from billiard import active_children
 from celery.worker import state
 
 from drmap_store import Store
@@ -28,12 +29,16 @@ class Heartbeat:
         self._unwanted: dict[str, int] = {}
 
     def beat(self) -> None:
+        if state.should_terminate is not None:
+            # Celery would wait for a child that is warming up, or has only just been given a job.
+            for child in active_children():
+                _kill(child.pid)
         requests = {
             holder_of(self._worker, r.id, r.worker_pid): r for r in list(state.active_requests)
         }
         held = {holder: request.args[0] for holder, request in requests.items()}
         # A beat late, since Celery ends its children just before it says that it is stopping.
-        if state.should_terminate is None:
+        if state.should_terminate is None and state.should_stop is None:
             for holder, job_id in self._gone.items():
                 self._store.leases.release(job_id, holder, "counts")
         self._gone = {holder: self._held[holder] for holder in self._held.keys() - held.keys()}
@@ -43,8 +48,7 @@ class Heartbeat:
         for holder, beats in self._unwanted.items():
             if beats > _GRACE_BEATS and requests[holder] in state.active_requests:
                 log.info("killing the process of an unwanted job", job_id=held[holder])
-                with suppress(ProcessLookupError):
-                    os.kill(requests[holder].worker_pid, signal.SIGKILL)
+                _kill(requests[holder].worker_pid)
         # The first announcement is a child's, once it has its kernels.
         self._warm = self._warm or self._worker in self._store.workers.alive()
         if self._warm:
@@ -56,3 +60,8 @@ class Heartbeat:
             if holder.startswith(f"{self._worker.name} "):
                 self._store.leases.release(job_id, holder, "is free")
         self._store.workers.withdraw(self._worker)
+
+
+def _kill(process_id: int) -> None:
+    with suppress(ProcessLookupError):
+        os.kill(process_id, signal.SIGKILL)
