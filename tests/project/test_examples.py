@@ -53,3 +53,9 @@ def test_the_commands_in_the_docs_run(service, tmp_path):
     (tmp_path / ".curlrc").write_text("fail\nsilent")
     subprocess.run(["bash", "-ec", script], env=variables, cwd=tmp_path, check=True)
     assert len(lines) > 8
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_each_table_in_the_docs_has_a_heading_and_rows(page):
+    for table in re.findall(r"(?:^\|.*\n)+", page.read_text(), re.MULTILINE):
+        assert re.match(r".+\n[|:-]+\n.", table), table
