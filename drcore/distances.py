@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.distance import squareform
 
 from drcore.arrays import Floats, Ints, Numbers
-from drcore.kernels import fused_kernel, kernel, vector_kernel
+from drcore.kernels import fused_kernel, kernel, small_kernel, vector_kernel
 from drcore.parallel import spans, spread
 
 _TILE = 256
@@ -44,6 +44,12 @@ class RowIndex:
 
         spread(search, spans(len(points), min(_ROWS_PER_TASK, max(4, _BLOCK_CELLS // self.n_rows))))
         return rows, distances
+
+
+@small_kernel
+def pair_offset(n_rows: int, i: int) -> int:
+    """Add j to this for the place of the pair i < j in the list of all pairs."""
+    return i * (2 * n_rows - i - 3) // 2 - 1
 
 
 def distance_matrix(rows: Floats) -> Floats:
@@ -117,7 +123,7 @@ def _fill_triangle(rows: Floats, tiles: Floats, start: int, stop: int, out: Floa
         _square_distances(rows[start:stop], tiles[t], squares)
         for i in range(start, stop):
             first, last = max(t * _TILE, i + 1), min((t + 1) * _TILE, n)
-            offset = i * (2 * n - i - 3) // 2 - 1
+            offset = pair_offset(n, i)
             if first < last:
                 _square_roots(
                     squares[i - start, first - t * _TILE :], out[offset + first : offset + last]

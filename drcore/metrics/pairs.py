@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from drcore.arrays import Flags, Ints
+from drcore.distances import pair_offset
 from drcore.kernels import kernel
 from drcore.parallel import spans
 
@@ -95,4 +96,4 @@ def _fill_pairs(
 def _fill_index(n_rows: int, first: Ints, second: Ints, index: Ints) -> None:
     for slot in range(len(first)):
         i, j = min(first[slot], second[slot]), max(first[slot], second[slot])
-        index[slot] = i * (2 * n_rows - i - 3) // 2 - 1 + j
+        index[slot] = pair_offset(n_rows, i) + j

@@ -9,7 +9,7 @@ import numpy as np
 from drcore.arrays import Floats
 from drcore.kernels import kernel
 from drcore.metrics.near_band import FALLBACK_PERCENT, N_BINS, Profile, valley_radius
-from drcore.metrics.ranking import HALF, LOW_HALF, Ranks, rank, tie_tolerance
+from drcore.metrics.ranking import LOW_HALF, Ranks, rank, tie_tolerance
 from drcore.metrics.sorting import Keys
 
 
@@ -59,4 +59,4 @@ def _count_up_to(values: Floats, order: Keys, limit: float) -> int:
             high = middle
     if low == 0:
         return 0
-    return int(np.searchsorted(order, ((order[low - 1] >> HALF) << HALF) | LOW_HALF, "right"))
+    return int(np.searchsorted(order, order[low - 1] | LOW_HALF, "right"))

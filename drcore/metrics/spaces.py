@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from drcore.arrays import Floats, Ints, Numbers
-from drcore.distances import RowIndex, condensed_distances, pair_distances
+from drcore.distances import RowIndex, condensed_distances, pair_distances, pair_offset
 from drcore.errors import InputError
 from drcore.kernels import kernel
 from drcore.metrics.options import Distance
@@ -142,13 +142,13 @@ def _unfold(values: Numbers, rows: Ints, out: Numbers) -> None:
     n = out.shape[1]
     # Column by column, because there neighbouring rows lie side by side in the list.
     for j in range(rows.max()):
-        offset = j * (2 * n - j - 3) // 2 - 1
+        offset = pair_offset(n, j)
         for slot in range(len(rows)):
             if j < rows[slot]:
                 out[slot, j] = values[np.uint64(offset + rows[slot])]
     for slot, i in enumerate(rows):
         out[slot, i] = 0
-        source, target = values[i * (2 * n - i - 1) // 2 :], out[slot, i + 1 :]
+        source, target = values[pair_offset(n, i) + i + 1 :], out[slot, i + 1 :]
         for j in range(len(target)):
             target[j] = source[j]
 
@@ -159,5 +159,5 @@ def _fill_pairs_among(values: Numbers, n: int, rows: Ints, out: Numbers) -> None
     for a in range(len(rows)):
         for b in range(a + 1, len(rows)):
             i, j = min(rows[a], rows[b]), max(rows[a], rows[b])
-            out[position] = values[i * (2 * n - i - 3) // 2 - 1 + j]
+            out[position] = values[pair_offset(n, i) + j]
             position += 1
