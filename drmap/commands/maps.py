@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from drcore.saving import save_figure, save_text
 from drmap.commands import options
 from drmap.commands.options import FILE, TARGET, given
 
@@ -21,6 +20,7 @@ def embed(
     data: Path, output: Path | None, url: str | None, as_json: bool, plot: Path | None, **more: Any
 ) -> None:
     """Draw DATA in two dimensions. Prints x and y as CSV, after any id columns."""
+    from drcore.saving import save_figure, save_text
     from drcore.tables.files import read_vector
     from drcore.tables.roles import infer_roles
     from drcore.tables.writing import csv_chunks
@@ -77,6 +77,7 @@ def score(
     (print_json if as_json else print_score)(report)
     if plot:
         from drcore.reports.single import score_figure
+        from drcore.saving import save_figure
 
         save_figure(plot, score_figure(report))
     if strict and report.faults:
@@ -105,6 +106,7 @@ def compare(
     """Rank methods by how faithfully they draw DATA."""
     from drcore.errors import MethodError
     from drcore.reports.comparison import compare_html, gallery
+    from drcore.saving import save_figure, save_text
     from drmap.commands.backends import backend
     from drmap.commands.printing import print_comparison, print_json, progress_bar
 
@@ -153,6 +155,7 @@ def benchmark(
     from drcore.benchmark.summaries import write_csvs
     from drcore.parallel import thread_count
     from drcore.reports.benchmark import benchmark_html, composite_table
+    from drcore.saving import save_text
     from drmap.commands.printing import print_notes, print_table, progress_bar
 
     names = methods.split(",") if methods else QUICK_METHODS if quick else OPEN_METHODS
