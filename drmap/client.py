@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from datetime import datetime
 from functools import cache
@@ -26,7 +26,7 @@ from drcore.tables.reading import ReadingChoices
 from drcore.tables.roles import Role
 from drcore.tables.vectors import Vector
 from drmap.encoding import encode, multipart
-from drmap.transport import ServiceError, Transport
+from drmap.transport import ServiceError, Transport, server_sent_events
 from drmap_schemas.addplot import AddplotReply, AddplotRequest, Record
 from drmap_schemas.base import Page, Request
 from drmap_schemas.basemaps import Basemap, BasemapInfo, BasemapRequest, BasemapRow
@@ -200,10 +200,18 @@ class Client:
     def history(self, basemap_id: str, **wanted: Unpack[HistoryOptions]) -> Iterator[Record]:
         return self._pages(_path("basemap", basemap_id, "addplots"), Page[Record], **wanted)
 
-    def events(self, basemap_id: str, *, after: str | None = None) -> Iterator[Record]:
+    def events(
+        self,
+        basemap_id: str,
+        *,
+        after: str | None = None,
+        on_gap: Callable[[Problem], object] | None = None,
+    ) -> Iterator[Record]:
         """New records as they come, across restarts of the service, until the basemap is deleted.
 
-        To go on from an earlier call, pass the `cursor` of its last record as `after`.
+        To go on from an earlier call, pass the `cursor` of its last record as `after`. If records
+        were trimmed before they could be read, `on_gap` is called and the feed goes on; without
+        it, `ServiceError` is raised.
         """
         path, connected = _path("basemap", basemap_id, "events"), False
         while True:
@@ -217,14 +225,15 @@ class Client:
                 raise
             connected = True
             with closing(feed), suppress(httpx.TransportError):
-                for line in feed.iter_lines():
-                    name, _, value = line.partition(": ")
-                    if name == "data":
-                        record = Record.model_validate_json(value)
-                        after = record.cursor
-                        yield record
-                    elif name == "id" and after is None:
-                        after = value
+                for event in server_sent_events(feed):
+                    after = event.get("id", after)
+                    if event.get("event") == "gap":
+                        problem = Problem.model_validate_json(event["data"])
+                        if on_gap is None:
+                            raise ServiceError(problem)
+                        on_gap(problem)
+                    elif "data" in event:
+                        yield Record.model_validate_json(event["data"])
 
     def export_basemap(self, basemap_id: str, path: str | os.PathLike[str]) -> None:
         with replacing(path) as file:
@@ -240,8 +249,8 @@ class Client:
     def job(self, job_id: str, *, wait: float = 0) -> Job:
         return self._get(_path("jobs", job_id), Job, wait=wait)
 
-    def cancel(self, job_id: str) -> None:
-        self._call("DELETE", _path("jobs", job_id))
+    def cancel(self, job_id: str, *, forget: bool = False) -> None:
+        self._call("DELETE", _path("jobs", job_id), params={"forget": forget})
 
     def _post(
         self,

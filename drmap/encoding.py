@@ -79,7 +79,7 @@ def _listed(table: Table) -> object:
 
 def _file(part: Table | Numbers) -> bytes:
     if not isinstance(part, Table):
-        return _npy(part)
+        return to_json(part.tolist()) if part.dtype == object else _npy(part)
     return parquet_bytes(part) if part.names or part.words else _npy(part.values)
 
 

@@ -1,6 +1,7 @@
 """The client's HTTP: problems become errors, and what is safe to repeat is repeated."""
 
 import os
+from collections.abc import Iterator
 from typing import Any
 
 import httpx
@@ -75,3 +76,15 @@ class Transport:
             raise ServiceError(Problem.model_validate_json(response.content))
         kind = UnavailableError if response.status_code in (502, 503, 504) else DrmapError
         raise ServiceError(Problem.of(kind(f"{self.url} answered {response.status_code}")))
+
+
+def server_sent_events(response: httpx.Response) -> Iterator[dict[str, str]]:
+    """The fields of each event. The service writes each field on one line."""
+    fields: dict[str, str] = {}
+    for line in response.iter_lines():
+        name, _, value = line.partition(": ")
+        if line:
+            fields[name] = value
+        else:
+            yield fields
+            fields = {}

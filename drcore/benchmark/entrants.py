@@ -55,7 +55,7 @@ Entrants = Annotated[
 ]
 Seeds = Annotated[
     tuple[Seed, ...],
-    Field(min_length=1),
+    Field(min_length=1, max_length=MAX_RUNS + 1),
     BeforeValidator(_counted, json_schema_input_type=list[Seed] | int),
 ]
 EntrantChoices = Sequence[str | Mapping[str, object] | Entrant]
@@ -64,7 +64,7 @@ EntrantChoices = Sequence[str | Mapping[str, object] | Entrant]
 class Lineup(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
-    methods: Entrants = Field(DEFAULT_METHODS, validate_default=True)
+    methods: Entrants = Field(DEFAULT_METHODS, validate_default=True, max_length=MAX_RUNS)
     """Methods by name, or as `{"method", "params", "name"}`."""
     seeds: Seeds = (0, 1, 2)
     """The seeds, or how many to take from 0. A method that uses none runs once."""
@@ -88,8 +88,12 @@ class Lineup(BaseModel):
             raise InputError(f"methods: {listed(repeated)} would stand twice in the ranking")
         if (count := len(self.runs()) + len(own)) > MAX_RUNS:
             raise LimitError(f"methods and seeds make {count} runs; the limit is {MAX_RUNS}")
-        if n_rows > MAX_ROWS:
-            raise LimitError(f"data has {n_rows:,} rows; compare a sample of at most {MAX_ROWS:,}")
+        check_row_count(n_rows)
+
+
+def check_row_count(n_rows: int) -> None:
+    if n_rows > MAX_ROWS:
+        raise LimitError(f"data has {n_rows:,} rows; compare a sample of at most {MAX_ROWS:,}")
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,6 @@ def _numbers(vector: Vector | None, field: str) -> Floats | None:
     if vector is None:
         return None
     values = as_vector(vector, field)
-    if values.dtype.kind == "U":
+    if values.dtype == object:
         raise InputError(f"{field}: expected numbers, but got text")
     return values.astype(np.float64)

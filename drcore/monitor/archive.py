@@ -56,8 +56,12 @@ def read_archive(kind: type[Stored], file: IO[bytes]) -> Stored:
                     f"reads version {FORMAT_VERSION}; upgrade drmap"
                 )
 
+            member = cache(archive.__getitem__)  # However often it is named, it is read once.
+
             def decode(node: dict[str, Any]) -> dict[str, Any] | Numbers:
-                return archive[node["$array"]] if "$array" in node else node
+                # Users' names are keys only of weights, whose values are numbers and never text.
+                name = node.get("$array")
+                return member(name) if isinstance(name, str) else node
 
             fields = json.loads(text, object_hook=decode)["fields"]
         stored: Stored = _adapter(cast(Hashable, kind)).validate_python([fields])[0]

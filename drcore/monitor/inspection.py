@@ -9,7 +9,7 @@ import numpy as np
 
 from drcore.arrays import Flags, Floats, Ints, sample_rows
 from drcore.documents import documented
-from drcore.errors import InputError, naming
+from drcore.errors import InputError, LimitError, naming
 from drcore.tables.table import Table
 from drcore.tables.times import instants
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 _SAMPLE_CELLS, _FEWEST_ROWS = 4_000_000, 500
 _LARGEST_EFFECT = 99.0
+# Pairs of an outline's edge and a row at its height. A lasso has two to ten for each row.
+_MOST_CROSSINGS = 50_000_000
 
 
 @documented
@@ -41,8 +43,12 @@ def inside(coordinates: Floats, polygon: Sequence[Sequence[float]]) -> Flags:
     """A row is inside if a ray from it crosses the outline an odd number of times."""
     order = np.argsort(coordinates[:, 1])
     (x, y), odd = coordinates[order].T.copy(), np.zeros(len(order), np.bool_)
-    for (x0, y0), (x1, y1) in pairwise([*polygon, polygon[0]]):
-        span = slice(*np.searchsorted(y, sorted([y0, y1])))
+    edges = list(pairwise([*polygon, polygon[0]]))
+    bounds = np.searchsorted(y, np.sort(np.array(edges)[:, :, 1]))
+    if np.diff(bounds).sum() > _MOST_CROSSINGS:
+        raise LimitError("region: its outline runs up and down the map too often; simplify it")
+    for ((x0, y0), (x1, y1)), (start, stop) in zip(edges, bounds, strict=True):
+        span = slice(start, stop)
         odd[span] ^= (x[span] - x0) * abs(y1 - y0) < (y[span] - y0) * (x1 - x0) * np.sign(y1 - y0)
     found = np.empty_like(odd)
     found[order] = odd

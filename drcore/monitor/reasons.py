@@ -34,17 +34,20 @@ class Reasons:
 
     def reword(self, result: AddplotResult, row: int, reading: Floats, peer: int) -> None:
         """Give one contribution for each column. `peer` is the normal row most like the point."""
-        schema, alarms = self._schema, self.alarms.get(row, [])
-        empty = sorted(self._empty.get(row, ()))
-        result.empty = [schema.columns[column] for column in empty]
+        schema, alarms = self._schema, set(self.alarms.get(row, ()))
+        empty = set(self._empty.get(row, ()))
+        result.empty = [schema.columns[column] for column in sorted(empty)]
         result.unseen = [schema.columns[column] for column in self.features.unseen.get(row, ())]
-        parts = {column: Contribution(schema.columns[column], 1.0, None, None) for column in alarms}
+        shown = self.alarms.get(row, [])[:MOST_COLUMNS]
+        parts = {column: Contribution(schema.columns[column], 1.0, None, None) for column in shown}
         for part in result.contributions:
             column, share = schema.position[part.column], part.share * (_REST if alarms else 1)
-            if column not in parts:
-                parts[column], part.share = part, share
-            elif column not in alarms:
+            if column in alarms:
+                continue
+            if column in parts:
                 parts[column].share += share
+            else:
+                parts[column], part.share = part, share
         for column, part in parts.items():
             part.share /= len(alarms) + _REST if alarms else 1
             if schema.roles[column] == "category":

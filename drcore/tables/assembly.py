@@ -16,7 +16,7 @@ from drcore.tables.table import Origin, Table, Text, default_names, listed
 
 Column = Floats | Text
 
-_INDEX_NAMES = ("", "Unnamed: 0")
+INDEX_NAMES = ("", "Unnamed: 0")
 _BLOCK_ROWS, _BLOCK_CELLS = 512, 1 << 17
 
 
@@ -45,13 +45,14 @@ def assemble(columns: Sequence[Column], names: Sequence[str] | None, origin: Ori
     if names is not None:
         names = [name.strip() for name in names]
         kept = [k for k in kept if names[k] or not is_blank(columns[k])] or [0]
-        if len(kept) > 1 and names[kept[0]] in _INDEX_NAMES:
+        if len(kept) > 1 and names[kept[0]] in INDEX_NAMES:
             if _is_whole(columns[kept[0]]):
                 origin = noted(origin, "the first column has no name, and was taken for an index")
                 del kept[0]
             else:
                 names[kept[0]] = "index"
         names, origin = _distinct([names[k] or str(n) for n, k in enumerate(kept)], origin)
+        origin = replace(origin, left_out=tuple(sorted({*range(len(columns))} - {*kept})))
     parts = [columns[k] for k in kept]
     words = {k: part.words for k, part in enumerate(parts) if isinstance(part, Text)}
     arrays = [part.codes if isinstance(part, Text) else part for part in parts]
@@ -79,7 +80,8 @@ def stacked(tables: Sequence[Table]) -> Table:
             )
     check_cells(sum(map(len, tables)), len(first.columns))
     columns = [_joined(tables, [place or 0 for place in own]) for own in zip(*places, strict=True)]
-    return assemble(columns, first.names, Origin(decimal=first.origin.decimal))
+    origin = Origin(decimal=first.origin.decimal, left_out=first.origin.left_out)
+    return replace(assemble(columns, first.names, origin), origin=origin)
 
 
 def _joined(tables: Sequence[Table], places: Sequence[int]) -> Column:

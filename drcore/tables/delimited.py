@@ -20,7 +20,7 @@ from drcore.tables.assembly import assemble, noted
 from drcore.tables.conversion import PlainNumbers, find_decimal, plain_numbers, read_column
 from drcore.tables.delimiters import CHARACTERS, find_delimiter, head_of, rows_of
 from drcore.tables.layout import Layout, Row, filled_width, find_layout, is_value
-from drcore.tables.limits import check_cells, check_unpacked
+from drcore.tables.limits import check_cells, check_file_cells, check_unpacked
 from drcore.tables.reading import Delimiter, Reading
 from drcore.tables.table import Origin, Table, default_names
 
@@ -56,9 +56,10 @@ def _read_regular(
     """The quick way, through Arrow. None if any line needs the closer look of `read_rows`."""
     mark, length = CHARACTERS[delimiter], next((len(r) for r in reversed(first_rows) if any(r)), 0)
     marks, lines = _count(content, mark), _count(content, "\n")
-    check_cells(min(lines, marks + 1), layout.width)
     if delimiter == "space" or length < layout.width or 2 * marks < lines * (length - 1):
+        check_file_cells(min(lines, marks + 1), layout.width, len(content))
         return None
+    check_cells(lines, layout.width)
     plain = plain_numbers(first_rows, delimiter, reading)
     for numbers in [plain, None] if plain else [None]:
         with suppress(pa.ArrowInvalid):
@@ -96,7 +97,7 @@ def read_rows(
         elif any("\n" in cell and _swallows_rows(cell, layout.width) for cell in row):
             raise InputError(f"line {line} opens a quotation that runs on over other rows")
         writer.writerow(row[: layout.width])
-        check_cells(count := count + 1, layout.width)
+        check_file_cells(count := count + 1, layout.width, file_size)
         check_unpacked(text.tell() // 4, file_size)
     origin = Origin(skipped_lines=tuple(skipped), broken=broken)
     if notes:

@@ -14,7 +14,13 @@ from pydantic_core import from_json
 
 from drcore.arrays import Numbers
 from drcore.errors import DrmapError, InputError, explaining, naming
-from drcore.tables.limits import MAX_CELLS, check_cells, check_unpacked, unpacked_limit
+from drcore.tables.limits import (
+    MAX_CELLS,
+    check_cells,
+    check_file_cells,
+    check_unpacked,
+    unpacked_limit,
+)
 from drcore.tables.matrices import as_table, table_of
 from drcore.tables.reading import Reading, ReadingChoices
 from drcore.tables.table import Table
@@ -25,6 +31,9 @@ Result = TypeVar("Result")
 _NPY, _GZIP, _PARQUET, _ZIP, _XLS = b"\x93NUMPY", b"\x1f\x8b", b"PAR1", b"PK\3\4", b"\xd0\xcf\x11"
 _BOM = b"\xef\xbb\xbf"
 _JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*(?:[\[{\]"]|[-\d.]+\s*,)|\{\s*")')
+_JSON_LINES = re.compile(rb"\}[^\S\n]*\n\s*\{")
+_NUMERIC_NPY = re.compile(rb"(?s).{10,12}\{'descr': '.[fiub]")
+_TEXT_EFFORT = 16
 
 
 def read_table(
@@ -47,11 +56,13 @@ def read_table(
         return _read(_unpacked(source), reading)
 
 
-def reading_effort(content: bytes) -> int:
-    """About how many bytes of plain text would take as long to read."""
+def reading_effort(content: bytes) -> float:
+    """How many bytes of JSON would take as long to read, at worst."""
     if content.startswith(_NPY):
-        return 0
-    return len(content) * (50 if content.startswith((_GZIP, _PARQUET, _ZIP)) else 1)
+        return 0 if _NUMERIC_NPY.match(content) else _TEXT_EFFORT * len(content)
+    if content.startswith((_GZIP, _PARQUET, _ZIP)):
+        return math.inf
+    return len(content) * (1 if _JSON.match(content) else _TEXT_EFFORT)
 
 
 def read_vector(content: bytes, field: str, n_rows: int) -> Numbers:
@@ -116,7 +127,7 @@ def _gunzip(packed: bytes) -> bytes:
 
 def _read_json(content: bytes) -> object:
     content = content.removeprefix(_BOM).strip()
-    if content.startswith(b"{") and re.search(rb"\}\s*\n\s*\{", content):  # One record to a line.
+    if content.startswith(b"{") and _JSON_LINES.search(content):
         content = b"[%b]" % b",".join(line for line in content.splitlines() if line.strip())
     return parse_json(content)
 
@@ -137,9 +148,10 @@ def _read_parquet(content: bytes) -> Table:
 
     about = (file := ParquetFile(pa.py_buffer(content))).metadata
     groups = [about.row_group(number) for number in range(about.num_row_groups)]
-    check_cells(max(about.num_rows, sum(group.num_rows for group in groups)), about.num_columns)
+    n_rows = max(about.num_rows, sum(group.num_rows for group in groups))
     stored = sum(group.total_byte_size for group in groups)
-    check_unpacked(max(stored, 8 * about.num_rows * about.num_columns), len(content))
+    check_file_cells(n_rows, about.num_columns, len(content))
+    check_unpacked(stored, len(content))
     if nested := [column.name for column in file.schema_arrow if pa.types.is_nested(column.type)]:
         raise InputError(f"column {nested[0]!r} holds lists; expected numbers or text")
     # As dictionaries, texts that repeat are not copied for each row.

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from drcore.arrays import Numbers
-from drcore.errors import InputError, naming
+from drcore.errors import InputError, LimitError, naming
 from drcore.tables.assembly import Column, assemble, own_names, settled, trimmed
-from drcore.tables.limits import check_cells
+from drcore.tables.limits import TOO_SPARSE, check_cells, most_cells
 from drcore.tables.names import ID_NAME, folded
 from drcore.tables.table import Origin, Table, Text, listed
 
@@ -87,6 +87,8 @@ def _from_rows(rows: Sequence[Any]) -> Table:
     widths = Counter(len(row) for row in rows if isinstance(row, _ROWS))
     if not (width := max(widths, key=widths.__getitem__, default=0)):
         raise InputError(f"expected rows, as in [[1, 2], [3, 4]]; row 0 is {rows[0]!r:.40}")
+    if len(rows) * width > most_cells(len(rows) + sum(n * count for n, count in widths.items())):
+        raise LimitError(f"few of the rows are lists of {width:,} values, and {TOO_SPARSE}")
     check_cells(len(rows), width)
     with suppress(ValueError, TypeError, OverflowError):
         if (values := np.array(rows, np.float64)).ndim == 2:
@@ -108,19 +110,37 @@ def _from_records(records: Sequence[Any]) -> Table:
     records = [{} if n in broken else record for n, record in enumerate(records)]
     if not (keys := list(dict.fromkeys(chain.from_iterable(records)))):
         raise InputError("the records are empty")
-    absent = {}
+    absent, rare_keys = {}, 0
     if any(len(record) < len(keys) for record in records):
-        spellings = {folded(str(key)): key for key in reversed(keys)}
-        same = {key: spellings[folded(str(key))] for key in keys}
-        if all(len(set(map(same.get, record))) == len(record) for record in records):
-            records = [{same[key]: cell for key, cell in r.items()} for r in records]
-            keys = list(dict.fromkeys(same.values()))
+        records = _spelled_alike(records, keys)
+        keys, rare_keys = _common_keys(records)
         check_cells(len(records), len(keys))
         lacking = (tuple(n for n, r in enumerate(records) if key not in r) for key in keys)
         absent = {column: rows for column, rows in enumerate(lacking) if rows}
     table = _from_rows([list(map(record.get, keys)) for record in records])
-    origin = Origin(broken=table.origin.broken | broken, absent=absent)
+    origin = Origin(broken=table.origin.broken | broken, absent=absent, rare_keys=rare_keys)
     return replace(table, names=tuple(map(str, keys)), origin=origin)
+
+
+def _spelled_alike(records: Sequence[Any], keys: list[Any]) -> Sequence[Any]:
+    """Keys that differ only in letter case or padding are one, unless some record has both."""
+    spellings = {folded(str(key)): key for key in reversed(keys)}
+    same = {key: spellings[folded(str(key))] for key in keys}
+    if any(len(set(map(same.get, record))) < len(record) for record in records):
+        return records
+    return [{same[key]: cell for key, cell in record.items()} for record in records]
+
+
+def _common_keys(records: Sequence[Any]) -> tuple[list[Any], int]:
+    """The keys that become columns, and how many do not.
+
+    If each record brought a key of its own, the table would grow with the square of their number.
+    Added points need only the basemap's columns, and any other use refuses an incomplete table.
+    """
+    counts = Counter(chain.from_iterable(records))
+    room = max(most_cells(counts.total()) // len(records), 1)
+    common = {key for key, _ in counts.most_common(room)}
+    return [key for key in counts if key in common], len(counts) - len(common)
 
 
 def _from_cells(cells: Sequence[Any]) -> Column:

@@ -15,7 +15,7 @@ def folded(name: str) -> str:
     return " ".join(normalize("NFKC", name).casefold().split())
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=8)
 def positions_of(wanted: tuple[str, ...], present: tuple[str, ...]) -> tuple[int | None, ...]:
     """Where each wanted name is among the present ones. Its exact spelling counts first."""
     exact, claimed = {name: k for k, name in enumerate(present)}, set(wanted)

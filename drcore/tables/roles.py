@@ -8,6 +8,7 @@ import numpy as np
 
 from drcore.arrays import Floats, sample_rows
 from drcore.errors import InputError
+from drcore.tables.limits import check_characters
 from drcore.tables.names import ID_NAME, locate
 from drcore.tables.spellings import is_missing, is_number
 from drcore.tables.table import Table
@@ -33,6 +34,7 @@ _BOUND = re.compile(r"[<>~≤≥]=? ?[-+]?[\d.,]+")
 
 def infer_roles(table: Table, given: Mapping[str, str], *, as_given: bool) -> tuple[Role, ...]:
     """With `as_given`, numbers stay numbers unless their column is named and plainly counts."""
+    check_characters(table.names or (), "the column name")
     chosen = dict(
         zip(locate(given, table.columns, "roles"), map(_checked, given.values()), strict=True)
     )

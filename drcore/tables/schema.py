@@ -9,7 +9,7 @@ import numpy as np
 from drcore.arrays import Floats, Ints
 from drcore.errors import InputError
 from drcore.tables.categories import Category, levels_in
-from drcore.tables.limits import LARGEST_VALUE, check_cells
+from drcore.tables.limits import LARGEST_VALUE, MAX_CHARACTERS, check_cells, too_long
 from drcore.tables.names import positions_of
 from drcore.tables.roles import Role, infer_roles
 from drcore.tables.sentinels import find_sentinels
@@ -32,6 +32,8 @@ class Features:
     """By row, the categories that are empty."""
     unseen: dict[int, list[int]] = field(default_factory=dict)
     """By row, the categories whose level is new."""
+    levels: list[list[str]] = field(default_factory=list)
+    """For each category, each row's level."""
 
 
 @dataclass(frozen=True)
@@ -88,9 +90,10 @@ class Schema:
         }
         blocks = [self._read_numbers(features)]
         for category in self.categories:
-            levels = levels_in(table, places[category.column] or 0)
+            levels = _levels_within_limit(features, places[category.column] or 0)
             block, unseen = category.encode(levels)
             blocks.append(block)
+            features.levels.append(levels)
             for row, level in enumerate(levels):
                 if not level or unseen[row]:
                     marks = features.unseen if level else features.blank
@@ -172,7 +175,21 @@ class Schema:
         return values
 
 
-def preview(table: Table) -> tuple[dict[str, Role], list[str]]:
+def _levels_within_limit(features: Features, column: int) -> list[str]:
+    """Adds a fault for each row whose text is too long for a level."""
+    table = features.table
+    words = table.words.get(column, ())
+    if overlong := [code for code, word in enumerate(words) if len(word) > MAX_CHARACTERS]:
+        for row in np.flatnonzero(np.isin(table.values[:, column], overlong)).tolist():
+            cell = f"{table.origin.place(row)}, column {table.columns[column]!r}"
+            features.faults.setdefault(row, f"{cell}: {too_long(str(table.cell(row, column)))}")
+    return levels_in(table, column)
+
+
+Preview = tuple[dict[str, Role], list[str]]
+
+
+def preview(table: Table) -> Preview:
     """The roles that a basemap would give the columns, and what to know before fitting one."""
     roles = infer_roles(table, {}, as_given=False)
     as_numbers: tuple[Role, ...] = tuple(r if r == "number" else "ignored" for r in roles)

@@ -1,5 +1,6 @@
 """A table of numbers, text and empty cells, as it came from the user."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass, field
 from math import isfinite, isnan
@@ -8,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from drcore.arrays import Floats, Numbers
-from drcore.errors import InputError
+from drcore.errors import InputError, LimitError
+from drcore.tables.limits import TOO_SPARSE
 from drcore.tables.spellings import Decimal, is_missing, number_in
 
 Cell = float | str | None
@@ -28,14 +30,17 @@ class Origin:
     """By column, the records that did not have it."""
     doubtful: str = ""
     """A cell such as 1.250, if no other shows that its point is a decimal one."""
+    left_out: tuple[int, ...] = ()
+    """The file's columns that are not in the table, such as a row index, counted from 0."""
+    rare_keys: int = 0
+    """How many keys of records were too rare to become columns."""
 
     def place(self, row: int) -> str:
         if self.first_line is None:
             return f"row {row}"
-        line = self.first_line + row
-        for skipped in self.skipped_lines:
-            line += skipped <= line
-        return f"line {line}"
+        line, skipped = self.first_line + row, self.skipped_lines
+        above = bisect_right(range(len(skipped)), line, key=lambda n: skipped[n] - n)
+        return f"line {line + above}"
 
 
 class Text(NamedTuple):
@@ -104,6 +109,11 @@ class Table:
         return f"{self.origin.place(row)}, column {name} is {shown}"
 
     def check_unbroken(self, field: str) -> None:
+        if self.origin.rare_keys:
+            raise LimitError(
+                f"{field}: the records have {self.origin.rare_keys + len(self.columns):,} "
+                f"different keys, and {TOO_SPARSE}"
+            )
         if broken := self.origin.broken:
             raise InputError(f"{field}: {self.origin.place(min(broken))} {broken[min(broken)]}")
 

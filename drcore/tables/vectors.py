@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from drcore.arrays import Ints, Numbers
 from drcore.errors import InputError
+from drcore.tables.limits import check_characters
 from drcore.tables.table import Table, listed
 
 Label = int | float | str
@@ -27,7 +28,10 @@ class Groups:
 
 
 def as_vector(vector: object, field: str) -> Numbers:
-    """Numbers, or text if any value is text. No value may be missing."""
+    """Numbers, or text if any value is text. No value may be missing.
+
+    Text is kept as objects: in an array of strings, each would take the room of the longest.
+    """
     if isinstance(vector, Table):
         if vector.values.shape[1] != 1:
             raise InputError(f"{field}: expected one column, but got {listed(vector.columns)}")
@@ -42,16 +46,25 @@ def as_vector(vector: object, field: str) -> Numbers:
             if not isinstance(value, str | Real | np.bool_) or value != value:
                 shown = "empty" if value is None else f"{value!r:.40}"
                 raise InputError(f"{field}: row {row} is {shown}; expected a number or text")
-        values = np.array(values.tolist())
+        if not any(isinstance(value, str) for value in values):
+            values = np.array(values.tolist())
     if values.dtype.kind == "f" and not np.isfinite(values).all():
         row = int(np.isfinite(values).argmin())
         raise InputError(f"{field}: row {row} is {values[row]}; expected a finite number or text")
     if values.dtype.kind == "b":
         return values.astype(np.int64)
-    return values if values.dtype.kind in "fiu" else values.astype(str)
+    if values.dtype.kind in "fiu":
+        return values
+    texts = list(map(str, values if values.dtype == object else values.astype(str)))
+    check_characters(texts, f"{field}:")
+    return np.array(texts, object)
 
 
 def as_groups(vector: Vector, field: str) -> Groups:
-    labels, numbers = np.unique(as_vector(vector, field), return_inverse=True)
+    values = as_vector(vector, field)
+    if values.dtype == object:  # NumPy would sort every row's text, and not only the distinct ones.
+        places = {label: number for number, label in enumerate(sorted(set(values)))}
+        return Groups(np.array([places[label] for label in values], np.int64), tuple(places))
+    labels, numbers = np.unique(values, return_inverse=True)
     whole = [int(x) if isinstance(x, float) and x.is_integer() else x for x in labels.tolist()]
     return Groups(numbers, tuple(whole))

@@ -11,8 +11,9 @@ from drcore.tables.matrices import as_table
 from drmap.launcher.embedded_redis import embedded_redis
 from drmap_schemas.addplot import AddplotRequest, HistoryFilter
 from drmap_schemas.basemaps import BasemapRequest
-from drmap_store import Store, StoreSettings, recorder
+from drmap_store import Store, StoreSettings
 from drmap_store.jobs import Call
+from drmap_store.recorder_scripts import MAX_STREAMS
 from tests.support.data import ROOT, blobs
 from tests.support.processes import environment
 
@@ -72,7 +73,7 @@ def test_a_history_is_bounded_in_bytes_and_its_streams_in_number(service, client
     kept = [record.id for record in client.history(basemap.id)]
     assert 10 < len(kept) == redis.hlen(f"drmap:seen:{basemap.id}") < 25
     assert kept[-1] == "79"
-    redis.hset(f"drmap:levels:{basemap.id}", mapping=dict.fromkeys(range(recorder.MAX_STREAMS), 0))
+    redis.hset(f"drmap:levels:{basemap.id}", mapping=dict.fromkeys(range(MAX_STREAMS), 0))
     with pytest.raises(LimitError, match="10,000 streams"):
         store.monitor.addplot(request.model_copy(update={"stream": "one more"}))
 

@@ -7,10 +7,12 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 import uvicorn
+from anyio import to_process
 from fastapi import FastAPI
 
 from drcore.warmup import warm_up_addplot
 from drmap_api.access import Access
+from drmap_api.budget import prepare_reader_process
 from drmap_api.context import Gateway
 from drmap_api.edge import Edge
 from drmap_api.openapi import PROBLEM
@@ -85,6 +87,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     threading.Thread(target=compile_kernels, name="warm-up", daemon=True).start()
     upkeep = Upkeep(gateway.store)
     upkeep.start()
+    await to_process.run_sync(prepare_reader_process)
     yield
     upkeep.stop()
     await gateway.watcher.close()

@@ -7,9 +7,10 @@ from collections.abc import Callable
 from functools import partial
 from http import HTTPStatus
 from pathlib import PurePath
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import fastapi
+import numpy as np
 from anyio import BrokenWorkerProcess, to_process, to_thread
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
@@ -17,18 +18,22 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.types import Message
 
 from drcore.errors import InputError, LimitError
-from drcore.tables.files import read_vector, reading_effort
-from drcore.tables.table import check_same_rows
-from drcore.tables.vectors import as_vector
+from drcore.tables.files import reading_effort
+from drcore.tables.table import Table, check_same_rows
+from drmap_api.budget import Body, Budget, in_reader_process
 from drmap_api.context import gateway_of
-from drmap_api.decoding import Body, Decoded, SomeRequest, decode, politely
-from drmap_schemas.base import Bulk
+from drmap_api.decoding import decode
+from drmap_schemas.base import Bulk, SomeRequest
 from drmap_schemas.problems import NotFoundError
 from drmap_store import Store
+from drmap_store.blobs import StoredTable
 
-# Beyond this, reading a body would hold the GIL for long enough to delay single points.
-_HEAVY_BYTES = 2_000_000
+Decoded = TypeVar("Decoded")
+
+# Up to this, even the most awkward body is read within its budget of time, so a thread will do.
+_LIGHT_EFFORT = 128 << 10
 _MAX_FIELD_BYTES = 64 << 20
+_COUNTABLE = (Table, StoredTable, np.ndarray)
 
 
 class _InMemoryParser(MultiPartParser):
@@ -40,7 +45,8 @@ async def request_of(http: fastapi.Request, request_type: type[SomeRequest]) -> 
 
 
 async def receive(http: fastapi.Request) -> Body:
-    http = _limited(http, gateway_of(http).settings.max_body_bytes)
+    limit = gateway_of(http).settings.max_body_bytes
+    http = limited(http, limit, "DRMAP_MAX_BODY_BYTES")
     media_type = http.headers.get("content-type", "").partition(";")[0].strip().lower()
     if media_type == "application/json":
         return await http.body()
@@ -75,51 +81,51 @@ def _content(upload: UploadFile) -> bytes:
 
 
 async def parse(body: Body, request_type: type[SomeRequest], store: Store) -> SomeRequest:
-    """The request, with a table or a stored dataset for each matrix and an array for each vector.
+    """The request, with each matrix as a table, a stored dataset or a file that a worker must read.
 
-    All that can be refused without computing is refused here, before anything is stored.
+    All that can be refused at little cost is refused here, before anything is stored.
     """
-    request = await decoded(body, partial(decode, request_type=request_type))
+    request = await decoded(body, partial(decode, request_type))
     return await to_thread.run_sync(resolve, request, store)
 
 
-async def decoded(body: Body, read: Callable[[Body], Decoded]) -> Decoded:
-    """`read(body)` on a thread, or for a heavy body in a process of its own."""
-    if not _is_heavy(body):
-        return await to_thread.run_sync(read, body)
+async def decoded(body: Body, read: Callable[[Body, Budget], Decoded]) -> Decoded:
+    """`read` on a thread, or for a heavy body in a process of its own."""
+    parts = [body] if isinstance(body, bytes) else body.values()
+    if sum(reading_effort(p) if isinstance(p, bytes) else len(p) for p in parts) <= _LIGHT_EFFORT:
+        return await to_thread.run_sync(read, body, Budget.of(body))
     try:
-        return await to_process.run_sync(politely, read, body, cancellable=True)
+        return await to_process.run_sync(in_reader_process, read, body, cancellable=True)
     except (BrokenWorkerProcess, MemoryError):
         raise LimitError("reading the body took more memory than the gateway has") from None
 
 
-def _is_heavy(body: Body) -> bool:
-    parts = [body] if isinstance(body, bytes) else body.values()
-    return sum(reading_effort(p) if isinstance(p, bytes) else len(p) for p in parts) > _HEAVY_BYTES
-
-
 def resolve(request: SomeRequest, store: Store) -> SomeRequest:
-    request_type = type(request)
+    """Look up the datasets that the request names, and check that all parts have the same rows."""
     bulk: dict[str, Any] = {
         name: _located(value, name, store)
-        for name in request_type.fields_of(Bulk.MATRIX)
+        for name in request.fields_of(Bulk.MATRIX)
         if (value := getattr(request, name)) is not None
     }
-    first = next(iter(bulk.values()), ())
-    for name in request_type.fields_of(Bulk.VECTOR):
-        if isinstance(value := getattr(request, name), bytes):
-            bulk[name] = read_vector(value, name, len(first))
-        elif not isinstance(value, str | None):
-            bulk[name] = as_vector(value, name)
-        elif value is not None and value in store.datasets:  # Any other text names a column.
-            bulk[name] = as_vector(store.datasets.load(store.datasets.locate(value)), name)
-    check_same_rows(first, **{name: value for name, value in bulk.items() if value is not first})
-    for field in request_type.fields_of(Bulk.MATRICES):
+    for name in request.fields_of(Bulk.VECTOR):
+        if not isinstance(value := getattr(request, name), str):
+            bulk[name] = value
+        elif value in store.datasets:  # Any other text names a column.
+            bulk[name] = store.datasets.locate(value)
+    counted = {name: part for name, part in bulk.items() if isinstance(part, _COUNTABLE)}
+    if (first := next(iter(bulk), None)) in counted:
+        check_same_rows(counted.pop(first), **counted)
+    for field in request.fields_of(Bulk.MATRICES):
         bulk[field] = {k: _located(v, k, store) for k, v in getattr(request, field).items()}
     return request.model_copy(update=bulk)
 
 
-def _limited(http: fastapi.Request, limit: int) -> fastapi.Request:
+def known_rows(matrix: Table | StoredTable | bytes) -> int:
+    """0 for a file that is still unread. The worker that reads it checks its size."""
+    return 0 if isinstance(matrix, bytes) else len(matrix)
+
+
+def limited(http: fastapi.Request, limit: int, name: str) -> fastapi.Request:
     """FastAPI's own limit answers in plain text, and does not say what the limit is."""
     declared, received = int(http.headers.get("content-length", 0)), 0
 
@@ -130,7 +136,7 @@ def _limited(http: fastapi.Request, limit: int) -> fastapi.Request:
             received += len(message.get("body", b""))
             if received <= limit:
                 return message
-        raise LimitError(f"the body is larger than {limit:,} bytes (DRMAP_MAX_BODY_BYTES)")
+        raise LimitError(f"the body is larger than {limit:,} bytes ({name})")
 
     return fastapi.Request(http.scope, counting)
 

@@ -1,54 +1,64 @@
 """From a body's bytes to a request with tables. Needs no Redis, so any process can do it."""
 
-import os
-from collections.abc import Callable
-from typing import Any, TypeVar
+from contextlib import suppress
+from typing import Any
 
-from drcore.errors import InputError, explaining, naming
-from drcore.tables.files import parse_json, read_table
-from drcore.tables.matrices import as_table
-from drcore.tables.reading import Reading
-from drmap_schemas.base import Bulk, Request
+from pydantic_core import to_json
 
-SomeRequest = TypeVar("SomeRequest", bound=Request)
-Decoded = TypeVar("Decoded")
-Body = bytes | dict[str, str | bytes]
-"""JSON, or a form's fields, with the content of files as bytes."""
+from drcore.errors import InputError, LimitError, explaining, naming
+from drcore.tables.files import parse_json
+from drcore.tables.limits import OverBudget
+from drcore.tables.schema import Preview
+from drcore.tables.table import Table
+from drmap_api.budget import Body, Budget
+from drmap_schemas.base import Bulk, Request, SomeRequest
+from drmap_schemas.datasets import DatasetRequest
+from drmap_schemas.reading import previewed, read_bulk
 
-_NICENESS = 10
+_MOST_FIELDS = 1000
 
 
-def decode(body: Body, request_type: type[SomeRequest]) -> SomeRequest:
-    """Each matrix becomes a table, unless it is a dataset's id."""
+def decode(request_type: type[SomeRequest], body: Body, budget: Budget) -> SomeRequest:
+    """Each matrix becomes a table, unless it is a dataset's id.
+
+    If that would cost more than the budget, each stays a file, for a worker to read.
+    """
+    request = _validated(body, request_type)
+    with suppress(OverBudget), budget.enforced():
+        return read_bulk(request)
+    return _unread(request)
+
+
+def decode_dataset(body: Body, budget: Budget) -> tuple[Table, Preview] | DatasetRequest:
+    """The table to store, or else the request, for a worker to carry out."""
+    request = _validated(body, DatasetRequest)
+    if not isinstance(request.file, str):
+        with suppress(OverBudget), budget.enforced():
+            return previewed(read_bulk(request))
+    return _unread(request)
+
+
+def _validated(body: Body, request_type: type[SomeRequest]) -> SomeRequest:
     if isinstance(body, bytes):
         with naming("body"):
             if not isinstance(fields := parse_json(body), dict):
                 raise InputError("expected a JSON object")
     else:
         fields = _form_fields(body, request_type)
+    if len(fields) > _MOST_FIELDS:
+        raise LimitError(f"body: it has {len(fields):,} fields; the limit is {_MOST_FIELDS:,}")
     with explaining():
-        request = request_type.model_validate({k: v for k, v in fields.items() if v is not None})
-    tables: dict[str, Any] = {}
-    for name in request_type.fields_of(Bulk.MATRIX):
-        if (value := getattr(request, name)) is not None:
-            tables[name] = _matrix(value, name, None if tables else request)
-    for field in request_type.fields_of(Bulk.MATRICES):
-        named = getattr(request, field) or {}
-        tables[field] = {name: _matrix(value, name, None) for name, value in named.items()}
-    return request.model_copy(update=tables)
+        return request_type.model_validate({k: v for k, v in fields.items() if v is not None})
 
 
-def politely(read: Callable[[Body], Decoded], body: Body) -> Decoded:
-    """For a process of its own, which then gives way to the gateway."""
-    os.nice(_NICENESS - min(os.nice(0), _NICENESS))
-    return read(body)
+def _unread(request: SomeRequest) -> SomeRequest:
+    def as_file(matrix: object) -> object:
+        return matrix if isinstance(matrix, bytes | str | None) else to_json(matrix)
 
-
-def _matrix(value: object, field: str, reading: object) -> Any:
-    if isinstance(value, bytes):
-        choices = Reading.model_fields if isinstance(reading, Reading) else ()
-        return read_table(value, field, **{name: getattr(reading, name) for name in choices})
-    return value if isinstance(value, str) else as_table(value, field)
+    files = {name: as_file(getattr(request, name)) for name in request.fields_of(Bulk.MATRIX)}
+    for field in request.fields_of(Bulk.MATRICES):
+        files[field] = {name: as_file(one) for name, one in (getattr(request, field) or {}).items()}
+    return request.model_copy(update=files)
 
 
 def _form_fields(form: dict[str, str | bytes], request_type: type[Request]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from http import HTTPStatus
+from itertools import chain
 
 import fastapi
 from fastapi.concurrency import run_in_threadpool
@@ -14,16 +15,18 @@ from drmap_api.problems import problem_response
 from drmap_schemas.base import Request
 from drmap_schemas.jobs import Job, Kind
 from drmap_schemas.problems import ConflictError
+from drmap_store.blobs import Blob
 from drmap_store.broker import DEFAULT_QUEUE
-from drmap_store.jobs import Call
+from drmap_store.jobs import Call, Jobs
 
+_JSON = "application/json"
 _LONGEST_KEY = 200
+_STREAMED_BYTES = 4 << 20
 
 
 def json_response(content: object, status: int = HTTPStatus.OK) -> fastapi.Response:
     """Skips FastAPI's second validation of a reply, which costs more than a verdict."""
-    body = memoryview(content) if isinstance(content, bytearray) else to_json(content)
-    return fastapi.Response(body, status, media_type="application/json")
+    return fastapi.Response(to_json(content), status, media_type=_JSON)
 
 
 def csv_response(chunks: Iterable[str], name: str) -> fastapi.Response:
@@ -31,14 +34,18 @@ def csv_response(chunks: Iterable[str], name: str) -> fastapi.Response:
     return StreamingResponse(chunks, media_type="text/csv", headers=headers)
 
 
-def job_response(job: Job, result: bytearray | None, status: int = 200) -> fastapi.Response:
+def job_response(jobs: Jobs, job: Job, result: Blob | None, status: int = 200) -> fastapi.Response:
     # The result is already JSON and may be large, so it is spliced in rather than parsed.
-    head = bytearray(to_json(job, exclude={"result"})[:-1])
-    return json_response(head + b',"result":' + (result or b"null") + b"}", status)
+    head = to_json(job, exclude={"result"})[:-1] + b',"result":'
+    if result is None:
+        return fastapi.Response(head + b"null}", status, media_type=_JSON)
+    return _result_response(jobs, result, status, head, b"}")
 
 
 def prefers_async(http: fastapi.Request) -> bool:
-    return "respond-async" in http.headers.get("prefer", "").lower()
+    """A list may come as one header or as several (RFC 7240)."""
+    preferences = ",".join(http.headers.getlist("prefer")).lower().split(",")
+    return any(one.partition(";")[0].strip() == "respond-async" for one in preferences)
 
 
 def call_of(http: fastapi.Request) -> Call:
@@ -68,13 +75,28 @@ async def run_on_worker(
     http.state.job_id = job_id
     if not (waits and await gateway.watcher.job_end(job_id, gateway.settings.wait_seconds)):
         await run_in_threadpool(jobs.secure, job_id)
-    job, result = await run_in_threadpool(jobs.get, job_id)
-    if not (waits and job.ended):
-        response = job_response(job, result, HTTPStatus.ACCEPTED)
+    return await run_in_threadpool(_outcome, jobs, job_id, waits, success)
+
+
+def _outcome(jobs: Jobs, job_id: str, waited: bool, success: HTTPStatus) -> fastapi.Response:
+    job, result = jobs.get(job_id)
+    if not (waited and job.ended):
+        response = job_response(jobs, job, result, HTTPStatus.ACCEPTED)
         response.headers["Location"] = f"/jobs/{job.id}"
         return response
     if result is not None:
-        return json_response(result, success)
+        return _result_response(jobs, result, success)
     if job.error is not None:
         return problem_response(job.error)
     raise ConflictError(f"job {job.id} was cancelled")
+
+
+def _result_response(
+    jobs: Jobs, result: Blob, status: int, head: bytes = b"", tail: bytes = b""
+) -> fastapi.Response:
+    """A large result is passed on chunk by chunk, so that the gateway never holds all of it."""
+    chunks = chain([head], jobs.read_in_chunks(result), [tail])
+    if result.size <= _STREAMED_BYTES:
+        return fastapi.Response(b"".join(chunks), status, media_type=_JSON)
+    length = {"Content-Length": str(len(head) + result.size + len(tail))}
+    return StreamingResponse(chunks, status, length, _JSON)

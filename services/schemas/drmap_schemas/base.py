@@ -77,6 +77,9 @@ class Request(BaseModel):
         )
 
 
+SomeRequest = TypeVar("SomeRequest", bound=Request)
+
+
 class TableRequest(Request, Reading):
     """`Reading`'s fields are for the file of the first matrix, which the gateway reads."""
 

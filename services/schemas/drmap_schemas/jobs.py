@@ -3,7 +3,7 @@ from typing import Any, Literal
 from drmap_schemas.base import Reply
 from drmap_schemas.problems import Problem
 
-Kind = Literal["score", "compare", "trial", "basemap", "addplot", "synthetic"]
+Kind = Literal["score", "compare", "trial", "basemap", "addplot", "synthetic", "dataset"]
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
 
 

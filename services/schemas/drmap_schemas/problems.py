@@ -17,6 +17,17 @@ class ConflictError(DrmapError):
     code = "conflict"
 
 
+class HistoryGapError(DrmapError):
+    code = "history_gap"
+
+    def __init__(self, after: str, resume_after: str) -> None:
+        super().__init__(
+            f"after: records that followed {after} have been trimmed from the history; "
+            f"after={resume_after} goes on with the oldest that is kept"
+        )
+        self.resume_after = resume_after
+
+
 class UnavailableError(DrmapError):
     code = "unavailable"
 
@@ -38,6 +49,7 @@ _STATUSES: dict[type, HTTPStatus] = {
     LimitError: HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
     NotFoundError: HTTPStatus.NOT_FOUND,
     ConflictError: HTTPStatus.CONFLICT,
+    HistoryGapError: HTTPStatus.GONE,
     UnavailableError: HTTPStatus.SERVICE_UNAVAILABLE,
     BusyError: HTTPStatus.TOO_MANY_REQUESTS,
     UnauthorizedError: HTTPStatus.UNAUTHORIZED,

@@ -10,7 +10,7 @@ from redis import Redis
 import drcore
 from drmap_schemas.basemaps import BasemapInfo, Naming
 from drmap_schemas.problems import NotFoundError
-from drmap_store import keys
+from drmap_store import belongings, keys
 from drmap_store.blobs import Blobs
 from drmap_store.catalog import Catalog, Staged
 
@@ -66,8 +66,10 @@ class Basemaps(Catalog[BasemapInfo]):
     def delete(self, basemap_id: str) -> None:
         batch = self._removal(basemap_id)
         batch.add("UNLINK", *keys.monitoring(basemap_id), keys.batches(basemap_id))
+        batch.add("UNLINK", keys.trimmed(basemap_id))
         batch.run()
         self.forget(basemap_id)
+        belongings.remove_all(self._redis, basemap_id)
 
     def file(self, basemap_id: str) -> bytearray:
         return self._blobs.read(self._blob(basemap_id))

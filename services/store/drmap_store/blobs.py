@@ -21,17 +21,17 @@ from drmap_store import keys
 from drmap_store.batch import EVEN_WHEN_FULL, Batch
 
 CHUNK_BYTES = 1_000_000
-_STAGING_SECONDS = 900
+STAGING_SECONDS = 900
 # Only Redis knows whether a batch whose reply was lost has kept them.
 _DROP_UNKEPT = f"""
 for _, key in ipairs(KEYS) do
     local left = redis.call('TTL', key)
-    if left >= 0 and left <= {_STAGING_SECONDS} then redis.call('UNLINK', key) end
+    if left >= 0 and left <= {STAGING_SECONDS} then redis.call('UNLINK', key) end
 end
 """
 _SET_IN_MEMORY = f"""
 redis.set_repl(redis.REPL_NONE)
-redis.call('SET', KEYS[1], ARGV[1], 'EX', {_STAGING_SECONDS})
+redis.call('SET', KEYS[1], ARGV[1], 'EX', {STAGING_SECONDS})
 """
 _WRITE_TO_DISK = f"""
 local chunk = redis.call('GET', KEYS[1])
@@ -60,7 +60,7 @@ class Blob(BaseModel):
                 *(
                     ["PERSIST", key]
                     if seconds is None
-                    else ["EXPIRE", key, _STAGING_SECONDS + seconds]
+                    else ["EXPIRE", key, STAGING_SECONDS + seconds]
                 )
             )
 
@@ -107,7 +107,7 @@ class Blobs:
             if tail and stop > len(view):
                 piece = bytes(piece) + tail[max(start - len(view), 0) : stop - len(view)]
             if blob.on_disk:
-                self._redis.set(key, piece, ex=_STAGING_SECONDS)
+                self._redis.set(key, piece, ex=STAGING_SECONDS)
             else:
                 self._redis.register_script(_SET_IN_MEMORY)([key], [piece])
         return blob
@@ -140,10 +140,14 @@ class Blobs:
         words, origin = _REST.validate_json(content[values.nbytes :].tobytes())
         return Table(values.reshape(stored.shape), stored.names, words, origin)
 
-    def _read_into(self, content: memoryview, blob: Blob) -> None:
-        for number, key in enumerate(blob.chunks):
+    def chunks(self, blob: Blob) -> Iterator[bytes]:
+        for key in blob.chunks:
             if (piece := cast(bytes | None, self._redis.get(key))) is None:
                 if not blob.on_disk:
                     raise UnavailableError(_LOST)
                 raise ConflictError("what this call needs was deleted while it was being read")
+            yield piece
+
+    def _read_into(self, content: memoryview, blob: Blob) -> None:
+        for number, piece in enumerate(self.chunks(blob)):
             content[number * CHUNK_BYTES : (number + 1) * CHUNK_BYTES] = piece

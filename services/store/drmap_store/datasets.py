@@ -8,7 +8,7 @@ from typing import Any
 
 from redis import Redis
 
-from drcore.tables.schema import preview
+from drcore.tables.schema import Preview, preview
 from drcore.tables.table import Table
 from drmap_schemas.datasets import Dataset
 from drmap_schemas.problems import NotFoundError
@@ -22,8 +22,8 @@ class Datasets(Catalog[Dataset]):
     def __init__(self, redis: Redis) -> None:
         super().__init__(redis, "dataset", Dataset)
 
-    def stage(self, table: Table, blobs: Blobs) -> Staged[Dataset]:
-        roles, notes = preview(table)
+    def stage(self, table: Table, blobs: Blobs, known: Preview | None = None) -> Staged[Dataset]:
+        roles, notes = known or preview(table)
         info = Dataset(
             id=keys.new_id(),
             n_rows=len(table),
@@ -36,8 +36,8 @@ class Datasets(Catalog[Dataset]):
         stored = blobs.stage_table(table)
         return Staged(info.id, info, stored.blob, {"table": stored})
 
-    def add(self, table: Table) -> Dataset:
-        return self._add(partial(self.stage, table))
+    def add(self, table: Table, known: Preview | None = None) -> Dataset:
+        return self._add(partial(self.stage, table, known=known))
 
     def commit(self, entries: Sequence[Staged[Dataset]], batch: Batch) -> None:
         super().commit(entries, batch)

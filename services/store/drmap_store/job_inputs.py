@@ -1,19 +1,16 @@
-"""A job's request, stored as its options and its tables."""
+"""A job's request, stored as its options, its tables, and any files that are still unread."""
 
-import zlib
 from collections.abc import Iterator
 from hashlib import sha256
-from typing import TypeVar
+from typing import Any
 
-import numpy as np
 from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 
 from drcore.tables.table import Table
-from drmap_schemas.base import Bulk, Request
+from drmap_schemas.base import Bulk, Request, SomeRequest
+from drmap_schemas.reading import read_bulk
 from drmap_store.blobs import Blob, Blobs, StoredTable
-
-SomeRequest = TypeVar("SomeRequest", bound=Request)
 
 
 class Inputs(BaseModel):
@@ -22,52 +19,53 @@ class Inputs(BaseModel):
     """Of the options alone."""
     tables: dict[str, StoredTable]
     """By field; one of several in a field is called `field.name`."""
+    files: dict[str, Blob] = {}
+    """By field, those that were too costly for the gateway to read."""
     owned: list[Blob]
     """What goes when the job ends. A dataset's blob is only borrowed."""
 
     @classmethod
     def stage(cls, request: Request, blobs: Blobs) -> "Inputs":
-        text = _options(request)
-        options, tables = blobs.stage(text), {}
-        owned = [options]
-        for name, matrix in _matrices(request):
-            if isinstance(matrix, Table):
-                matrix = blobs.stage_table(matrix)
-                owned.append(matrix.blob)
-            tables[name] = matrix
-        return cls(options=options, digest=sha256(text).hexdigest(), tables=tables, owned=owned)
+        text = options_of(request)
+        options = blobs.stage(text)
+        inputs = cls(options=options, digest=sha256(text).hexdigest(), tables={}, owned=[options])
+        for name, value in bulk_of(request):
+            if isinstance(value, bytes):
+                inputs.files[name] = blobs.stage(value)
+                inputs.owned.append(inputs.files[name])
+            elif isinstance(value, Table):
+                inputs.tables[name] = blobs.stage_table(value)
+                inputs.owned.append(inputs.tables[name].blob)
+            else:
+                inputs.tables[name] = value
+        return inputs
 
     def request(self, request_type: type[SomeRequest], blobs: Blobs) -> SomeRequest:
         fields = from_json(blobs.read(self.options))
-        for place, stored in self.tables.items():
+        bulk: dict[str, Any] = {name: blobs.read_table(one) for name, one in self.tables.items()}
+        bulk |= {name: bytes(blobs.read(file)) for name, file in self.files.items()}
+        for place, value in bulk.items():
             field, dotted, name = place.partition(".")
             holder = fields.setdefault(field, {}) if dotted else fields
-            holder[name if dotted else field] = blobs.read_table(stored)
-        return request_type(**fields)
+            holder[name if dotted else field] = value
+        return read_bulk(request_type(**fields))
 
 
-def digest_of(request: Request) -> str:
-    """Tells a repeat of a call from another call."""
-    digest = sha256(_options(request))
-    for name, matrix in _matrices(request):
-        if isinstance(matrix, Table):
-            values = zlib.crc32(np.ascontiguousarray(matrix.values).reshape(-1).view(np.uint8).data)
-            digest.update(to_json([name, values, matrix.names, matrix.words]))
-        else:
-            digest.update(to_json([name, matrix.blob.id]))
-    return digest.hexdigest()
-
-
-def _options(request: Request) -> bytes:
-    bulky = request.fields_of(Bulk.MATRIX) + request.fields_of(Bulk.MATRICES)
+def options_of(request: Request) -> bytes:
+    bulky = {*request.fields_of(Bulk.MATRIX), *request.fields_of(Bulk.MATRICES)}
+    bulky.update(name for name, _ in bulk_of(request))
     options = {name: value for name, value in request if name not in bulky}
     return to_json(options, fallback=lambda array: array.tolist())
 
 
-def _matrices(request: Request) -> Iterator[tuple[str, Table | StoredTable]]:
+def bulk_of(request: Request) -> Iterator[tuple[str, Table | StoredTable | bytes]]:
+    """The request's matrices and files."""
     for field in request.fields_of(Bulk.MATRIX):
         if (matrix := getattr(request, field)) is not None:
             yield field, matrix
     for field in request.fields_of(Bulk.MATRICES):
         for name, matrix in (getattr(request, field) or {}).items():
             yield f"{field}.{name}", matrix
+    for field in request.fields_of(Bulk.VECTOR):
+        if isinstance(vector := getattr(request, field), bytes | StoredTable):
+            yield field, vector

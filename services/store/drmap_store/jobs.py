@@ -3,16 +3,17 @@
 A job may have parts, which are jobs too. They share its inputs, and it runs when they have ended.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, cast
 
 from redis import Redis, RedisError
 
 from drcore.errors import DrmapError
 from drcore.parallel import both
-from drmap_schemas.base import Request
+from drmap_schemas.base import Request, SomeRequest
 from drmap_schemas.jobs import Job, Kind, Status
 from drmap_schemas.problems import (
     BusyError,
@@ -21,11 +22,12 @@ from drmap_schemas.problems import (
     Problem,
     UnavailableError,
 )
-from drmap_store import keys
+from drmap_store import belongings, keys
 from drmap_store.batch import Batch, now
-from drmap_store.blobs import Blob, Blobs
+from drmap_store.blobs import STAGING_SECONDS, Blob, Blobs
 from drmap_store.broker import DEFAULT_QUEUE, Broker
-from drmap_store.job_inputs import Inputs, SomeRequest, digest_of
+from drmap_store.idempotency import KEY_REUSED, digest_of
+from drmap_store.job_inputs import Inputs
 from drmap_store.settings import StoreSettings
 
 Commit = Callable[[Batch], None]
@@ -59,7 +61,7 @@ class Jobs:
         """
 
         def digest() -> str:
-            return f"{kind} {digest_of(request)}" if call.idempotency_key else ""
+            return digest_of(kind, request) if call.idempotency_key else ""
 
         if earlier := self._earlier(call, digest):
             return earlier
@@ -134,12 +136,12 @@ class Jobs:
         matrix came with the call, since no later job can then be known to have the same."""
         inputs = self.inputs(job_id)
         blobs = {name: table.blob for name, table in inputs.tables.items() if name != without}
-        if any(blob in inputs.owned for blob in blobs.values()):
+        if inputs.files or any(blob in inputs.owned for blob in blobs.values()):
             return None
         return inputs.digest, *((name, blob.id) for name, blob in blobs.items())
 
-    def get(self, job_id: str) -> tuple[Job, bytearray | None]:
-        """The job, and apart from it the JSON of its result, which may be large."""
+    def get(self, job_id: str) -> tuple[Job, Blob | None]:
+        """The job, and where the JSON of its result is kept, which may be large."""
         state = self.state(job_id)
         error = Problem.model_validate_json(state["error"]) if "error" in state else None
         job = Job.model_validate(state | {"id": job_id, "error": error, "result": None})
@@ -149,9 +151,18 @@ class Jobs:
             ]
             job.progress = round(0.98 * sum(shares) / len(shares), 3)
             job.status = "queued" if all(status == b"queued" for status, _ in parts) else "running"
-        if "result" not in state:
-            return job, None
-        return job, self._blobs.read(Blob.model_validate_json(state["result"]))
+        return job, _result(state)
+
+    def times(self, job_id: str) -> list[datetime | None]:
+        """When the job last started, and when it ended."""
+        seconds: Any = self._redis.hmget(keys.job(job_id), ["started", "ended"])
+        return [time and datetime.fromtimestamp(int(time), UTC) for time in seconds]
+
+    def read(self, result: Blob) -> bytearray:
+        return self._blobs.read(result)
+
+    def read_in_chunks(self, result: Blob) -> Iterator[bytes]:
+        return self._blobs.chunks(result)
 
     def state(self, job_id: str) -> dict[str, str]:
         state = cast(dict[bytes, bytes], self._redis.hgetall(keys.job(job_id)))
@@ -162,14 +173,22 @@ class Jobs:
     def awaits_parts(self, state: dict[str, str]) -> bool:
         return any(status in (b"queued", b"running") for status, _ in self._parts(state))
 
-    def finish(self, job_id: str, result: bytes, commit: Commit | None = None) -> None:
-        """Store the result together with whatever `commit` adds, unless the job has ended."""
-        batch = self._ending(job_id)
+    def finish(
+        self, job_id: str, result: bytes, commit: Commit | None = None, basemap_id: str = ""
+    ) -> None:
+        """Store the result together with whatever `commit` adds, unless the job has ended.
+
+        With a `basemap_id`, the job and its result are removed when that basemap is deleted.
+        """
+        batch, seconds = self._ending(job_id), self._settings.job_retention_seconds
         with self._blobs.staging() as blobs:
             blob = blobs.stage(result)
-            blob.keep(batch, self._settings.job_retention_seconds)
+            blob.keep(batch, seconds)
             if commit:
                 commit(batch)
+            if basemap_id:
+                names = [keys.job(job_id), keys.job_ended(job_id), *blob.chunks]
+                belongings.attach(self._redis, batch, basemap_id, names, STAGING_SECONDS + seconds)
             self._end(job_id, batch, "done", progress="1", result=blob.model_dump_json())
 
     def fail(self, job_id: str, error: DrmapError) -> None:
@@ -179,6 +198,13 @@ class Jobs:
         batch = self._ending(job_id)
         batch.require(0, "HEXISTS", keys.job(job_id), "sealed")
         self._end(job_id, batch, "cancelled")
+
+    def forget(self, job_id: str) -> None:
+        """Cancel the job if it is open, and remove it with its result."""
+        self.cancel(job_id)
+        if "queue" in self.state(job_id):
+            raise ConflictError(f"job {job_id} is recording its points; try again when it is done")
+        self._remove(job_id)
 
     def seal(self, job_id: str) -> None:
         """From here on the job cannot be cancelled, since that would leave half of its writes."""
@@ -206,7 +232,7 @@ class Jobs:
         for blob in _owned(state):
             blob.drop(batch)
         batch.add("HDEL", key, "inputs", "queue", "holder")
-        batch.set_fields(key, status=status, **more)
+        batch.set_fields(key, status=status, ended=now(self._redis), **more)
         batch.add("ZREM", keys.OPEN_JOBS, job_id)
         batch.add("XADD", signal, "*", "status", status)
         for kept in key, signal:
@@ -215,19 +241,19 @@ class Jobs:
             return
         for part_id in state.get("parts", "").split():
             with suppress(NotFoundError):
-                self._remove_part(part_id)
+                self._remove(part_id)
         if "whole" in state:
             with suppress(NotFoundError, UnavailableError):  # The sweeper would queue it later.
                 whole = self.state(state["whole"])
                 if "queue" in whole and not self.awaits_parts(whole):
                     self._broker.send(state["whole"], whole["queue"])
 
-    def _remove_part(self, part_id: str) -> None:
+    def _remove(self, job_id: str) -> None:
         batch = Batch(self._redis)
-        if result := self.state(part_id).get("result"):
-            Blob.model_validate_json(result).drop(batch)
-        batch.add("UNLINK", keys.job(part_id), keys.job_ended(part_id))
-        batch.add("ZREM", keys.OPEN_JOBS, part_id)
+        if result := _result(self.state(job_id)):
+            result.drop(batch)
+        batch.add("UNLINK", keys.job(job_id), keys.job_ended(job_id))
+        batch.add("ZREM", keys.OPEN_JOBS, job_id)
         batch.run()
 
     def _parts(self, state: dict[str, str]) -> list[Any]:
@@ -237,7 +263,8 @@ class Jobs:
         return reads.execute()
 
     def _earlier(self, call: Call, digest: Callable[[], str]) -> str | None:
-        """The job that this key started, unless it is gone or failed for no fault of the call's."""
+        """The job that this key started, unless there is none or it failed by no fault of the
+        call's. A gateway that judges points itself claims their key with an empty job id."""
         if not call.idempotency_key:
             return None
         claim = keys.idempotency(call.idempotency_key)
@@ -245,7 +272,7 @@ class Jobs:
             return None
         their_digest, _, job_id = held.decode().rpartition(" ")
         if their_digest != digest():
-            raise ConflictError("Idempotency-Key: it was already used for a different call")
+            raise ConflictError(KEY_REUSED)
         with suppress(NotFoundError):
             self._fail_unless(self._blobs.check_whole, job_id)
             error = self.state(job_id).get("error")
@@ -260,3 +287,7 @@ class Jobs:
 
 def _owned(state: dict[str, str]) -> list[Blob]:
     return Inputs.model_validate_json(state["inputs"]).owned if "inputs" in state else []
+
+
+def _result(state: dict[str, str]) -> Blob | None:
+    return Blob.model_validate_json(state["result"]) if "result" in state else None

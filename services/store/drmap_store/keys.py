@@ -40,6 +40,20 @@ def monitoring(basemap_id: str) -> list[str]:
     return [history(basemap_id), *(f"drmap:{part}:{basemap_id}" for part in parts)]
 
 
+def trimmed(basemap_id: str) -> str:
+    """The cursor of the newest record that was trimmed from the history."""
+    return f"drmap:trimmed:{basemap_id}"
+
+
+def writers(basemap_id: str, stream: str) -> str:
+    """The queue of those who want to write to a stream."""
+    return f"drmap:writers:{stream}:{basemap_id}"
+
+
+def belongings(basemap_id: str) -> str:
+    return f"drmap:belongings:{basemap_id}"
+
+
 def batches(basemap_id: str) -> str:
     return f"drmap:batches:{basemap_id}"
 

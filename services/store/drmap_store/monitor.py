@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from drcore.errors import InputError
 from drcore.monitor.drift import Judgement
 from drcore.progress import Progress, silent
 from drcore.tables.times import instants
@@ -11,7 +13,18 @@ from drmap_schemas.addplot import AddplotReply, AddplotRequest, unread_note
 from drmap_schemas.problems import NotFoundError
 from drmap_store.basemaps import Basemaps
 from drmap_store.datasets import Datasets
-from drmap_store.recorder import Recorder
+from drmap_store.idempotency import digest_of
+from drmap_store.recorder import Caller, Recorder
+
+
+class Judged(NamedTuple):
+    """Points with their verdicts, before they are recorded."""
+
+    request: AddplotRequest
+    """With the timestamps that the points' own time column gave."""
+    judgement: Judgement
+    caller: Caller
+    reply: AddplotReply
 
 
 @dataclass(frozen=True)
@@ -27,21 +40,24 @@ class Monitor:
         progress: Progress = silent,
         before_recording: Callable[[], None] = lambda: None,
     ) -> AddplotReply:
-        with self._judged(request, progress) as (request, judgement, reply):
-            before_recording()
-            self.recorder.record(request, judgement, call_id)
-        return reply
+        """For a job, which has already claimed its `Idempotency-Key`."""
+        judged = self.judge(request, progress=progress)
+        before_recording()
+        with self._noticing_deletion(request.basemap_id):
+            self.recorder.record(judged.request, judged.judgement, Caller(call_id))
+        return judged.reply
 
-    async def addplot_on_loop(self, request: AddplotRequest, call_id: str | None) -> AddplotReply:
-        """For a few points and a cached basemap, where handing over to a thread costs the most."""
-        with self._judged(request, silent) as (request, judgement, reply):
-            await self.recorder.record_async(request, judgement, call_id)
-        return reply
+    async def record(self, judged: Judged) -> AddplotReply:
+        with self._noticing_deletion(judged.request.basemap_id):
+            await self.recorder.record_async(judged.request, judged.judgement, judged.caller)
+        return judged.reply
 
-    @contextmanager
-    def _judged(
-        self, request: AddplotRequest, progress: Progress
-    ) -> Iterator[tuple[AddplotRequest, Judgement, AddplotReply]]:
+    def judge(
+        self, request: AddplotRequest, key: str | None = None, progress: Progress = silent
+    ) -> Judged:
+        """`key` is the call's `Idempotency-Key`, which `record` will claim."""
+        _check_counts(request, len(request.points))
+        caller = Caller(key, digest_of("addplot", request)) if key else Caller()
         basemap, rate = self.basemaps.load(request.basemap_id), request.false_alarm_rate
         points = self.datasets.load(request.points)
         judgement = basemap.judge(points, request.columns, rate, progress)
@@ -53,8 +69,18 @@ class Monitor:
             request = request.model_copy(update={"timestamps": (found := instants(times))})
             if unclear := [t for t, i in zip(times, found, strict=True) if t and i is None]:
                 notes.append(f"the time {unclear[0]!r:.40} is ambiguous; give it in `timestamps`")
+        return Judged(request, judgement, caller, AddplotReply(judgement.results, notes))
+
+    @contextmanager
+    def _noticing_deletion(self, basemap_id: str) -> Iterator[None]:
         try:
-            yield request, judgement, AddplotReply(judgement.results, notes)
+            yield
         except NotFoundError:
-            self.basemaps.forget(request.basemap_id)
+            self.basemaps.forget(basemap_id)
             raise
+
+
+def _check_counts(request: AddplotRequest, n_points: int) -> None:
+    for field, values in [("ids", request.ids), ("timestamps", request.timestamps)]:
+        if values is not None and len(values) != n_points:
+            raise InputError(f"{field} has {len(values)} values, for {n_points} points")

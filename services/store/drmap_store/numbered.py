@@ -7,9 +7,9 @@ from pydantic_core import from_json
 from redis import Redis
 
 from drmap_schemas.problems import NotFoundError
-from drmap_store import keys
+from drmap_store import belongings, keys
 from drmap_store.batch import Batch
-from drmap_store.blobs import Blob, Blobs
+from drmap_store.blobs import STAGING_SECONDS, Blob, Blobs
 from drmap_store.settings import StoreSettings
 
 _NUMBER = """
@@ -68,11 +68,17 @@ class Numbered:
         fields: dict[bytes, bytes] = dict(self._redis.hscan_iter(keys.batches(basemap_id)))
         return ((int(name), from_json(batch)) for name, batch in fields.items() if name.isdigit())
 
-    def keep_ticket(self, ticket: bytes) -> str:
+    def keep_ticket(self, ticket: bytes, basemap_id: str | None) -> str:
+        """A ticket that holds points' results is removed with their basemap."""
         batch, seconds = Batch(self._redis), self._settings.job_retention_seconds
         with Blobs(self._redis).staging() as blobs:
             (blob := blobs.stage(ticket)).keep(batch, seconds)
-            batch.add("SET", keys.entry("ticket", blob.id), blob.model_dump_json(), "EX", seconds)
+            name = keys.entry("ticket", blob.id)
+            batch.add("SET", name, blob.model_dump_json(), "EX", seconds)
+            if basemap_id:
+                belongings.require_basemap(batch, basemap_id)
+                lifetime = STAGING_SECONDS + seconds
+                belongings.attach(self._redis, batch, basemap_id, [name, *blob.chunks], lifetime)
             batch.run()
         return blob.id
 

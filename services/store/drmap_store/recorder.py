@@ -1,18 +1,23 @@
 """Appending to a history, with each stream's drift and each id counted once.
 
-drcore computes the drift from a stream's level. The script stores the results only if the level
-is still the one they were computed from and none of their ids is known; otherwise it says what it
-holds, and they are computed again. That keeps a stream right across any number of gateways.
+drcore computes the drift from a stream's level, so a stream's writers must take turns. Each gets
+the level when its turn comes, computes its results and appends them. A batch takes a new turn for
+each piece, so neither it nor single points can starve the other, on any number of gateways.
+
+A few points first try to append straight away, from the level that this process saw last.
 """
 
 import asyncio
+import secrets
 import threading
-import zlib
+import time
 from collections.abc import Generator, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
+from anyio import to_thread
 from cachetools import LRUCache
 from pydantic_core import to_json
 from redis import Redis
@@ -25,56 +30,28 @@ from drcore.parallel import spans
 from drmap_schemas.addplot import AddplotRequest, Entry
 from drmap_schemas.problems import ConflictError, NotFoundError, UnavailableError
 from drmap_store import keys
+from drmap_store.idempotency import KEY_REUSED
+from drmap_store.identity import identities, same_point
+from drmap_store.recorder_scripts import APPEND, LEAVE, MAX_STREAMS, TAKE_TURN, Reply
 from drmap_store.settings import PATIENCE_SECONDS, StoreSettings
 
 PIECE = 1000
-_TURNS = 256
+FEW_POINTS = 20
+"""So few that their results cost about as much to prepare as one call to Redis."""
 
-MAX_STREAMS = 10_000
-_RECORDED, _NO_BASEMAP, _TOO_MANY_STREAMS = 1, 0, -1
-
-_APPEND = f"""
-local basemap, history, levels, seen, size = unpack(KEYS)
-local most, most_bytes = tonumber(ARGV[1]), tonumber(ARGV[2])
-local stream, expected, new_level = ARGV[3], ARGV[4], ARGV[5]
-if redis.call('EXISTS', basemap) == 0 then return {_NO_BASEMAP} end
-local level = stream ~= '' and redis.call('HGET', levels, stream)
-if stream ~= '' and not level and redis.call('HLEN', levels) >= {MAX_STREAMS} then
-    return {_TOO_MANY_STREAMS}
-end
-local held = {{level or '0.0'}}
-for i = 6, #ARGV, 3 do
-    local cursor = ARGV[i] ~= '' and redis.call('HGET', seen, ARGV[i])
-    if cursor then held[#held + 1] = redis.call('XRANGE', history, cursor, cursor)[1][2] end
-end
-if #held > 1 or held[1] ~= expected then return held end
-if #ARGV == 5 then return {_RECORDED} end
-local added = 0
-for i = 6, #ARGV, 3 do
-    local cursor = redis.call(
-        'XADD', history, '*', 'key', ARGV[i], 'digest', ARGV[i + 1], 'entry', ARGV[i + 2])
-    if ARGV[i] ~= '' then redis.call('HSET', seen, ARGV[i], cursor) end
-    added = added + #ARGV[i + 2]
-end
-if stream ~= '' then redis.call('HSET', levels, stream, new_level) end
-local bytes, length = redis.call('INCRBY', size, added), redis.call('XLEN', history)
-while length - most > math.min(most / 10, 100) or bytes > most_bytes do
-    local count = math.max(length - most, math.ceil(math.min(length / 10, 100)))
-    local freed = 0
-    for _, old in ipairs(redis.call('XRANGE', history, '-', '+', 'COUNT', count)) do
-        redis.call('HDEL', seen, old[2][2])
-        freed = freed + #old[2][6]
-    end
-    length = length - count
-    redis.call('XTRIM', history, 'MAXLEN', length)
-    bytes = redis.call('DECRBY', size, length > 0 and freed or bytes)
-end
-return {_RECORDED}
-"""
+_POLL_SECONDS = 0.002
 
 
-@dataclass(frozen=True)
-class _Point:
+class Caller(NamedTuple):
+    """What tells a repeat of the whole call."""
+
+    call_id: str | None = None
+    """The `Idempotency-Key`, or the id of a job."""
+    digest: str = ""
+    """Of the request, if the key has yet to be claimed."""
+
+
+class _Point(NamedTuple):
     position: int
     result: AddplotResult
     key: bytes
@@ -82,152 +59,197 @@ class _Point:
     digest: bytes
 
 
-Call = tuple[list[str], list[Any]]
-Steps = Generator[Call, Any, None]
-"""Yields the script's keys and arguments, and is sent its reply. So threads and the event loop
-can both drive it."""
+class _ScriptCall(NamedTuple):
+    script: str
+    names: list[str]
+    arguments: list[Any]
+    delay_seconds: float = 0
+
+
+_Recorded = dict[bytes, tuple[bytes, AddplotResult]]
+"""By key, a point's digest and result."""
 
 
 class Recorder:
     """Recording also notices that the basemap has been deleted."""
 
     def __init__(self, redis: Redis, async_redis: AsyncRedis, settings: StoreSettings) -> None:
-        self._limits = settings.history_limit, settings.history_bytes
-        self._append = redis.register_script(_APPEND)
-        self._append_async = async_redis.register_script(_APPEND)
-        # A good guess of a level saves a round trip, and taking turns keeps it good.
-        self._levels: LRUCache[tuple[str, str], float] = LRUCache(10_000)
+        self._settings = settings
+        scripts = TAKE_TURN, APPEND, LEAVE
+        self._scripts = {script: redis.register_script(script) for script in scripts}
+        self._async_scripts = {script: async_redis.register_script(script) for script in scripts}
+        self._levels: LRUCache[tuple[str, str | None], float] = LRUCache(MAX_STREAMS)
         self._levels_lock = threading.Lock()
-        self._turns = [asyncio.Lock() for _ in range(_TURNS)]
+        # A gateway's own callers queue here, so that only the first of them has to poll Redis.
+        self._queues = WeakValueDictionary[tuple[str, str | None], asyncio.Lock]()
 
-    def record(self, request: AddplotRequest, judgement: Judgement, call_id: str | None) -> None:
+    def record(self, request: AddplotRequest, judgement: Judgement, caller: Caller) -> None:
         """Leaves the judgement's results as they are recorded."""
-        steps, held = self._steps(request, judgement, call_id), None
-        with suppress(StopIteration):
-            while True:
-                held = self._append(*steps.send(held))
+        steps, reply = self._steps(request, judgement, caller), None
+        while call := steps.send(reply):
+            time.sleep(call.delay_seconds)
+            reply = self._scripts[call.script](call.names, call.arguments)
 
     async def record_async(
-        self, request: AddplotRequest, judgement: Judgement, call_id: str | None
+        self, request: AddplotRequest, judgement: Judgement, caller: Caller
     ) -> None:
-        steps, held = self._steps(request, judgement, call_id), None
-        turn = self._turns[hash((request.basemap_id, request.stream)) % _TURNS]
-        async with turn if request.stream else nullcontext():
-            with suppress(StopIteration):
-                while True:
-                    held = await self._append_soon(steps.send(held))
+        """As `record`, but holds no thread while it waits for its turn."""
+        steps, reply = self._steps(request, judgement, caller), None
+        few = len(judgement.results) <= FEW_POINTS
+        queue = self._queues.setdefault((request.basemap_id, request.stream), asyncio.Lock())
+        async with queue if request.stream and request.record else nullcontext():
+            while call := steps.send(reply) if few else await to_thread.run_sync(steps.send, reply):
+                reply = await self._run_async(call)
 
-    async def _append_soon(self, call: Call) -> object:
-        """One timer for the whole call: redis-py's own would start a task for each write."""
+    async def _run_async(self, call: _ScriptCall) -> Any:
+        if call.delay_seconds:
+            await asyncio.sleep(call.delay_seconds)
         try:
+            # One timer for the whole call: redis-py's own would start a task for each write.
             async with asyncio.timeout(PATIENCE_SECONDS):
-                return await self._append_async(*call)
+                return await self._async_scripts[call.script](call.names, call.arguments)
         except TimeoutError:
             raise UnavailableError("Redis does not answer") from None
 
-    def _steps(self, request: AddplotRequest, judgement: Judgement, call_id: str | None) -> Steps:
-        points = [
-            _Point(position, result, *_identity(request, judgement, position, call_id))
-            for position, result in enumerate(judgement.results)
-            if isinstance(result, AddplotResult)
-        ]
-        name = request.basemap_id, request.stream or ""
+    def _steps(
+        self, request: AddplotRequest, judgement: Judgement, caller: Caller
+    ) -> Generator[_ScriptCall | None, Any, None]:
+        """Yields each call to Redis and is sent its reply, so that a thread and the event loop can
+        both drive it. Yields None when all is recorded."""
+        name = request.basemap_id, request.stream
         with self._levels_lock:
             stream = Stream(self._levels.get(name, 0.0))
-        if request.record and len(points) > PIECE:
-            yield from self._check(request, points)
-        # Unrecorded, the stored level stays, so a second piece could not follow on.
-        for span in spans(len(points), PIECE if request.record else len(points)) or [slice(0)]:
-            yield from self._record(request, judgement, points[span], stream)
+        yield from _Recording(request, judgement, caller, stream, self._settings).steps()
         if request.record:
             with self._levels_lock:
                 self._levels[name] = stream.level
+        yield None
 
-    def _check(self, request: AddplotRequest, points: Sequence[_Point]) -> Steps:
-        """A conflict in a later piece must not leave the earlier ones recorded."""
-        digests: dict[bytes, bytes] = {}
-        for span in spans(len(points), PIECE):
-            asked = [part for point in points[span] for part in (point.key, "", "")]
-            # No level is ever empty, so the script writes nothing and says what it holds.
-            held = yield _names(request), [*self._limits, "", "", "", *asked]
-            for _, key, _, digest, _, _ in held[1:] if isinstance(held, list) else ():
-                digests[key] = digest
-            for point in points[span]:
-                _repeated(request, point, digests.setdefault(point.key, point.digest), point.result)
 
-    def _record(
-        self,
-        request: AddplotRequest,
-        judgement: Judgement,
-        points: Sequence[_Point],
-        stream: Stream,
-    ) -> Steps:
-        stored: dict[bytes, tuple[bytes, AddplotResult]] = {}
+@dataclass
+class _Recording:
+    """One call's points on their way into the history."""
+
+    request: AddplotRequest
+    judgement: Judgement
+    caller: Caller
+    stream: Stream
+    settings: StoreSettings
+
+    def steps(self) -> Generator[_ScriptCall, Any, None]:
+        named = identities(self.request, self.judgement, self.caller.call_id)
+        points = [
+            _Point(position, result, *named[position])
+            for position, result in enumerate(self.judgement.results)
+            if isinstance(result, AddplotResult)
+        ]
+        pieces = [points[span] for span in spans(len(points), PIECE)] or [[]]
+        if len(pieces) > 1 or not self.request.record:
+            # A conflict in a later piece must not leave the earlier ones recorded.
+            recorded: _Recorded = {}
+            for piece in pieces:
+                recorded |= yield from self._take_turn(piece, writer="")
+            results, _ = self._answer(points, recorded)
+        if not self.request.record:
+            return self._keep(points, results)
+        for piece in pieces:
+            yield from self._append(piece)
+
+    def _append(self, points: Sequence[_Point]) -> Generator[_ScriptCall, Any, None]:
+        writer = secrets.token_hex(8) if self.request.stream else ""
+        recorded = {} if len(points) <= FEW_POINTS else (yield from self._take_turn(points, writer))
+        settings = self.settings
+        limits = settings.job_retention_seconds, settings.history_limit, settings.history_bytes
         while True:
-            expected, answered, results, fresh = repr(stream.level), dict(stored), [], []
-            for point in points:
-                if point.key in answered:
-                    results.append(_repeated(request, point, *answered[point.key]))
-                    continue
+            expected = repr(self.stream.level)
+            try:
+                results, fresh = self._answer(points, recorded)
+            except ConflictError:
+                yield self._call(LEAVE, writer)
+                raise
+            entries = [
+                part
+                for point, result in fresh
+                for part in (point.key, point.digest, self._entry(point.position, result))
+            ]
+            levels = expected, repr(self.stream.level)
+            reply = yield self._call(APPEND, writer, *levels, *limits, *entries)
+            if self._checked(reply) == Reply.RECORDED:
+                return self._keep(points, results)
+            recorded = yield from self._take_turn(points, writer)
+
+    def _take_turn(
+        self, points: Sequence[_Point], writer: str
+    ) -> Generator[_ScriptCall, Any, _Recorded]:
+        """Sets the stream's level, and gives those of the points that are already recorded."""
+        call = self._call(TAKE_TURN, writer, *(point.key for point in points if point.key))
+        while (reply := self._checked((yield call))) == Reply.NOT_YET:
+            call = call._replace(delay_seconds=_POLL_SECONDS)
+        level, *records = reply
+        self.stream.level = float(level)
+        return {
+            key: (digest, Entry.model_validate_json(entry).result)
+            for _, key, _, digest, _, entry, *_ in records
+        }
+
+    def _answer(
+        self, points: Sequence[_Point], recorded: _Recorded
+    ) -> tuple[list[AddplotResult], list[tuple[_Point, AddplotResult]]]:
+        """Every point's result, and the points that are no repeats. Those move the stream."""
+        answered, results, fresh = dict(recorded), [], []
+        for point in points:
+            if point.key in answered:
+                digest, result = answered[point.key]
+                if not same_point(point.digest, digest):
+                    raise self._conflict(point)
+            else:
                 result = point.result
-                results.append(
-                    stream.follow(result, judgement, point.position) if request.stream else result
-                )
+                if self.request.stream:
+                    result = self.stream.follow(result, self.judgement, point.position)
                 if point.key:
-                    answered[point.key] = point.digest, results[-1]
-                if request.record:
-                    fresh += [point.key, point.digest, _entry(request, point.position, results[-1])]
-            head: list[Any] = [*self._limits, request.stream or "", expected, repr(stream.level)]
-            held = yield _names(request), [*head, *fresh]
-            if held == _RECORDED:
-                for point, result in zip(points, results, strict=True):
-                    judgement.results[point.position] = result
-                return
-            if held == _TOO_MANY_STREAMS:
+                    answered[point.key] = point.digest, result
+                fresh.append((point, result))
+            results.append(result)
+        return results, fresh
+
+    def _keep(self, points: Sequence[_Point], results: Sequence[AddplotResult]) -> None:
+        for point, result in zip(points, results, strict=True):
+            self.judgement.results[point.position] = result
+
+    def _call(self, script: str, writer: str, *more: object) -> _ScriptCall:
+        basemap_id, stream = self.request.basemap_id, self.request.stream or ""
+        names = [
+            keys.entry("basemap", basemap_id),
+            *keys.monitoring(basemap_id),
+            keys.trimmed(basemap_id),
+            keys.writers(basemap_id, stream),
+            keys.idempotency(self.caller.call_id or ""),
+        ]
+        claim = self.caller.digest and f"{self.caller.digest} "
+        return _ScriptCall(script, names, [stream, writer, claim, *more])
+
+    def _checked(self, reply: Any) -> Any:
+        match reply:
+            case Reply.NO_BASEMAP:
+                raise NotFoundError("basemap", self.request.basemap_id)
+            case Reply.TOO_MANY_STREAMS:
                 raise LimitError(f"stream: a basemap may have {MAX_STREAMS:,} streams")
-            if held == _NO_BASEMAP:
-                raise NotFoundError("basemap", request.basemap_id)
-            stream.level = float(held[0])
-            for _, key, _, digest, _, entry in held[1:]:
-                stored[key] = digest, Entry.model_validate_json(entry).result
+            case Reply.KEY_REUSED:
+                raise ConflictError(KEY_REUSED)
+        return reply
 
+    def _conflict(self, point: _Point) -> ConflictError:
+        if ids := self.request.ids:
+            return ConflictError(f"ids: {ids[point.position]!r} already names a different point")
+        return ConflictError(KEY_REUSED)
 
-def _names(request: AddplotRequest) -> list[str]:
-    return [keys.entry("basemap", request.basemap_id), *keys.monitoring(request.basemap_id)]
-
-
-def _identity(
-    request: AddplotRequest, judgement: Judgement, position: int, call_id: str | None
-) -> tuple[bytes, bytes]:
-    """Without ids, a call that may run twice finds its own points by `call_id`."""
-    if request.ids is None and call_id is None:
-        return b"", b""
-    values = judgement.features.values
-    digest = zlib.crc32(values[position].astype("<f8").tobytes())
-    if request.ids:
-        return to_json([request.stream, request.ids[position]]), b"%x" % digest
-    call = to_json([request.stream, request.false_alarm_rate, len(values)])
-    return to_json(f"{call_id}:{position}"), b"%x" % zlib.crc32(call, digest)
-
-
-def _repeated(
-    request: AddplotRequest, point: _Point, digest: bytes, first: AddplotResult
-) -> AddplotResult:
-    if digest != point.digest:
-        if request.ids:
-            raise ConflictError(
-                f"ids: {request.ids[point.position]!r} already names a different point"
-            )
-        raise ConflictError("Idempotency-Key: it was already used for a different call")
-    return first
-
-
-def _entry(request: AddplotRequest, position: int, result: AddplotResult) -> bytes:
-    """The JSON of an `Entry`, without the cost of making one."""
-    entry = {
-        "stream": request.stream,
-        "id": request.ids[position] if request.ids else None,
-        "timestamp": request.timestamps[position] if request.timestamps else None,
-        "result": result,
-    }
-    return to_json(entry)
+    def _entry(self, position: int, result: AddplotResult) -> bytes:
+        """The JSON of an `Entry`, without the cost of making one."""
+        request = self.request
+        entry = {
+            "stream": request.stream,
+            "id": request.ids[position] if request.ids else None,
+            "timestamp": request.timestamps[position] if request.timestamps else None,
+            "result": result,
+        }
+        return to_json(entry)

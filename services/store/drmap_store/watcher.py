@@ -2,15 +2,15 @@
 
 import time
 from collections.abc import AsyncIterator
-from typing import Any
 
 from redis.asyncio import Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from drmap_schemas.addplot import Record
+from drmap_schemas.problems import HistoryGapError
 from drmap_store import keys
-from drmap_store.history import record_of
+from drmap_store.history import READ_AFTER, entries_and_gap, record_of
 from drmap_store.settings import PATIENCE_SECONDS
 
 _CHECK_MILLISECONDS = 2000
@@ -25,6 +25,7 @@ class Watcher:
             retry=Retry(NoBackoff(), 0),
             max_connections=10_000,
         )
+        self._read_after = self._redis.register_script(READ_AFTER)
 
     async def job_end(self, job_id: str, seconds: float) -> bool:
         """Wait until the job has ended. False if the time is up first."""
@@ -34,12 +35,19 @@ class Watcher:
                 return True
         return False
 
-    async def records(self, basemap_id: str, after: str) -> AsyncIterator[Record]:
-        """The history's later records as they come, for as long as the basemap exists."""
-        history = keys.history(basemap_id)
+    async def records(self, basemap_id: str, after: str) -> AsyncIterator[Record | HistoryGapError]:
+        """The history's later records as they come, for as long as the basemap exists.
+
+        Where records were trimmed before they could be read, the error stands in their place.
+        """
+        history, trimmed = keys.history(basemap_id), keys.trimmed(basemap_id)
         while await self._redis.exists(keys.entry("basemap", basemap_id)):
             await self._redis.xread({history: after}, count=1, block=_CHECK_MILLISECONDS)
-            entries: Any = await self._redis.xrange(history, f"({after}", "+", _READ)
+            reply = await self._read_after([history, trimmed], [after, "+", _READ])
+            entries, gap = entries_and_gap(reply, after)
+            if gap:
+                yield gap
+                after = gap.resume_after
             for entry in entries:
                 yield (record := record_of(*entry))
                 after = record.cursor

@@ -11,17 +11,19 @@ from pydantic_core import to_json
 
 import drcore
 from drcore.benchmark.comparing import conclude, own_trial, scored, scorer_for
-from drcore.benchmark.entrants import attempt
+from drcore.benchmark.entrants import attempt, check_row_count
 from drcore.benchmark.results import Trial
 from drcore.progress import Progress
 from drcore.synthetic import generate
 from drcore.tables.matrices import as_table
 from drmap_schemas.addplot import AddplotRequest
 from drmap_schemas.basemaps import Basemap, BasemapInfo, BasemapRequest
-from drmap_schemas.datasets import SyntheticDatasets, SyntheticRequest
+from drmap_schemas.datasets import DatasetRequest, SyntheticDatasets, SyntheticRequest
 from drmap_schemas.problems import NotFoundError
+from drmap_schemas.reading import previewed
 from drmap_schemas.scoring import CompareRequest, ScoreRequest
 from drmap_store import Store, keys
+from drmap_store.belongings import require_basemap
 
 _TRIAL = TypeAdapter(Trial)
 # Scoring another embedding of the same data reuses the data's share of the work.
@@ -47,6 +49,7 @@ def _score(store: Store, job_id: str, progress: Progress) -> None:
 
 def _compared(store: Store, job_id: str) -> tuple[CompareRequest, drcore.Scorer]:
     request = store.jobs.request(job_id, CompareRequest)
+    check_row_count(len(request.data))  # The gateway may have left the file unread.
     return request, _scorer(job_id, lambda: scorer_for(request.data, request.scoring()))
 
 
@@ -67,7 +70,9 @@ def _compare(store: Store, job_id: str, progress: Progress) -> None:
             part, result = store.jobs.get(part_id)
             cause = part.error.detail if part.error else cause
         trials.append(
-            _TRIAL.validate_json(result) if result else Trial(entrant.title, seed, error=cause)
+            _TRIAL.validate_json(store.jobs.read(result))
+            if result
+            else Trial(entrant.title, seed, error=cause)
         )
     reply = replace(conclude(scorer, trials), url=f"/compare/{job_id}/report")
     store.jobs.finish(job_id, to_json(reply))
@@ -80,7 +85,14 @@ def _fit(store: Store, job_id: str, progress: Progress) -> None:
     info = BasemapInfo.describe(basemap, keys.new_id(), name, tags)
     with store.basemaps.staging() as blobs:
         commit = partial(store.basemaps.commit, [store.basemaps.stage(basemap, info, blobs)])
-        store.jobs.finish(job_id, to_json(Basemap.of(info, basemap)), commit)
+        store.jobs.finish(job_id, to_json(Basemap.of(info, basemap)), commit, info.id)
+
+
+def _upload(store: Store, job_id: str, progress: Progress) -> None:
+    table, preview = previewed(store.jobs.request(job_id, DatasetRequest))
+    with store.datasets.staging() as blobs:
+        entry = store.datasets.stage(table, blobs, preview)
+        store.jobs.finish(job_id, to_json(entry.info), partial(store.datasets.commit, [entry]))
 
 
 def _generate(store: Store, job_id: str, progress: Progress) -> None:
@@ -99,7 +111,9 @@ def _generate(store: Store, job_id: str, progress: Progress) -> None:
 def _addplot(store: Store, job_id: str, progress: Progress) -> None:
     request = store.jobs.request(job_id, AddplotRequest)
     call_id, seal = store.jobs.state(job_id)["call_id"], partial(store.jobs.seal, job_id)
-    store.jobs.finish(job_id, to_json(store.monitor.addplot(request, call_id, progress, seal)))
+    reply = store.monitor.addplot(request, call_id, progress, seal)
+    unless_deleted = partial(require_basemap, basemap_id=request.basemap_id)
+    store.jobs.finish(job_id, to_json(reply), unless_deleted, request.basemap_id)
 
 
 RUNNERS: dict[str, Callable[[Store, str, Progress], None]] = {
@@ -109,4 +123,5 @@ RUNNERS: dict[str, Callable[[Store, str, Progress], None]] = {
     "basemap": _fit,
     "addplot": _addplot,
     "synthetic": _generate,
+    "dataset": _upload,
 }

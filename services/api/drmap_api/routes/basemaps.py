@@ -6,7 +6,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from drcore.errors import MethodUnavailableError
 from drcore.methods.registry import configure
-from drmap_api.bodies import request_of
+from drmap_api.bodies import known_rows, request_of
 from drmap_api.context import After, Context, gateway_of
 from drmap_api.dispatch import run_on_worker
 from drmap_api.openapi import ACCEPTED, Id, body_of, file_of, upload_of
@@ -73,7 +73,7 @@ def get_basemap(
 
 @router.delete("/{id}", status_code=HTTPStatus.NO_CONTENT)
 def delete_basemap(id: Id, gateway: Context) -> None:
-    """Delete a basemap and its history."""
+    """Delete a basemap with its history, and the jobs that fitted it or added points to it."""
     gateway.store.basemaps.delete(id)
 
 
@@ -110,7 +110,7 @@ def fit_queue(request: BasemapRequest, store: Store) -> str:
     method = configure(request.method, request.params)
     if request.embedding is not None:
         return DEFAULT_QUEUE
-    method.check_size(len(request.data))
+    method.check_size(known_rows(request.data))
     if method.extra and method.name not in (offered := store.workers.methods()):
         if not offered:
             raise UnavailableError("no worker is ready")

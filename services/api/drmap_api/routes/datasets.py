@@ -7,10 +7,10 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import TypeAdapter
 
 from drcore.synthetic import GENERATORS
-from drcore.tables.matrices import as_table
-from drmap_api.bodies import request_of
+from drmap_api.bodies import decoded, receive, request_of, resolve
 from drmap_api.context import After, Context
-from drmap_api.dispatch import run_on_worker
+from drmap_api.decoding import decode_dataset
+from drmap_api.dispatch import json_response, run_on_worker
 from drmap_api.openapi import ACCEPTED, Id, body_of
 from drmap_schemas.base import PAGE_SIZE, Limit, Page
 from drmap_schemas.datasets import (
@@ -20,15 +20,25 @@ from drmap_schemas.datasets import (
     SyntheticDatasets,
     SyntheticRequest,
 )
-from drmap_store import Store
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 
 
-@router.post("", status_code=HTTPStatus.CREATED, openapi_extra=body_of(DatasetRequest, job=False))
-async def upload_dataset(http: Request, gateway: Context) -> Dataset:
-    """Store a table, to use its id in later calls."""
-    return await run_in_threadpool(_store, await request_of(http, DatasetRequest), gateway.store)
+@router.post(
+    "",
+    status_code=HTTPStatus.CREATED,
+    response_model=Dataset,
+    responses=ACCEPTED,
+    openapi_extra=body_of(DatasetRequest, job=False),
+)
+async def upload_dataset(http: Request, gateway: Context) -> Response:
+    """Store a table, to use its id in later calls. A file that is costly to read becomes a job."""
+    outcome = await decoded(await receive(http), decode_dataset)
+    if isinstance(outcome, DatasetRequest):
+        request = await run_in_threadpool(resolve, outcome, gateway.store)
+        return await run_on_worker(http, "dataset", request, success=HTTPStatus.CREATED)
+    dataset = await run_in_threadpool(gateway.store.datasets.add, *outcome)
+    return json_response(dataset, HTTPStatus.CREATED)
 
 
 @router.get("/synthetic")
@@ -69,12 +79,6 @@ def get_dataset(id: Id, gateway: Context) -> Dataset:
 def delete_dataset(id: Id, gateway: Context) -> None:
     """Delete a dataset. Basemaps fitted on it keep their own copy of the rows."""
     gateway.store.datasets.delete(id)
-
-
-def _store(request: DatasetRequest, store: Store) -> Dataset:
-    table = as_table(store.datasets.load(request.file), "file", request.columns)
-    table.check_unbroken("file")
-    return store.datasets.add(table)
 
 
 def _parameters(recipe: Any) -> object:

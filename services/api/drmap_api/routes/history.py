@@ -11,6 +11,7 @@ from drmap_api.history_csv import history_csv
 from drmap_api.openapi import Id, file_of
 from drmap_schemas.addplot import CURSOR_PATTERN, HistoryFilter, HistoryPage, Record
 from drmap_schemas.base import Page
+from drmap_schemas.problems import HistoryGapError, Problem
 
 router = APIRouter(prefix="/basemap/{id}", tags=["monitoring"])
 
@@ -54,8 +55,16 @@ def _feed_start(
 async def follow_addplots(
     id: Id, gateway: Context, start: Annotated[str, Depends(_feed_start)]
 ) -> AsyncIterable[ServerSentEvent]:
-    """Receive each new record as a server-sent event, until the basemap is deleted."""
+    """Receive each new record as a server-sent event, until the basemap is deleted.
+
+    Where records were trimmed before they could be sent, an event called `gap` stands in their
+    place. Its data is a problem document.
+    """
     # An event with only an id gives a client that drops at once a place to resume from.
     yield ServerSentEvent(id=start, comment="listening")
-    async for record in gateway.watcher.records(id, start):
-        yield ServerSentEvent(id=record.cursor, raw_data=record.model_dump_json(ensure_ascii=True))
+    async for item in gateway.watcher.records(id, start):
+        if isinstance(item, HistoryGapError):
+            problem = Problem.of(item).model_dump_json()
+            yield ServerSentEvent(event="gap", id=item.resume_after, raw_data=problem)
+        else:
+            yield ServerSentEvent(id=item.cursor, raw_data=item.model_dump_json(ensure_ascii=True))

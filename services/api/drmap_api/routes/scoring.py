@@ -5,7 +5,7 @@ from fastapi.responses import HTMLResponse
 
 from drcore.benchmark.results import CompareReport
 from drcore.metrics.report import ScoreReport
-from drmap_api.bodies import request_of
+from drmap_api.bodies import known_rows, request_of
 from drmap_api.context import Context
 from drmap_api.dispatch import run_on_worker
 from drmap_api.openapi import ACCEPTED, Id, body_of
@@ -35,7 +35,7 @@ async def score(http: Request) -> Response:
 async def compare(http: Request, gateway: Context) -> Response:
     """Rank methods, and embeddings of your own, by how faithfully they draw the data."""
     request = await request_of(http, CompareRequest)
-    request.check(len(request.data), list(request.own()))
+    request.check(known_rows(request.data), list(request.own()))
     offered = await run_in_threadpool(gateway.store.workers.methods)
     # Any worker can say why a method is not available.
     queues = [
@@ -51,4 +51,5 @@ async def get_report(id: Id, gateway: Context) -> HTMLResponse:
     job, result = await run_in_threadpool(gateway.store.jobs.get, id)
     if job.kind != "compare" or result is None:
         raise ConflictError(f"job {job.id} is not a finished comparison")
-    return HTMLResponse(await to_process.run_sync(html_of_json, bytes(result)))
+    content = await run_in_threadpool(gateway.store.jobs.read, result)
+    return HTMLResponse(await to_process.run_sync(html_of_json, bytes(content)))

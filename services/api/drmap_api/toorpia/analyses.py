@@ -1,11 +1,11 @@
 """The calls that fit maps and add points, and the jobs of `async_mode`."""
 
 import asyncio
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
@@ -15,9 +15,10 @@ from drcore.errors import DrmapError, InputError
 from drcore.monitor.inspection import batch_profile
 from drcore.monitor.results import AddplotResult
 from drmap_api.bodies import decoded, receive
+from drmap_api.budget import Body
 from drmap_api.context import Context, Gateway
 from drmap_api.dispatch import call_of, json_response
-from drmap_api.routes.addplot import fits_the_gateway
+from drmap_api.lanes import Lane, lane_for
 from drmap_api.routes.basemaps import fit_queue
 from drmap_api.toorpia.errors import error_body
 from drmap_api.toorpia.maps import info_of, share_url
@@ -26,6 +27,7 @@ from drmap_api.toorpia.uploads import Family, Upload, read_upload
 from drmap_schemas.addplot import AddplotReply, AddplotRequest
 from drmap_schemas.jobs import Job
 from drmap_schemas.problems import ConflictError, NotFoundError, Problem
+from drmap_store.blobs import Blob
 
 _FITS: dict[str, Family] = {
     "fit_transform": "dataframe",
@@ -52,16 +54,19 @@ async def analyse(name: str, http: Request, gateway: Context) -> Response:
     if name not in (*_FITS, *_ADDPLOTS):
         raise NotFoundError("call", name)
     ticket: dict[str, Any] = {"type": name, "createdAt": datetime.now(UTC)}
+    basemap_id = None
     try:
-        upload = await decoded(body, read_upload)
+        upload = await _upload_of(body)
         if name in _FITS:
             ticket["job"] = await run_in_threadpool(_submit_fit, http, gateway, upload, _FITS[name])
         else:
-            ticket["outcome"] = await _addplot(http, gateway, upload)
+            basemap_id, ticket["outcome"] = await _addplot(http, gateway, upload)
     except (InputError, NotFoundError) as error:
         ticket["outcome"] = _failure(Problem.of(error))
     if as_job:
-        job_id = await run_in_threadpool(gateway.store.numbered.keep_ticket, to_json(ticket))
+        ticket["keptAt"] = datetime.now(UTC)
+        keep = gateway.store.numbered.keep_ticket
+        job_id = await run_in_threadpool(keep, to_json(ticket), basemap_id)
         return json_response({"jobId": job_id, "status": "queued"}, HTTPStatus.ACCEPTED)
     if "job" in ticket:
         ticket["outcome"] = await _fitted(http, gateway, *await _ended(gateway, ticket["job"]))
@@ -71,11 +76,22 @@ async def analyse(name: str, http: Request, gateway: Context) -> Response:
 @router.get("/jobs/{job_id}")
 async def get_job(job_id: str, http: Request, gateway: Context) -> Response:
     ticket = from_json(await run_in_threadpool(gateway.store.numbered.ticket, job_id))
-    about = {"jobId": job_id, "type": ticket["type"], "createdAt": ticket["createdAt"]}
+    kept = datetime.fromisoformat(ticket.get("keptAt", ticket["createdAt"]))
+    about = {
+        "jobId": job_id,
+        "type": ticket["type"],
+        "createdAt": ticket["createdAt"],
+        "startedAt": ticket["createdAt"],
+        "finishedAt": kept,
+        "expiresAt": kept + timedelta(seconds=gateway.settings.job_retention_seconds),
+    }
     if "job" in ticket:
         job, result = await run_in_threadpool(gateway.store.jobs.get, ticket["job"])
+        times = await run_in_threadpool(gateway.store.jobs.times, ticket["job"])
+        # Redis notes whole seconds, which must not put a start before its creation.
+        about["startedAt"], about["finishedAt"] = (time and max(time, kept) for time in times)
         if not job.ended:
-            return json_response(about | {"status": job.status})
+            return json_response(about | {"status": job.status, "finishedAt": None})
         ticket["outcome"] = await _fitted(http, gateway, job, result)
     status, body = ticket["outcome"]
     ending = (
@@ -86,12 +102,21 @@ async def get_job(job_id: str, http: Request, gateway: Context) -> Response:
     return json_response(about | ending | {"httpStatus": status})
 
 
+async def _upload_of(body: Body) -> Upload:
+    if upload := await decoded(body, read_upload):
+        return upload
+    # After this status the client sends the file again, unpacked.
+    raise HTTPException(
+        HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "the file unpacks to many times its size; send plain CSV"
+    )
+
+
 def _submit_fit(http: Request, gateway: Gateway, upload: Upload, family: Family) -> str:
     request, store = upload.fit_request(family), gateway.store
     return store.jobs.submit("basemap", request, call_of(http), fit_queue(request, store))
 
 
-async def _ended(gateway: Gateway, job_id: str) -> tuple[Job, bytearray | None]:
+async def _ended(gateway: Gateway, job_id: str) -> tuple[Job, Blob | None]:
     """The client waits for ever, and might send accepted work again after a 503."""
     outage = 0
     while True:
@@ -105,9 +130,10 @@ async def _ended(gateway: Gateway, job_id: str) -> tuple[Job, bytearray | None]:
             await asyncio.sleep(1)
 
 
-async def _fitted(http: Request, gateway: Gateway, job: Job, result: bytearray | None) -> Outcome:
-    def translate(basemap_id: str) -> Outcome:
+async def _fitted(http: Request, gateway: Gateway, job: Job, result: Blob | None) -> Outcome:
+    def translate(result: Blob) -> Outcome:
         store = gateway.store
+        basemap_id = from_json(store.jobs.read(result))["id"]
         info, basemap = store.basemaps.info(basemap_id), store.basemaps.load(basemap_id)
         xy, number = centred(basemap, basemap.coordinates), store.numbered.number_of(basemap_id)
         return HTTPStatus.OK, {
@@ -115,14 +141,11 @@ async def _fitted(http: Request, gateway: Gateway, job: Job, result: bytearray |
             "shareUrl": share_url(http, info),
         }
 
-    return (
-        _ended_badly(job)
-        if result is None
-        else await run_in_threadpool(translate, from_json(result)["id"])
-    )
+    return _ended_badly(job) if result is None else await run_in_threadpool(translate, result)
 
 
-async def _addplot(http: Request, gateway: Gateway, upload: Upload) -> Outcome:
+async def _addplot(http: Request, gateway: Gateway, upload: Upload) -> tuple[str, Outcome]:
+    """The basemap's id, and the reply."""
     store, (table, options) = gateway.store, (upload.table, upload.options)
     if options.mapNo is None:
         raise InputError("mapNo: expected the number of a map")
@@ -131,21 +154,21 @@ async def _addplot(http: Request, gateway: Gateway, upload: Upload) -> Outcome:
     # The reply has no place for one row's error, so this refuses the batch before it is recorded.
     means, deviations = await run_in_threadpool(batch_profile, basemap, table)
     request = AddplotRequest(basemap_id=info.id, points=table)
-    if fits_the_gateway(len(table), basemap):
-        reply = await run_in_threadpool(store.monitor.addplot, request)
+    if lane_for(table, basemap) is not Lane.WORKER:
+        reply = await store.monitor.record(await run_in_threadpool(store.monitor.judge, request))
         gateway.meters.count_points(reply.results)
     else:
         job_id = await run_in_threadpool(store.jobs.submit, "addplot", request, call_of(http))
         job, result = await _ended(gateway, job_id)
         if result is None:
-            return _ended_badly(job)
-        reply = await run_in_threadpool(_REPLY.validate_json, result)
+            return info.id, _ended_badly(job)
+        reply = await run_in_threadpool(lambda: _REPLY.validate_json(store.jobs.read(result)))
     results = [result for result in reply.results if isinstance(result, AddplotResult)]
     body = await run_in_threadpool(verdict, basemap, results, options.detabn_options)
     batch = {"xy": body["resdata"], "status": body["abnormalityStatus"], "time": datetime.now(UTC)}
     batch |= {"means": means, "deviations": deviations}
     number = await run_in_threadpool(store.numbered.add_batch, info.id, to_json(batch))
-    return HTTPStatus.OK, body | {"addPlotNo": number, "shareUrl": share_url(http, info)}
+    return info.id, (HTTPStatus.OK, body | {"addPlotNo": number, "shareUrl": share_url(http, info)})
 
 
 def _ended_badly(job: Job) -> Outcome:

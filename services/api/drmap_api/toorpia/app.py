@@ -4,10 +4,13 @@ import hmac
 import re
 from typing import Annotated
 
-from fastapi import Body, Depends, FastAPI, Header
+from fastapi import Depends, FastAPI, Header, Request
+from pydantic import BaseModel
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from drcore.errors import explaining
 from drmap_api.access import Access
+from drmap_api.bodies import limited
 from drmap_api.context import Context, Gateway
 from drmap_api.problems import answer_with_problems
 from drmap_api.toorpia import analyses, maps
@@ -15,6 +18,7 @@ from drmap_api.toorpia.errors import error_response
 from drmap_schemas.problems import UnauthorizedError
 
 PREFIX = "/toorpia"
+_LOGIN_BYTES = 16 << 10
 
 
 def create_toorpia_app(gateway: Gateway) -> ASGIApp:
@@ -38,9 +42,15 @@ def _session_key(access: Access) -> str:
     return hmac.new((access.key or "").encode(), b"toorpia session", "sha256").hexdigest()
 
 
-async def _log_in(
-    gateway: Context, key: Annotated[str | None, Body(alias="apiKey", embed=True)] = None
-) -> dict[str, str]:
+class _Login(BaseModel):
+    apiKey: str | None = None
+
+
+async def _log_in(http: Request, gateway: Context) -> dict[str, str]:
+    """Anyone may call this, so it reads no more than a key needs."""
+    body = await limited(http, _LOGIN_BYTES, "the limit for a login").body()
+    with explaining():
+        key = _Login.model_validate_json(body or b"{}").apiKey
     if not gateway.access.accepts(key or ""):
         raise UnauthorizedError("expected drmap's API key, which `drmap key` prints")
     return {"sessionKey": _session_key(gateway.access)}

@@ -3,8 +3,9 @@
 from typing import Any
 
 from fastapi import Response
+from pydantic_core import to_json
 
-from drmap_api.dispatch import json_response
+from drmap_api.problems import problem_response
 from drmap_schemas.problems import Problem
 
 
@@ -13,4 +14,6 @@ def error_body(problem: Problem) -> dict[str, Any]:
 
 
 def error_response(problem: Problem) -> Response:
-    return json_response(error_body(problem), problem.status)
+    response = problem_response(problem)  # For its headers, such as Retry-After.
+    headers = {k: v for k, v in response.headers.items() if not k.startswith("content-")}
+    return Response(to_json(error_body(problem)), problem.status, headers, "application/json")

@@ -1,19 +1,21 @@
 """From the client's bodies to tables and options. Needs no Redis, so any process can do it."""
 
 import re
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, Json
 
 from drcore.errors import HeaderInDoubtError, InputError, explaining, naming
-from drcore.tables.assembly import own_names, stacked
+from drcore.tables.assembly import INDEX_NAMES, own_names, stacked
 from drcore.tables.files import parse_json, read_table
+from drcore.tables.limits import OverBudget
 from drcore.tables.matrices import as_table
 from drcore.tables.names import locate
 from drcore.tables.roles import Role
 from drcore.tables.table import Table
-from drmap_api.decoding import Body
+from drmap_api.budget import Body, Budget
 from drmap_schemas.basemaps import BasemapRequest
 
 Family = Literal["dataframe", "csvform", "embedding"]
@@ -81,34 +83,41 @@ class Upload:
                 **geometry,
             )
 
+    @property
+    def _positions(self) -> list[int]:
+        """Where each of the table's columns stands in the file, counted from 1 as the options do.
+
+        The reader leaves out pandas' index and empty nameless columns, but the caller counts them.
+        """
+        unread = set(self.table.origin.left_out)
+        return [k + 1 for k in range(len(self.table.columns) + len(unread)) if k not in unread]
+
     def _as_embedding(self) -> dict[str, Any]:
-        columns, count = self.table.columns, self.options.id_columns
+        columns, positions, count = self.table.columns, self._positions, self.options.id_columns
         if count is None:
-            count = next((k for k in range(len(columns)) if k not in self.table.words), 0)
+            count = next((p - 1 for k, p in enumerate(positions) if k not in self.table.words), 0)
+        roles = ("id" if position <= count else "number" for position in positions)
         return {
             "preprocess": "cosine" if self.options.l2_normalization else "none",
-            "roles": {name: "id" if k < count else "number" for k, name in enumerate(columns)},
+            "roles": dict(zip(columns, roles, strict=True)),
         }
 
     def _as_table(self) -> dict[str, Any]:
         """The client gives every number a weight of 1 unless told otherwise, so 1 is no choice."""
-        columns, types, given = (
-            self.table.columns,
-            self.options.type_option_str,
-            self.options.weight_option_str,
-        )
-        if beyond := [
-            position for position in (*types, *given) if not 1 <= position <= len(columns)
-        ]:
-            raise InputError(f"the options name column {beyond[0]}; expected 1 to {len(columns)}")
-        dropped = set(locate(map(str, self.options.drop_columns), columns, "drop_columns"))
+        columns, left_out = self.table.columns, self.table.origin.left_out
+        types, given = self.options.type_option_str, self.options.weight_option_str
+        width = len(columns) + len(left_out)
+        if beyond := [position for position in (*types, *given) if not 1 <= position <= width]:
+            raise InputError(f"the options name column {beyond[0]}; expected 1 to {width}")
+        unwanted = [n for n in self.options.drop_columns if not (left_out and n in INDEX_NAMES)]
+        dropped = set(locate(map(str, unwanted), columns, "drop_columns"))
         roles: dict[str, Role] = {}
         weights: dict[str, float] = {}
-        for k, name in enumerate(columns):
-            role, weight = _ROLES.get(types.get(k + 1, "")), given.get(k + 1, 1)
+        for k, (name, position) in enumerate(zip(columns, self._positions, strict=True)):
+            role, weight = _ROLES.get(types.get(position, "")), given.get(position, 1)
             if k in dropped or (weight == 0 and role != "time"):
                 role = "ignored"
-            elif role is None and k + 1 in types and (weight != 1 or k in self.table.words):
+            elif role is None and position in types and (weight != 1 or k in self.table.words):
                 role = "number"
             if role:
                 roles[name] = role
@@ -117,7 +126,17 @@ class Upload:
         return {"preprocess": "table", "roles": roles, "weights": weights}
 
 
-def read_upload(body: Body) -> Upload:
+def read_upload(body: Body, budget: Budget) -> Upload | None:
+    """None if its files unpack to more than the budget.
+
+    The options need the table, so no worker can take over, and the time is not limited.
+    """
+    with suppress(OverBudget), replace(budget, timed=False).enforced():
+        return _read_upload(body)
+    return None
+
+
+def _read_upload(body: Body) -> Upload:
     if isinstance(body, bytes):
         match fields := parse_json(body):
             case {"columns": list(names), "data": list(rows), **rest}:

@@ -1,0 +1,62 @@
+"""Where points are judged: on the event loop, on a thread of the gateway, or on a worker.
+
+Handing a few points over would take longer than judging them, but no call may hold up the others.
+Costs are counted in multiplications, of which about 5,000 take a microsecond.
+"""
+
+from enum import Enum, auto
+
+import numpy as np
+
+import drcore
+from drcore.tables.table import Table
+from drmap_api.budget import Body
+from drmap_store.blobs import StoredTable
+from drmap_store.recorder import FEW_POINTS, PIECE
+
+# About 1 ms and 50 ms.
+_LOOP_COST, _THREAD_COST = 5_000_000, 200_000_000
+# Estimating a point's empty cells takes up to 40 more passes over the basemap's axes.
+_GAP_FACTOR = 25
+# An empty cell, a column's name and a distinct word are each handled in Python.
+_EMPTY_CELL_COST, _NAME_COST, _WORD_COST = 20_000, 5_000, 50_000
+_LOADED_BYTES = 2 << 20
+_QUICK_BYTES, _QUICK_STRINGS = 40_000, 500
+
+
+class Lane(Enum):
+    EVENT_LOOP = auto()
+    THREAD = auto()
+    WORKER = auto()
+
+
+def is_quick_to_read(body: Body) -> bool:
+    """JSON of a few thousand numbers, and little text."""
+    if not isinstance(body, bytes) or len(body) > _QUICK_BYTES:
+        return False
+    return body.count(b'"') <= 2 * _QUICK_STRINGS
+
+
+def lane_for(points: Table | StoredTable | bytes, basemap: "drcore.Basemap") -> Lane:
+    if isinstance(points, bytes) or len(points) > PIECE:
+        return Lane.WORKER
+    if isinstance(points, StoredTable):  # Its gaps are not known, and it has to be fetched.
+        cost = _GAP_FACTOR * len(points) * basemap.cost_per_point
+        small = points.blob.size <= _LOADED_BYTES and cost <= _THREAD_COST
+        return Lane.THREAD if small or len(points) == 1 else Lane.WORKER
+    cost = _cost(points, basemap)
+    if cost <= _LOOP_COST and len(points) <= FEW_POINTS:
+        return Lane.EVENT_LOOP
+    return Lane.THREAD if cost <= _THREAD_COST or len(points) == 1 else Lane.WORKER
+
+
+def _cost(points: Table, basemap: "drcore.Basemap") -> int:
+    empty = np.isnan(points.values)
+    n_empty = np.count_nonzero(empty)
+    with_gaps = np.count_nonzero(empty.any(axis=1)) if n_empty else 0
+    return int(
+        (len(points) + _GAP_FACTOR * with_gaps) * basemap.cost_per_point
+        + _EMPTY_CELL_COST * n_empty
+        + _NAME_COST * len(points.names or ())
+        + _WORD_COST * sum(map(len, points.words.values()))
+    )
