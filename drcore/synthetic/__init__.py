@@ -10,13 +10,14 @@ from collections.abc import Callable, Mapping
 from drcore.errors import InputError
 from drcore.synthetic.anomalies import addplot, outliers
 from drcore.synthetic.noise_columns import noise_dims
-from drcore.synthetic.recipe import SyntheticSet
+from drcore.synthetic.recipe import SyntheticSet, checked_params
 from drcore.synthetic.shapes import clusters, density, populations, random_walk, transition
 
 __all__ = [
     "GENERATORS",
     "SyntheticSet",
     "addplot",
+    "check_recipe",
     "clusters",
     "density",
     "generate",
@@ -33,7 +34,13 @@ _RECIPES: list[Callable[..., SyntheticSet]] = [
 GENERATORS = {generator.__name__: generator for generator in _RECIPES}
 
 
-def generate(name: str, params: Mapping[str, object] | None = None) -> SyntheticSet:
+def check_recipe(name: str, params: Mapping[str, object] | None = None) -> None:
+    """Raise what `generate` would for this name and these parameters, without making anything."""
     if name not in GENERATORS:
         raise InputError(f"name: expected one of {', '.join(GENERATORS)}; got {name!r}")
+    checked_params(GENERATORS[name], params or {})
+
+
+def generate(name: str, params: Mapping[str, object] | None = None) -> SyntheticSet:
+    check_recipe(name, params)
     return GENERATORS[name](**params or {})

@@ -6,11 +6,8 @@ import numpy as np
 from pydantic import Field
 
 from drcore.arrays import Floats
-from drcore.errors import InputError
-from drcore.synthetic.recipe import Rows, Seed, SyntheticSet, recipe, stream
-from drcore.tables.limits import check_cells
+from drcore.synthetic.recipe import BELL_COLUMNS, Rows, Seed, SyntheticSet, recipe, stream
 
-_BELL_COLUMNS = 20
 _WILD_VALUE = 1000.0
 
 Form = Annotated[
@@ -33,15 +30,12 @@ def noise_dims(
     """Three clusters in a few columns, among many columns of pure noise."""
     from sklearn.datasets import make_blobs
 
-    check_cells(n_rows, n_columns)
     rng = stream(seed, n_columns)
     if form == "bell":
-        if n_columns < _BELL_COLUMNS:
-            raise InputError(f"params.n_columns: the bell form needs at least {_BELL_COLUMNS}")
         data, labels = rng.standard_normal((n_rows, n_columns)), np.arange(n_rows) % 3
-        phases = labels[:, None] / 3 - np.arange(_BELL_COLUMNS) / _BELL_COLUMNS
+        phases = labels[:, None] / 3 - np.arange(BELL_COLUMNS) / BELL_COLUMNS
         signal = np.sqrt(0.6) * np.cos(2 * np.pi * phases)
-        data[:, :_BELL_COLUMNS] = np.sqrt(0.7) * data[:, :_BELL_COLUMNS] + signal
+        data[:, :BELL_COLUMNS] = np.sqrt(0.7) * data[:, :BELL_COLUMNS] + signal
     else:
         width = 0.2 if form == "wide" else 0.005
         signal, labels = make_blobs(n_rows, centers=np.eye(3), cluster_std=width, random_state=seed)

@@ -1,18 +1,20 @@
 """What the recipes share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import wraps
-from typing import Annotated, ParamSpec
+from functools import cache, wraps
+from inspect import signature
+from typing import Annotated, Any, ParamSpec
 
 import numpy as np
-from pydantic import ConfigDict, Field, validate_call
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from drcore.arrays import Floats, Ints, Numbers
-from drcore.errors import explaining
+from drcore.errors import InputError, explaining
 from drcore.tables.limits import check_cells
 
 BLOB_AXES = 8
+BELL_COLUMNS = 20
 
 Rows = Annotated[int, Field(ge=60, le=5_000_000, description="The number of rows.")]
 Columns = Annotated[int, Field(ge=20, le=100_000, description="The number of columns.")]
@@ -43,15 +45,33 @@ class SyntheticSet:
 
 
 def recipe(function: Callable[Params, SyntheticSet]) -> Callable[Params, SyntheticSet]:
-    """Check a generator's arguments against their annotations."""
-    checked = validate_call(config=ConfigDict(allow_inf_nan=False))(function)
+    """Check a generator's arguments, which are all keywords, before it takes any memory."""
 
     @wraps(function)
     def generator(*args: Params.args, **kwargs: Params.kwargs) -> SyntheticSet:
-        with explaining("params"):
-            return checked(*args, **kwargs)
+        return function(*args, **checked_params(generator, kwargs))
 
     return generator
+
+
+def checked_params(generator: Callable[..., SyntheticSet], params: Mapping[str, object]) -> Any:
+    """All of a generator's arguments by name, if they fit their annotations and the limits."""
+    with explaining("params"):
+        checked = dict(_model_of(generator).model_validate(params))
+    n_rows = checked.get("n_rows") or checked["n_series"] * checked["n_steps"]
+    # No recipe makes an array that is much larger than its data.
+    check_cells(n_rows, checked["n_columns"])
+    if checked.get("form") == "bell" and checked["n_columns"] < BELL_COLUMNS:
+        raise InputError(f"params.n_columns: the bell form needs at least {BELL_COLUMNS}")
+    return checked
+
+
+@cache
+def _model_of(generator: Callable[..., SyntheticSet]) -> type[BaseModel]:
+    parameters = signature(generator).parameters.values()
+    fields: dict[str, Any] = {each.name: (each.annotation, each.default) for each in parameters}
+    config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    return create_model(generator.__name__, __config__=config, **fields)
 
 
 def stream(*seeds: int) -> np.random.Generator:
@@ -90,7 +110,6 @@ def scatter(
     rng: np.random.Generator, truth: Floats, n_columns: int, snr: float, seed: int, **parts: Numbers
 ) -> tuple[SyntheticSet, Floats]:
     """Shuffle the rows, rotate them into many columns and add noise. Also gives the rotation."""
-    check_cells(len(truth), n_columns)
     order = rng.permutation(len(truth))
     turn = rotation(rng, truth.shape[1], n_columns)
     data = with_noise(truth[order] @ turn, snr, seed)

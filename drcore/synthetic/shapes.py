@@ -18,7 +18,6 @@ from drcore.synthetic.recipe import (
     split,
     stream,
 )
-from drcore.tables.limits import check_cells
 
 
 @recipe
@@ -115,7 +114,6 @@ def random_walk(
     seed: Seed = 0,
 ) -> SyntheticSet:
     """Random walks from one origin, without noise: a star of jagged spokes."""
-    check_cells(n_series * n_steps, n_columns)
     steps = [stream(seed, s).uniform(-0.001, 0.001, (n_steps, n_columns)) for s in range(n_series)]
     data = np.cumsum(steps, axis=1).reshape(-1, n_columns)
     return SyntheticSet(data, series=np.repeat(np.arange(n_series), n_steps))

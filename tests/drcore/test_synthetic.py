@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
@@ -47,3 +49,31 @@ def test_bad_parameters_are_named():
         synthetic.generate("density", {"size": 5})
     with pytest.raises(LimitError):
         synthetic.density(n_rows=10_000, n_columns=100_000)
+
+
+@pytest.mark.parametrize("name", synthetic.GENERATORS)
+@pytest.mark.parametrize("call", [synthetic.check_recipe, synthetic.generate])
+def test_too_large_a_set_is_refused_before_it_takes_memory(name, call):
+    length = {"n_steps": 100_000} if name == "random_walk" else {"n_rows": 5_000_000}
+    synthetic.check_recipe(name)
+    tracemalloc.start()
+    try:
+        with pytest.raises(LimitError, match="more than 200,000,000 values"):
+            call(name, length | {"n_columns": 100_000})
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 5_000_000
+
+
+@pytest.mark.parametrize(
+    ("name", "params", "cause"),
+    [
+        ("spiral", None, "name: expected one of"),
+        ("clusters", {"spacing": float("nan")}, r"params\.spacing"),
+        ("noise_dims", {"form": "bell", "n_columns": 10}, "bell form needs at least 20"),
+    ],
+)
+def test_a_recipe_can_be_checked_without_running_it(name, params, cause):
+    with pytest.raises(InputError, match=cause):
+        synthetic.check_recipe(name, params)

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import TypeAdapter
 
-from drcore.synthetic import GENERATORS
+from drcore.synthetic import GENERATORS, check_recipe
 from drmap_api.bodies import decoded, receive, request_of, resolve
 from drmap_api.context import After, Context
 from drmap_api.decoding import decode_dataset
@@ -60,6 +60,7 @@ def list_recipes() -> list[RecipeInfo]:
 async def generate_datasets(http: Request) -> Response:
     """Make data with a known geometry, to try things out on."""
     request = await request_of(http, SyntheticRequest)
+    check_recipe(request.name, request.params)
     return await run_on_worker(http, "synthetic", request, success=HTTPStatus.CREATED)
 
 
