@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 from drcore.arrays import Floats, Ints
 from drcore.kernels import kernel
 
+# No map can show a difference that is this small a share of the largest value.
+_RESOLUTION = 2.0**-40
+
 
 @dataclass(frozen=True)
 class Distinct:
@@ -30,6 +33,13 @@ class Distinct:
         )
         order = np.argsort(first)
         return cls(first[order], counts[order], np.argsort(order)[of_row])
+
+    @classmethod
+    def on_a_map(cls, centred: Floats) -> "Distinct":
+        """Rows also count as copies if their differences vanish beside the size of the whole."""
+        steps = centred / (max(centred.max(), -centred.min()) or 1.0)
+        steps /= _RESOLUTION
+        return cls.among(np.rint(steps, out=steps))
 
 
 @kernel

@@ -36,6 +36,8 @@ class Method(BaseModel):
     """Beyond this, its memory or time would be out of all proportion."""
     merges_duplicates: ClassVar[bool] = True
     """Whether it sees each distinct row once. Copies choke a neighbour graph, and drift apart."""
+    keeps_units: ClassVar[bool] = False
+    """Whether its map is in the units of the data."""
     seeded: ClassVar[bool] = True
     """Whether another seed gives another map."""
     extra: ClassVar[str | None] = None
@@ -46,7 +48,7 @@ class Method(BaseModel):
 
     @abstractmethod
     def draw(self, rows: Floats, seed: int, progress: Progress) -> Drawing:
-        """Draw finite, centred rows, of which at least four are distinct."""
+        """Draw centred rows of an ordinary size, of which at least four are distinct."""
 
     @classmethod
     def available(cls) -> bool:

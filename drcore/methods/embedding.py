@@ -1,20 +1,24 @@
 """Draw data in two dimensions."""
 
+import math
 from collections.abc import Callable, Mapping
-from functools import partial
+from dataclasses import dataclass
 from numbers import Integral
 
 import numpy as np
 
-from drcore.arrays import Floats
+from drcore.arrays import Flags, Floats
 from drcore.blas import single_threaded_blas
 from drcore.duplicates import Distinct
 from drcore.errors import InputError, MethodError, MethodUnavailableError
+from drcore.magnitudes import Frame, rescaled
 from drcore.methods.base import Drawing, Method
+from drcore.methods.outskirts import Outskirts
 from drcore.methods.pca import Pca
 from drcore.methods.registry import DEFAULT_METHOD, LARGEST_SEED, configure
 from drcore.progress import Progress, silent
 from drcore.tables.geometry import Preprocess
+from drcore.tables.limits import LARGEST_VALUE
 from drcore.tables.matrices import Matrix, as_table
 from drcore.tables.prepared import Prepared
 from drcore.tables.roles import Role
@@ -41,31 +45,82 @@ def embed(
 
 
 def draw(method: Method, rows: Floats, seed: int = 0, progress: Progress = silent) -> Drawing:
-    """Run a method on checked rows. The result includes the method's own transform."""
+    """Run a method on checked rows. The result includes the method's own transform.
+
+    The method sees only the ordinary rows, at an ordinary size. Wild rows are put around its map.
+    """
     if not isinstance(seed, Integral) or not 0 <= seed <= LARGEST_SEED:
         raise InputError(f"seed: expected a whole number from 0 to {LARGEST_SEED}; got {seed!r}")
     if not method.available():
         raise MethodUnavailableError(f"method: {method.name} is not available; {method.setup()}")
     method.check_size(len(rows))
-    distinct, centre = Distinct.among(rows), rows.mean(axis=0)
+    frame, wild = Frame.of(rows)
+    ordinary = frame.apply(rows[~wild] if wild.any() else rows)
+    centre = ordinary.mean(axis=0)
+    centred = ordinary - centre
+    distinct = Distinct.on_a_map(centred)
     if len(distinct.first) <= 3:  # They lie in a plane, and most libraries would fail on them.
         method = Pca()
-    merging = method.merges_duplicates and len(distinct.first) < len(rows)
+    merging = method.merges_duplicates and len(distinct.first) < len(ordinary)
     if merging:
-        rows = rows[distinct.first]
-        centre = rows.mean(axis=0)
+        centre = ordinary[distinct.first].mean(axis=0)
+        centred = ordinary[distinct.first] - centre
     with single_threaded_blas():
-        drawing = method.draw(rows - centre, int(seed), progress)
-    coordinates, own = np.array(drawing.coordinates, np.float64, order="C"), drawing.transform
-    if coordinates.shape != (len(rows), 2) or not np.isfinite(coordinates).all():
-        raise MethodError(f"{method.name} did not give two finite coordinates for each row")
+        drawing = method.draw(centred, int(seed), _without_reply(progress))
+        drawn = np.array(drawing.coordinates, np.float64, order="C")
+        if drawn.shape != (len(centred), 2) or not np.isfinite(drawn).all():
+            raise MethodError(f"{method.name} did not give two finite coordinates for each row")
+        kept = distinct.of_row if merging else slice(None)
+        middle = drawn[kept].mean(axis=0)
+        drawn -= middle
+        outskirts = Outskirts.around(drawn, centred, frame)
     progress(1.0)
-    coordinates = coordinates[distinct.of_row] if merging else coordinates
-    middle = coordinates.mean(axis=0)
-    return Drawing(coordinates - middle, own and partial(_centred, own, centre, middle))
+    coordinates = _joined(rows, wild, drawn[kept], outskirts)
+    exponent = _map_exponent(coordinates, -frame.exponent if method.keeps_units else 0)
+    transform = drawing.transform and _Transform(
+        drawing.transform, outskirts, centre, middle, exponent
+    )
+    return Drawing(rescaled(coordinates, exponent), transform)
 
 
-def _centred(
-    transform: Callable[[Floats], Floats], centre: Floats, middle: Floats, points: Floats
-) -> Floats:
-    return transform(points - centre) - middle
+@dataclass(frozen=True)
+class _Transform:
+    """A method's own transform, with all that `draw` did before and after the method."""
+
+    own: Callable[[Floats], Floats]
+    outskirts: Outskirts
+    centre: Floats
+    middle: Floats
+    exponent: int
+
+    def __call__(self, points: Floats) -> Floats:
+        frame = self.outskirts.frame
+        wild = frame.radii(points) > frame.limit
+        placed = np.empty((0, 2))
+        if not wild.all():
+            placed = self.own(frame.apply(points[~wild]) - self.centre) - self.middle
+        return rescaled(_joined(points, wild, placed, self.outskirts), self.exponent)
+
+
+def _joined(rows: Floats, wild: Flags, ordinary_places: Floats, outskirts: Outskirts) -> Floats:
+    if not wild.any():
+        return ordinary_places
+    places = np.empty((len(rows), 2))
+    places[~wild] = ordinary_places
+    places[wild] = outskirts.place(rows[wild])
+    return places
+
+
+def _map_exponent(coordinates: Floats, wanted: int) -> int:
+    """The power of two that is wanted, or less if the map would then be too large to be scored."""
+    room = math.frexp(LARGEST_VALUE)[1] - 1 - math.frexp(np.abs(coordinates).max())[1]
+    return min(wanted, room)
+
+
+def _without_reply(progress: Progress) -> Progress:
+    """Only an exception stops a fit, but some libraries stop if a callback returns a true value."""
+
+    def report(share: float) -> None:
+        progress(share)
+
+    return report

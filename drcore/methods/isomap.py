@@ -9,6 +9,7 @@ class Isomap(Method):
     """Keeps distances along a neighbour graph: for data on one connected, curved surface."""
 
     name = "isomap"
+    keeps_units = True
     seeded = False
     max_rows = 10_000
 

@@ -9,6 +9,7 @@ class Pca(Method):
     """The first two principal components: a linear view, and the quickest."""
 
     name = "pca"
+    keeps_units = True
     seeded = False
     merges_duplicates = False
 

@@ -8,7 +8,7 @@ from drcore.arrays import Floats, Ints
 from drcore.metrics.comparison import Order
 from drcore.metrics.options import Options
 from drcore.metrics.pairs import PairSet, condensed_index
-from drcore.metrics.ranking import rank, tie_tolerance
+from drcore.metrics.ranking import rank_distances
 from drcore.metrics.readings import Reading, Readings
 from drcore.metrics.reference import Reference
 from drcore.metrics.shepard import band_correlations, subset_correlation
@@ -36,7 +36,7 @@ class ExactData:
     def _measure(self, prefix: str, space: Space) -> Space:
         distances = space.all_pairs()
         self.references[prefix] = Reference.of(distances, space.magnitude, self.options.bands)
-        return Condensed(distances, self.n_rows, space.magnitude)
+        return Condensed(distances, self.n_rows, space.magnitude, space.exponent)
 
     def compare(self, embedding: Points, progress: Progress) -> "ExactComparison":
         return ExactComparison(self, embedding, progress)
@@ -54,7 +54,7 @@ class ExactComparison:
                 stresses = band_stresses(known.distances, known.ranks, known.bands, e)
                 self.bands |= {f"{prefix}stress_{band}": value for band, value in stresses.items()}
         progress(0.2)
-        embedded = rank(e, tie_tolerance(float(e.max()), embedding.magnitude), overwrite=True)
+        embedded = rank_distances(e, embedding.magnitude, overwrite=True)
         progress(0.7)
         for prefix, known in shared.references.items():
             if "shepard" in groups:

@@ -5,6 +5,7 @@ import numpy as np
 from drcore.arrays import Floats, Ints, sample_rows
 from drcore.kernels import kernel
 from drcore.metrics.comparison import Comparison
+from drcore.metrics.ranking import SHORTEST
 from drcore.metrics.readings import ratio
 from drcore.metrics.report import DistanceProfile, Plots, ShepardDiagram
 from drcore.metrics.spaces import Space
@@ -15,10 +16,11 @@ _ANCHORS = 256
 
 
 def plot_data(comparison: Comparison) -> Plots:
-    profile = comparison.profile
+    profile, data = comparison.profile, comparison.data
+    (near_radius,) = _true_lengths(np.array([profile.near_radius]), data)
     return Plots(
         _shepard_diagram(comparison),
-        DistanceProfile(profile.edges.tolist(), profile.counts.tolist(), profile.near_radius),
+        DistanceProfile(_true_lengths(profile.edges, data), profile.counts.tolist(), near_radius),
         [
             None if np.isnan(value) else value
             for value in row_fidelity(comparison.data, comparison.embedding).tolist()
@@ -43,9 +45,18 @@ def _shepard_diagram(comparison: Comparison) -> ShepardDiagram:
     e_top = max(float(e.max()) for _, e in comparison.distances()) or 1.0
     counts = np.zeros((_BINS, _BINS), np.int64)
     for d, e in comparison.distances():
-        _count(d, e, _BINS / d_top, _BINS / e_top, counts)
-    edges = (np.linspace(0, top, _BINS + 1).tolist() for top in (d_top, e_top))
-    return ShepardDiagram(next(edges), next(edges), counts.tolist())
+        _count(d, e, _BINS / max(d_top, SHORTEST), _BINS / max(e_top, SHORTEST), counts)
+    return ShepardDiagram(
+        _true_lengths(np.linspace(0, d_top, _BINS + 1), comparison.data),
+        _true_lengths(np.linspace(0, e_top, _BINS + 1), comparison.embedding),
+        counts.tolist(),
+    )
+
+
+def _true_lengths(distances: Floats, space: Space) -> list[float]:
+    """Distances of this space in the caller's units."""
+    lengths: list[float] = np.ldexp(distances, -space.exponent).tolist()
+    return lengths
 
 
 @kernel

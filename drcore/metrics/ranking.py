@@ -22,6 +22,10 @@ HALF = np.uint64(32)
 LOW_HALF = np.uint64(0xFFFFFFFF)
 PIECE = 1 << 17
 _FIXED_POINT_TOP = 2.0**63 - 2.0**11
+# No two ordinary rows are this many times their largest coordinate apart, even in 100,000 columns.
+_LONGEST = 1024.0
+# Stands in for a largest distance that is 0, or so small that dividing by it would overflow.
+SHORTEST = 1e-280
 
 
 @dataclass(frozen=True)
@@ -50,15 +54,37 @@ class Ranking:
 
 
 def tie_tolerance(largest_distance: float, largest_coordinate: float) -> float:
-    """How far apart rounding alone can put two equal distances."""
-    return 8 * 2.0**-52 * (largest_distance + largest_coordinate)
+    """How far apart rounding alone can put two equal distances between ordinary rows."""
+    ordinary = min(largest_distance, _fence(largest_coordinate))
+    return 8 * 2.0**-52 * (ordinary + largest_coordinate)
+
+
+def rank_distances(
+    distances: Floats, largest_coordinate: float, *, overwrite: bool = False
+) -> Ranking:
+    """Distances to wild rows are ranked by their logarithm, which leaves digits for the rest."""
+    largest = float(distances.max())
+    fence = _fence(largest_coordinate)
+    tolerance = tie_tolerance(largest, largest_coordinate)
+    if largest <= fence:
+        return rank(distances, tolerance, overwrite=overwrite)
+    distances = distances if overwrite else distances.copy()
+    for piece in spans(len(distances), PIECE):
+        part = distances[piece]
+        beyond = part > fence
+        part[beyond] = fence * (1 + np.log(part[beyond] / fence))
+    return rank(distances, tolerance, overwrite=True)
+
+
+def _fence(largest_coordinate: float) -> float:
+    return _LONGEST * largest_coordinate or np.inf
 
 
 def rank(values: Floats, tolerance: float, *, overwrite: bool = False) -> Ranking:
     """Rank non-negative values. Sorted neighbours within `tolerance` tie."""
     order = values.view(np.uint64) if overwrite else np.empty(len(values), np.uint64)
     ranks = np.empty(len(values), np.uint32)
-    scale = _FIXED_POINT_TOP / (float(values.max()) or 1.0)
+    scale = _FIXED_POINT_TOP / max(float(values.max()), SHORTEST)
     gap = np.uint64(min(tolerance * scale, _FIXED_POINT_TOP))
     index_mask = np.uint64((1 << len(values).bit_length()) - 1)
     spread(

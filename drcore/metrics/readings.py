@@ -9,6 +9,8 @@ from drcore.arrays import Floats, Numbers
 
 BATCHES = 16
 _STUDENT_T = 2.131  # The 97.5th percentile, with BATCHES - 1 degrees of freedom.
+# Typical distances are about 1. A divisor below this counts as 0, so that quotients stay finite.
+_VANISHING = 1e-80
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ def reading_of(replicates: Floats, undefined: Undefined, slack: float = 0.0) -> 
         return undefined
     if not len(batches):
         return value
-    if not np.isfinite(batches).all():
+    if not (np.abs(batches) < 1 / _VANISHING).all():
         return Undefined("the sample holds too few cases for an estimate")
     margin = _STUDENT_T * float(batches.std(ddof=1)) / BATCHES**0.5 + slack
     return Estimate(value, value - margin, value + margin)
@@ -70,4 +72,4 @@ def mean_over_rows(values: Numbers, n_rows: int) -> Reading:
 
 def ratio(numerator: Floats, denominator: Floats) -> Floats:
     """NaN, and so undefined as a reading, where the denominator is 0."""
-    return numerator / np.where(denominator == 0, np.nan, denominator)
+    return numerator / np.where(np.abs(denominator) < _VANISHING, np.nan, denominator)

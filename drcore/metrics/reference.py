@@ -9,7 +9,7 @@ import numpy as np
 from drcore.arrays import Floats
 from drcore.kernels import kernel
 from drcore.metrics.near_band import FALLBACK_PERCENT, N_BINS, Profile, valley_radius
-from drcore.metrics.ranking import LOW_HALF, Ranks, rank, tie_tolerance
+from drcore.metrics.ranking import LOW_HALF, Ranks, rank_distances, tie_tolerance
 from drcore.metrics.sorting import Keys
 
 
@@ -26,7 +26,7 @@ class Reference:
         cls, distances: Floats, largest_coordinate: float, percents: Sequence[float]
     ) -> "Reference":
         tolerance = tie_tolerance(float(distances.max()), largest_coordinate)
-        ranking = rank(distances, tolerance)
+        ranking = rank_distances(distances, largest_coordinate)
         last = len(distances) - 1
 
         def percentile(percent: float) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 
 from drcore.arrays import Floats, Ints
 from drcore.metrics.near_band import FALLBACK_PERCENT, N_BINS, Profile, valley_radius
-from drcore.metrics.ranking import Ranking, Ranks, rank, tie_tolerance
+from drcore.metrics.ranking import SHORTEST, Ranks, rank_distances, tie_tolerance
 from drcore.metrics.readings import (
     NO_ORDER,
     Estimate,
@@ -80,10 +80,10 @@ class SampledReference:
 
     def correlations(self, e: Floats, magnitude: float) -> Readings:
         def measure(radii: Mapping[str, float], d: Floats, e: Floats) -> Readings:
-            ranking = _ranking(d, self._space.magnitude)
+            ranking = rank_distances(d, self._space.magnitude)
             counts = {band: int(np.count_nonzero(d <= radius)) for band, radius in radii.items()}
             limits = {band: ranking.rank_at(count - 1) for band, count in counts.items() if count}
-            return band_correlations(ranking.ranks, limits, _ranking(e, magnitude))
+            return band_correlations(ranking.ranks, limits, rank_distances(e, magnitude))
 
         rhos = self._estimate(measure, [self.distances, e], NO_ORDER, list(self._radii))
         return {f"shepard_{band}": rho for band, rho in rhos.items()}
@@ -154,17 +154,17 @@ def correlation(
     """Shepard's ρ of two lists of distances."""
     if not len(d):
         return None
-    ranking = _ranking(d, d_magnitude)
+    ranking = rank_distances(d, d_magnitude)
     everything = {"all": ranking.rank_at(len(d) - 1)}
-    return value_of(band_correlations(ranking.ranks, everything, _ranking(e, e_magnitude))["all"])
+    return value_of(
+        band_correlations(ranking.ranks, everything, rank_distances(e, e_magnitude))["all"]
+    )
 
 
 def sortable_bits(distances: Floats, magnitude: float) -> Ranks:
-    """The bits of a non-negative float sort as it does. Scaling keeps it from overflowing."""
+    """The bits of a non-negative float sort as it does. Scaling keeps ordinary ones in range."""
     out = np.empty(distances.shape, np.float32)
-    np.multiply(distances, 1 / (magnitude or distances.max() or 1.0), out=out, casting="same_kind")
+    scale = 1 / max(magnitude or distances.max(), SHORTEST)
+    with np.errstate(over="ignore"):  # Distances to a wild row may, and then sort last.
+        np.multiply(distances, scale, out=out, casting="same_kind")
     return out.view(np.uint32)
-
-
-def _ranking(distances: Floats, magnitude: float) -> Ranking:
-    return rank(distances, tie_tolerance(float(distances.max()), magnitude))

@@ -104,7 +104,7 @@ class Scorer:
             position=position,
         )
         self.rows = rows = prepared.positions()
-        self._truth = None if truth is None else Points(prepared.aligned(truth, "truth"))
+        self._truth = None if truth is None else Points.of(prepared.aligned(truth, "truth"))
         self.known = known = Annotations.check(**prepared.vectors)
         check_same_rows(
             rows,
@@ -123,7 +123,7 @@ class Scorer:
     def score(
         self, embedding: Matrix, *, plots: bool = False, progress: Progress = silent
     ) -> ScoreReport:
-        points = Points(self.prepared.aligned(embedding, "embedding"))
+        points = Points.of(self.prepared.aligned(embedding, "embedding"))
         shared = self._shared
         progress(0.35)
         comparison = shared.compare(points, stage(progress, 0.35, 0.8))
@@ -157,7 +157,7 @@ class Scorer:
     @cached_property
     def _lengths(self) -> Space:
         """1 − cos is half a squared length, so sizes and paths are measured by the chord."""
-        return Points(self.rows) if self._options.distance == "cosine" else self._shared.data
+        return Points.of(self.rows) if self._options.distance == "cosine" else self._shared.data
 
     @cached_property
     def _survey(self) -> Survey:

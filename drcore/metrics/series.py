@@ -3,6 +3,7 @@
 import numpy as np
 
 from drcore.arrays import Ints
+from drcore.magnitudes import FAINT
 from drcore.metrics.comparison import Comparison
 from drcore.metrics.pairs import PairSet
 from drcore.metrics.readings import Reading, Readings, Undefined
@@ -37,5 +38,5 @@ def _detour(space: Space, series: Ints) -> float | None:
         return None
     paths = np.convolve(space.pairs(order[:-1], order[1:]), np.ones(_STEPS), "valid")[starts]
     straight = space.pairs(order[starts], order[starts + _STEPS])
-    moved = straight > 0
+    moved = straight > FAINT
     return float(np.median(paths[moved] / straight[moved])) - 1 if moved.any() else None

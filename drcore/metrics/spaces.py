@@ -1,6 +1,7 @@
 """Where distances come from: coordinates, or a list that holds them all."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,26 +10,37 @@ from drcore.arrays import Floats, Ints, Numbers
 from drcore.distances import RowIndex, condensed_distances, pair_distances, pair_offset
 from drcore.errors import InputError
 from drcore.kernels import kernel
+from drcore.magnitudes import WILD, Frame, exponent_for, rescaled, typical_size
 from drcore.metrics.options import Distance
 from drcore.metrics.pairs import condensed_index
+
+# Enough distances to tell their typical size.
+_SAMPLE_PAIRS = 100_000
 
 
 @dataclass(frozen=True)
 class Points:
     coordinates: Floats
+    magnitude: float
+    """The largest coordinate of the ordinary rows, which sets the size of rounding errors."""
+    exponent: int = 0
+    """Distances here are the true ones times 2 to this power."""
     cosine: bool = False
     """Whether the rows have length 1 and their distance is 1 − cos, half the squared chord."""
+
+    @classmethod
+    def of(cls, rows: Floats) -> "Points":
+        """The rows in units in which their distances can be squared."""
+        frame, wild = Frame.of(rows)
+        coordinates = frame.apply(rows)
+        ordinary = coordinates[~wild] if wild.any() else coordinates
+        return cls(coordinates, _largest(ordinary), frame.exponent)
 
     def __len__(self) -> int:
         return len(self.coordinates)
 
-    @cached_property
-    def magnitude(self) -> float:
-        """The largest coordinate, which sets the size of rounding errors."""
-        return float(max(self.coordinates.max(), -self.coordinates.min()))
-
     def subset(self, rows: Ints) -> "Points":
-        return Points(self.coordinates[rows], self.cosine)
+        return replace(self, coordinates=self.coordinates[rows])
 
     def all_pairs(self) -> Floats:
         return self._finish(condensed_distances(self.coordinates))
@@ -58,6 +70,7 @@ class Condensed:
     values: Numbers
     n_rows: int
     magnitude: float = 0.0
+    exponent: int = 0
 
     def __len__(self) -> int:
         return self.n_rows
@@ -65,7 +78,7 @@ class Condensed:
     def subset(self, rows: Ints) -> "Condensed":
         values = np.empty(len(rows) * (len(rows) - 1) // 2, self.values.dtype)
         _fill_pairs_among(self.values, self.n_rows, rows, values)
-        return Condensed(values, len(rows), self.magnitude)
+        return replace(self, values=values, n_rows=len(rows))
 
     def all_pairs(self) -> Floats:
         return self.values
@@ -85,7 +98,11 @@ Space = Points | Condensed
 def space_of(rows: Floats, distance: Distance) -> Space:
     if distance == "precomputed":
         return _checked_matrix(rows)
-    return Points(rows, cosine=distance == "cosine")
+    return Points(rows, _largest(rows), cosine=True) if distance == "cosine" else Points.of(rows)
+
+
+def _largest(coordinates: Floats) -> float:
+    return float(max(coordinates.max(), -coordinates.min()))
 
 
 def square_matrix(space: Space, rows: Ints) -> Floats:
@@ -119,7 +136,12 @@ def _checked_matrix(matrix: Floats) -> Condensed:
             f"data: row {row}, column {column} is {matrix[row, column]:g}; expected distances: "
             "symmetric, not negative, and 0 on the diagonal"
         )
-    return Condensed(values, n_rows)
+    typical = typical_size(values[:: max(1, len(values) // _SAMPLE_PAIRS)]) or float(values.max())
+    exponent = exponent_for(typical)
+    values, typical = rescaled(values, exponent), math.ldexp(typical, exponent)
+    # There are no coordinates to round, but ranks need to know where the ordinary distances end.
+    magnitude = typical if values.max() > WILD * typical else 0.0
+    return Condensed(values, n_rows, magnitude, exponent)
 
 
 @kernel

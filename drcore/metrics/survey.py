@@ -6,6 +6,7 @@ import numpy as np
 
 from drcore.arrays import Floats, Ints, sample_rows
 from drcore.clusters import dense_groups
+from drcore.magnitudes import FAINT
 from drcore.metrics.annotations import Annotations, clusters_of
 from drcore.metrics.bridges import count_incomplete
 from drcore.metrics.spaces import Space, distance_above, square_matrix
@@ -62,7 +63,7 @@ class Survey:
         clusters = [
             _cluster(name, members, space, whole, noisy=truth is None)
             for name, members in largest
-            if whole
+            if whole > FAINT
         ]
         remoteness, incomplete = mean_distances(data), 0
         if known.labels is not None and known.position is not None:

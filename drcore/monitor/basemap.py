@@ -139,7 +139,7 @@ class Basemap:
             if xy is None:
                 xy = draw(configured, positions, seed, stage(progress, 0, 0.9)).coordinates
             report = score(positions[sample], xy[sample], groups=["shepard", "stress"], bands=[])
-            return xy, report.metrics, row_fidelity(Points(positions), Points(xy), _ANCHORS)
+            return xy, report.metrics, row_fidelity(Points.of(positions), Points.of(xy), _ANCHORS)
 
         import_module("sklearn.cluster")  # Two threads must not both be the first to import it.
         with single_threaded_blas():
@@ -151,7 +151,12 @@ class Basemap:
             params=configured.model_dump() if embedding is None else {},
             seed=int(seed),
             stretches=fit_stretches(
-                coordinates, clusters, learnt.asked, learnt.nearest, learnt.distances
+                coordinates,
+                clusters,
+                learnt.left_out,
+                learnt.asked,
+                learnt.nearest,
+                learnt.distances,
             ),
             table=replace(table, origin=Origin(table.origin.notes, table.origin.decimal)),
             coordinates=coordinates,
@@ -273,7 +278,7 @@ class Basemap:
 
     @cached_property
     def chart(self) -> Chart:
-        return chart_of(self.coordinates, self.clusters.copy(), self.stretches)
+        return chart_of(self.coordinates, self.clusters.copy(), self.stretches, self.left_out)
 
     @cached_property
     def _judge(self) -> Judge:

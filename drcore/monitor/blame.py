@@ -13,6 +13,9 @@ from drcore.whitening import combine, pull
 MOST_COLUMNS = 10
 # Whitened neighbours are a noisy guess at a point, so more of them are averaged.
 _PLAIN_NEIGHBOURS = 5
+# An expected value is the point's own less its excess, of which only rounding would be left for a
+# wild one. So it is taken as if the point were at most this many spreads out.
+_FARTHEST = 1e4
 
 
 class Blame(NamedTuple):
@@ -55,13 +58,20 @@ def _fill_blame(
         usual = np.zeros(len(cloud.axes), np.float32)
         for slot in slots:
             usual += cloud.rows[slot]
-        excess = point - combine(usual, cloud.axes) / len(slots)
+        neighbours = combine(usual, cloud.axes).astype(np.float64) / len(slots)
+        excess = point - neighbours
         size = np.abs(excess).max() + 1e-30  # Scaled down, so that single precision holds it.
         excess /= size
         blame = excess * excess
         if whitened:
             excess = pull(excess, cloud.axes, cloud.weights, cloud.ridge) / diagonal
             blame = excess * excess * diagonal
+        if size > _FARTHEST:
+            point = np.minimum(np.maximum(point, -_FARTHEST), _FARTHEST)
+            size = 1.0
+            excess = point - neighbours
+            if whitened:
+                excess = pull(excess, cloud.axes, cloud.weights, cloud.ridge) / diagonal
         total = blame.sum() + 1e-300
         for place in range(out.columns.shape[1]):
             column = blame.argmax()

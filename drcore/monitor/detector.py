@@ -7,6 +7,7 @@ import numpy as np
 from drcore.arrays import Flags, Floats, Ints, check_shapes, sample_rows
 from drcore.clusters import find_clusters
 from drcore.kernels import kernel
+from drcore.magnitudes import WILD, wild_cells
 from drcore.monitor.calibration import PLAIN, VIEWS, Calibration, views_of
 from drcore.monitor.cloud import RIDGES, Shape, build_cloud, search
 from drcore.monitor.scaling import Scaling
@@ -14,6 +15,7 @@ from drcore.monitor.search import Cloud, Found
 from drcore.monitor.span import Span
 from drcore.parallel import spread
 
+FEWEST_ROWS = 3
 _FOLDS = 5
 _ASKED_ROWS, _RUN_ROWS = 10_000, 100
 # With this many rows for each column, a fold's absence no longer changes the covariance.
@@ -56,17 +58,30 @@ class Training:
 
 
 def train(readings: Floats) -> Training:
-    """Rows that turn out to be gross anomalies are left out, and all is fitted again."""
-    scaling = Scaling.fit(readings)
-    training, gross = _train(scaling, scaling.apply(readings), np.arange(len(readings)))
+    """Rows with a wild cell are left out. So are those that turn out to be gross anomalies,
+    after which all is fitted again."""
+    kept = np.flatnonzero(~wild_cells(readings).any(axis=1))
+    if len(kept) < max(FEWEST_ROWS, len(readings) / 2):  # Then wild cells are normal here.
+        kept = np.arange(len(readings))
+    training, gross = _train(readings, kept)
     if len(gross):
-        kept = np.delete(np.arange(len(readings)), gross)
-        scaling = Scaling.fit(readings[kept])
-        training, _ = _train(scaling, scaling.apply(readings), kept)
+        training, _ = _train(readings, np.setdiff1d(kept, gross))
     return training
 
 
-def _train(scaling: Scaling, standardised: Floats, kept: Ints) -> tuple[Training, Ints]:
+def _standardised(readings: Floats, kept: Ints) -> tuple[Scaling, Floats]:
+    """A row that is left out still gets a cluster, by those of its cells that are not wild."""
+    if len(kept) == len(readings):
+        scaling = Scaling.fit(readings)
+        return scaling, scaling.apply(readings)
+    scaling = Scaling.fit(readings[kept])
+    rows = scaling.apply(readings)
+    rows[np.abs(rows) > WILD] = 0.0
+    return scaling, rows
+
+
+def _train(readings: Floats, kept: Ints) -> tuple[Training, Ints]:
+    scaling, standardised = _standardised(readings, kept)
     span, n_columns = Span.of(standardised), standardised.shape[1]
     rows = span.rows
     modes, folds, asked = find_clusters(rows), np.full(len(rows), -2), _runs(kept)

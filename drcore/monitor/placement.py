@@ -4,14 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drcore.arrays import Floats, Ints
+from drcore.arrays import Flags, Floats, Ints
 from drcore.kernels import kernel
+from drcore.methods.outskirts import RING
 
 NEAREST = 3
 _VOTERS = 7
 _MARGIN = 1.15
 # An anomaly moves out by this many median radii each time that its score doubles.
 _RADII_PER_DOUBLING = 2.0
+# A row that is not normal is off the map from this many of its radii, just short of wild rows.
+_OFF_THE_MAP = 0.9 * RING
+# The median radius is at least this share of the edge, so that ratios to it stay finite.
+_SMALLEST_UNIT = 1e-100
 
 
 class Chart(NamedTuple):
@@ -24,7 +29,7 @@ class Chart(NamedTuple):
     """Each cluster's centroid."""
     stretches: Floats
     edge: float
-    """The radius of the normal region: that of the outermost row."""
+    """The radius of the normal region: that of the outermost row that is not wild."""
     unit: float
     """The median radius."""
 
@@ -35,26 +40,40 @@ class Places(NamedTuple):
     sources: Ints
 
 
-def chart_of(coordinates: Floats, clusters: Ints, stretches: Floats) -> Chart:
-    centroid = coordinates.mean(axis=0)
-    offsets, sizes = coordinates - centroid, np.bincount(clusters, minlength=len(stretches))
-    sums = np.stack([np.bincount(clusters, axis, len(sizes)) for axis in offsets.T], axis=1)
-    radii = np.hypot(*offsets.T)
+def chart_of(coordinates: Floats, clusters: Ints, stretches: Floats, left_out: Ints) -> Chart:
+    counted = _on_the_map(coordinates, left_out)
+    centroid = coordinates[counted].mean(axis=0)
+    offsets = coordinates - centroid
+    members, axes = clusters[counted], offsets[counted].T
+    sizes = np.bincount(members, minlength=len(stretches))
+    sums = np.stack([np.bincount(members, axis, len(sizes)) for axis in axes], axis=1)
+    radii = np.hypot(*axes)
     edge = float(radii.max()) or 1.0
+    unit = max(float(np.median(radii)) or edge, _SMALLEST_UNIT * edge)
     homes = sums / np.maximum(sizes, 1)[:, None]
-    return Chart(
-        centroid, offsets, clusters, homes, stretches, edge, float(np.median(radii)) or edge
-    )
+    return Chart(centroid, offsets, clusters, homes, stretches, edge, unit)
+
+
+def _on_the_map(coordinates: Floats, left_out: Ints) -> Flags:
+    """All rows but the wild ones, which would drag the centroid and the edge away from the rest."""
+    normal = ~np.isin(np.arange(len(coordinates)), left_out)
+    radii = np.hypot(*(coordinates - coordinates[normal].mean(axis=0)).T)
+    return np.asarray(radii <= _OFF_THE_MAP * radii[normal].max())
 
 
 def fit_stretches(
-    coordinates: Floats, clusters: Ints, rows: Ints, nearest: Ints, distances: Floats
+    coordinates: Floats,
+    clusters: Ints,
+    left_out: Ints,
+    rows: Ints,
+    nearest: Ints,
+    distances: Floats,
 ) -> Floats:
     """In many dimensions everyone's neighbours are the most central rows, so placed points huddle.
 
     This is how much wider each cluster's own `rows` lie than they would be placed.
     """
-    chart = chart_of(coordinates, clusters, np.ones(clusters.max() + 1))
+    chart = chart_of(coordinates, clusters, np.ones(clusters.max() + 1), left_out)
     placed = place(nearest, distances, np.zeros(len(rows)), chart)
     own, drawn = (
         np.bincount(

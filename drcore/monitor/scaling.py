@@ -6,11 +6,14 @@ import numpy as np
 
 from drcore.arrays import Floats, check_shapes
 from drcore.kernels import kernel
+from drcore.magnitudes import FAINT, deviations
 
 # A constant column has no spread to measure by, so any real move counts as this many.
 _STUCK = 1e3
 # A move this small, relative to the value, is a round trip through single precision.
 _ROUNDING = 2.0**-23
+# No value counts as more spreads than this, so that sums of squares stay finite.
+_FARTHEST = 1e100
 
 
 @dataclass(frozen=True)
@@ -26,9 +29,10 @@ class Scaling:
         offsets = readings - readings[0]  # A constant column then has a spread of exactly 0.
         mean = offsets.mean(axis=0)
         offsets -= mean
-        return cls(
-            readings[0] + mean, np.sqrt(np.einsum("ij,ij->j", offsets, offsets) / len(offsets))
-        )
+        spread = np.sqrt(np.einsum("ij,ij->j", offsets, offsets) / len(offsets))
+        faint = spread < FAINT
+        spread[faint] = deviations(offsets[:, faint].T)
+        return cls(readings[0] + mean, spread)
 
     def apply(self, readings: Floats) -> Floats:
         out = np.empty_like(readings)
@@ -42,7 +46,7 @@ def _standardise(readings: Floats, centre: Floats, spread: Floats, out: Floats) 
         for k in range(len(centre)):
             offset = readings[i, k] - centre[k]
             if spread[k] > 0:
-                out[i, k] = offset / spread[k]
+                out[i, k] = min(max(offset / spread[k], -_FARTHEST), _FARTHEST)
             elif abs(offset) > _ROUNDING * abs(centre[k]):
                 out[i, k] = np.sign(offset) * _STUCK + offset / max(abs(centre[k]), 1.0)
             else:

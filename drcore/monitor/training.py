@@ -7,12 +7,10 @@ import numpy as np
 from drcore.arrays import Floats, Ints
 from drcore.clusters import find_clusters
 from drcore.monitor.cloud import Shape, build_cloud, search
-from drcore.monitor.detector import Detector, Training, train
+from drcore.monitor.detector import FEWEST_ROWS, Detector, Training, train
 from drcore.monitor.search import Cloud
 from drcore.monitor.span import Span
 from drcore.tables.geometry import Geometry
-
-_FEWEST_ROWS = 3
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ def learn(geometry: Geometry, readings: Floats, positions: Floats) -> Learnt:
     """A row that only repeats the one before, as when a historian holds its values, counts once.
     Otherwise each row would be judged by its own copy, and every new point would be strange."""
     changed = np.r_[True, (readings[1:] != readings[:-1]).any(axis=1)]
-    if changed.sum() < _FEWEST_ROWS:
+    if changed.sum() < FEWEST_ROWS:
         changed[:] = True
     fresh, run_of = np.flatnonzero(changed), np.cumsum(changed) - 1
     if not changed.all():

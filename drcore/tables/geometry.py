@@ -8,6 +8,7 @@ import numpy as np
 
 from drcore.arrays import Flags, Floats, Ints, check_shapes
 from drcore.errors import InputError, naming
+from drcore.magnitudes import FAINT, WILD, unit_sized
 from drcore.tables.limits import LARGEST_VALUE
 from drcore.tables.roles import Role
 from drcore.tables.schema import Features, Schema
@@ -132,11 +133,16 @@ def _unit_rows(features: Features) -> Floats:
         if features.has_gaps or features.faults
         else features.values
     )
-    lengths = np.sqrt(np.square(sound).sum(axis=1, keepdims=True))
+    values = features.values
+    lengths = np.sqrt(np.square(sound).sum(axis=1))
+    if (faint := lengths < FAINT).any():
+        values = values.copy()
+        values[faint], _ = unit_sized(values[faint])
+        lengths[faint] = np.sqrt(np.nansum(np.square(values[faint]), axis=1))
     for row in np.flatnonzero(lengths == 0).tolist():
         place = features.table.origin.place(row)
         features.faults.setdefault(row, f"{place} is all zeros and has no direction")
-    return np.asarray(features.values / np.where(lengths > 0, lengths, 1))
+    return np.asarray(values / np.where(lengths > 0, lengths, 1)[:, None])
 
 
 def _check_readable(features: Features, schema: Schema, as_given: bool) -> None:
@@ -183,7 +189,10 @@ def _surveyed(
 
 
 def _show_different_units(bulk: Bulk) -> bool:
-    moving, dense = np.sort(bulk.spread[bulk.spread > 0]), bulk.spread[bulk.dense]
+    # A wild cell in a column that is otherwise constant says nothing about that column's unit.
+    widest = bulk.spread[bulk.high > bulk.low].max(initial=0) or np.inf
+    moving = np.sort(bulk.spread[(bulk.spread > 0) & (bulk.spread < WILD * widest)])
+    dense = bulk.spread[bulk.dense]
     if len(moving) < 2:
         return False
     typical, least = moving[(len(moving) - 1) // 2], dense.min(initial=np.inf)

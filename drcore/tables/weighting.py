@@ -8,6 +8,7 @@ import numpy as np
 
 from drcore.arrays import Flags, Floats, check_shapes, sample_rows
 from drcore.errors import InputError
+from drcore.magnitudes import deviations, wild_cells
 from drcore.tables.names import locate
 from drcore.tables.schema import Schema
 
@@ -15,6 +16,8 @@ _SAMPLE_CELLS, _FEWEST_ROWS = 2_000_000, 2000
 _QUANTILES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 # Beyond this many spreads outside the bulk, a value counts by its logarithm.
 _FENCE = 3.0
+# A quotient that overflowed counts as this many spreads.
+_FARTHEST = np.finfo(np.float64).max
 # All noise together gets this share of the structure's variance, and no one column over a half.
 _NOISE_SHARE, _NOISE_CEILING, _NEGLIGIBLE = 0.25, 0.5, 0.01
 # Columns with modes are lifted to this share where those that merely correlate would drown them.
@@ -25,7 +28,7 @@ _GRAIN = 2.0**-20
 
 @dataclass(frozen=True)
 class Bulk:
-    """Where most of each feature's values lie. Empty cells do not count."""
+    """Where most of each feature's values lie. Empty and wild cells do not count."""
 
     centre: Floats
     spread: Floats
@@ -38,7 +41,9 @@ class Bulk:
     @classmethod
     def of(cls, features: Floats) -> "Bulk":
         size = max(_FEWEST_ROWS, _SAMPLE_CELLS // features.shape[1])
-        ordered = np.sort(features[sample_rows(len(features), size)].T, axis=1)
+        sample = features[sample_rows(len(features), size)]
+        sample[wild_cells(sample)] = np.nan
+        ordered = np.sort(sample.T, axis=1)
         last = np.maximum(np.isfinite(ordered).sum(axis=1) - 1, 0)
         ordered[last == 0] = np.nan_to_num(ordered[last == 0, :1])
         places = np.rint(last * np.array(_QUANTILES)[:, None]).astype(np.int64)
@@ -49,10 +54,7 @@ class Bulk:
             (high > low)[:, None], ordered.clip(low[:, None], high[:, None]), ordered
         )
         clipped -= centre[:, None]  # A constant then has a spread of exactly 0.
-        spread = (
-            np.nanstd(clipped, axis=1) if np.isnan(ordered[:, -1]).any() else clipped.std(axis=1)
-        )
-        return cls(centre, spread, low, high, upper > lower)
+        return cls(centre, deviations(clipped), low, high, upper > lower)
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,8 @@ class Weighting:
         """Each column with a variance of about 1; a category's levels share theirs."""
         scale, n_numbers = bulk.spread.copy(), len(schema.numbers)
         for unmeasured in np.flatnonzero(scale[:n_numbers] == 0):  # It may move outside the sample.
-            scale[unmeasured] = np.nanstd(features[:, unmeasured] - bulk.centre[unmeasured])
+            offsets = features[:, unmeasured] - bulk.centre[unmeasured]
+            (scale[unmeasured],) = deviations(offsets[None])
         for category in schema.categories:
             own = schema.owners == category.column
             scale[own] = np.sqrt(np.sum(bulk.spread[own] ** 2))
@@ -85,11 +88,13 @@ class Weighting:
 
     def scaled(self, features: Floats, chosen: Flags | slice = slice(None)) -> Floats:
         values = features[:, chosen] - self.centre[chosen]
-        values /= self.scale[chosen]
+        with np.errstate(over="ignore"):
+            values /= self.scale[chosen]
         low, high = self.fences[:, chosen]
         rows, columns = np.nonzero((values < low) | (values > high))
         fenced = values[rows, columns].clip(low[columns], high[columns])
-        values[rows, columns] = fenced + np.arcsinh(values[rows, columns] - fenced)
+        beyond = (values[rows, columns] - fenced).clip(-_FARTHEST, _FARTHEST)
+        values[rows, columns] = fenced + np.arcsinh(beyond)
         values /= _GRAIN
         np.rint(values, out=values)
         values *= _GRAIN

@@ -13,6 +13,7 @@ class Bandmap(Method):
     """Keeps near and far distances at once. The default."""
 
     name = "bandmap"
+    keeps_units = True
     merges_duplicates = False
 
     balance: float = Field(0.5, ge=0, le=1)

@@ -45,7 +45,7 @@ class _Placer:
 def fit(
     rows: Floats, weights: Weights, steps: int, n_landmarks: int, seed: int, progress: Progress
 ) -> Drawing:
-    distinct = Distinct.among(rows)
+    distinct = Distinct.on_a_map(rows)
     marked, sample = select(rows, distinct, n_landmarks, seed)
     chosen, landmarks = marked.chosen, rows[distinct.first[marked.chosen]]
     yardstick, targets = Yardstick.of(landmarks, marked.shares, len(rows))

@@ -101,7 +101,9 @@ def _measure(
         first = (
             _ZERO if rank[j] <= inner else single(BINS) if rank[j] <= outer else single(2 * BINS)
         )
-        es[j], bins[j] = e, np.int32(first + single(BINS - 0.01) * e / (e + warp))
+        place = first + single(BINS - 0.01) * e / (e + warp)
+        # A NaN fails this test too, so that no layout can lead outside the table.
+        es[j], bins[j] = e, np.int32(place if place < single(SHELLS * BINS) else _ZERO)
 
 
 @small_kernel

@@ -13,6 +13,8 @@ _COMPONENTS = 32
 _SAMPLE_PAIRS = 40_000
 # Remote rows start together if they are this much closer to each other than to the rest.
 _KINDRED = 0.7
+# A squared distance over this still fits single precision.
+_FAINTEST_NOISE = 1e-24
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Signal:
         gap = (
             np.median(np.take_along_axis(targets.distance, targets.neighbours[:, 1:2], axis=1)) ** 2
         )
-        noise *= float(np.interp(gap / (noise or np.inf), (0.4, 0.7), (0, 1)))
+        noise *= float(np.interp(gap / max(noise, _FAINTEST_NOISE), (0.4, 0.7), (0, 1)))
         noisiness = float(min(noise / (gap or np.inf), 1.0))
 
         first, second = _even_pairs(len(landmarks))

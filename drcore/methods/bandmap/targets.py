@@ -50,7 +50,8 @@ class Yardstick:
         blocks = spans(len(landmarks), _ROWS_PER_TASK)
         distances = distance_matrix(landmarks)
         sample = distances[:: max(1, len(landmarks) // 50)]
-        unit = float(np.median(sample[sample > 0]))
+        # Where most pairs lie within very tight clusters, the rest must still be in reach.
+        unit = max(float(np.median(sample[sample > 0])), float(sample.max()) / _FARTHEST)
         counts = np.zeros(_RANK_BINS - 1)
         _count_pairs(distances, unit, shares, counts)
         below = np.r_[0, np.cumsum(counts)]

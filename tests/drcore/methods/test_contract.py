@@ -46,6 +46,25 @@ def test_clusters_stay_apart_and_a_seed_fixes_the_map(options):
     assert shares[-1] == 1
 
 
+def test_what_a_progress_callback_returns_changes_nothing(options):
+    replying = drcore.embed(ROWS, **options, progress=lambda share: True)
+    assert np.array_equal(replying, drcore.embed(ROWS, **options))
+
+
+def test_a_wild_row_is_drawn_outside_the_map_of_the_others(options):
+    coordinates = drcore.embed(np.r_[ROWS, 3.4e38 * np.eye(1, 8)], **options)
+    assert np.array_equal(coordinates[:-1], drcore.embed(ROWS, **options))
+    radii = np.hypot(*coordinates.T)
+    assert radii[-1] > 10 * radii[:-1].max()
+
+
+@pytest.mark.parametrize("scale", [1e-170, 1e50])
+def test_clusters_stay_apart_at_any_scale(options, scale):
+    coordinates = drcore.embed(scale * ROWS, **options)
+    coordinates /= np.abs(coordinates).max()
+    assert np.mean(nearest_labels(coordinates[60:], coordinates[:60]) == LABELS[60:]) > 0.9
+
+
 def test_its_basemap_flags_an_outlier_and_draws_it_outside(options):
     rows = np.random.default_rng(0).uniform(size=(500, 32))
     file = io.BytesIO()
@@ -82,6 +101,11 @@ def test_its_own_transform_is_reachable(options):
     before, (points, labels) = drawing.coordinates.copy(), blobs(9, seed=1)
     assert np.array_equal(nearest_labels(drawing.transform(points + 50), before), labels)
     assert np.array_equal(drawing.coordinates, before)
+
+
+def test_a_progress_callback_that_replies_does_not_cut_a_basemaps_fit_short():
+    basemap = drcore.Basemap.fit(ROWS, method="tsne", progress=lambda share: True)
+    assert np.array_equal(basemap.coordinates, drcore.embed(ROWS, "tsne"))
 
 
 @pytest.mark.parametrize("name", METHODS)

@@ -1,3 +1,4 @@
+import sys
 from http import HTTPStatus
 from typing import Annotated, Literal
 
@@ -41,7 +42,8 @@ def get_chart(id: Id, gateway: Context) -> Response:
     """Get a basemap's coordinates by column, and its normal region."""
     basemap = gateway.store.basemaps.get(id)
     rows, chart = sample_rows(len(basemap.table), MAX_DRAWN_ROWS), basemap.chart
-    x, y = basemap.coordinates[rows].T.round(6 - int(np.log10(chart.unit))).tolist()
+    decimals = min(6 - int(np.log10(chart.unit)), sys.float_info.max_10_exp)
+    x, y = basemap.coordinates[rows].T.round(decimals).tolist()
     fields = {"x": x, "y": y, "clusters": basemap.clusters[rows].tolist()}
     sampled = rows.tolist() if len(rows) < len(basemap.table) else None
     region = {"centre": chart.centroid.tolist(), "edge": chart.edge, "unit": chart.unit}
