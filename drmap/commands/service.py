@@ -3,7 +3,7 @@
 import os
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,12 +12,13 @@ from platformdirs import user_data_path
 
 if TYPE_CHECKING:
     from drmap_store import Store
+    from drmap_store.backup import Outcome
 
 
 def _export_redis_url(context: click.Context, option: click.Parameter, url: str | None) -> None:
     # Every part, and each of a worker's children, reads its settings from the environment.
     if url is not None:
-        if not url.startswith(("redis://", "rediss://", "unix://")):
+        if not url.lower().startswith(("redis://", "rediss://", "unix://")):
             raise click.BadParameter("expected redis://, rediss:// or unix://")
         os.environ["DRMAP_REDIS_URL"] = url
 
@@ -99,10 +100,27 @@ def worker(workers: int, check: bool) -> None:
 @_redis_url
 def key(data_dir: Path) -> None:
     """Print the API key."""
-    if not (given := os.environ.get("DRMAP_API_KEY")):
-        with _store(data_dir) as store:
-            given = store.api_key()
-    click.echo(given)
+    given = os.environ.get("DRMAP_API_KEY")
+    with _store(data_dir) as store:
+        source = store.key_source
+        if not source.is_known():
+            click.echo(
+                "Warning: no gateway has started on this data yet. For a running service, give its "
+                "--data-dir or --redis-url",
+                err=True,
+            )
+            click.echo(given or store.api_key())
+        elif source.is_generated():
+            if given:
+                click.echo("Warning: the service was last started without DRMAP_API_KEY", err=True)
+            click.echo(store.api_key())
+        elif given and source.is_given(given):
+            click.echo(given)
+        else:
+            raise click.ClickException(
+                "the service's key is the DRMAP_API_KEY that it was last started with, which is "
+                f"not stored; here that variable {'differs' if given else 'is not set'}"
+            )
 
 
 @click.command()
@@ -111,14 +129,15 @@ def key(data_dir: Path) -> None:
 @_redis_url
 def backup(file: Path, data_dir: Path) -> None:
     """Save every basemap and its history to FILE, even while the service runs."""
-    from drcore.saving import replacing
+    from drcore.saving import replacing, writing_to
     from drmap_store.backup import back_up
 
-    if not os.environ.get("DRMAP_REDIS_URL") and not (data_dir / "appendonlydir").is_dir():
-        raise click.ClickException(f"{data_dir} holds no drmap data")
-    with _store(data_dir) as store, replacing(file) as draft:
-        count = back_up(store, draft)
-    click.echo(f"saved {count} basemap(s) to {file}")
+    if not os.environ.get("DRMAP_REDIS_URL"):
+        _require_data(data_dir)
+    with _store(data_dir) as store, writing_to(str(file)), replacing(file, private=True) as draft:
+        outcome = back_up(store, draft)
+    click.echo(f"saved {outcome.count} basemap(s) to {file}")
+    _fail_for_faults(outcome)
 
 
 @click.command()
@@ -130,29 +149,86 @@ def restore(file: Path, data_dir: Path) -> None:
     from drmap_store.backup import restore
 
     with _store(data_dir) as store, file.open("rb") as opened:
-        click.echo(f"restored {restore(store, opened)} basemap(s)")
+        outcome = restore(store, opened)
+    click.echo(f"restored {outcome.count} basemap(s)")
+    for basemap_id, (old, new) in outcome.renumbered.items():
+        click.echo(f"toorPIA map {old} is now map {new}, as {old} is taken (basemap {basemap_id})")
+    _fail_for_faults(outcome)
+
+
+@click.command()
+@_data_dir
+def recover(data_dir: Path) -> None:
+    """Recover what can be from a damaged data folder, keeping a copy."""
+    from drmap_store.backup import verify
+
+    _require_data(data_dir)
+    with _embedded_store(data_dir, salvage=True) as store:
+        outcome = verify(store)
+    click.echo(f"{data_dir} can be served, and holds {outcome.count} whole basemap(s)")
+    _name_faults(outcome)
+    if outcome.faults:
+        click.echo("delete these, and then restore them from a backup or fit them again", err=True)
+
+
+def _name_faults(outcome: "Outcome") -> None:
+    for basemap_id, fault in outcome.faults.items():
+        click.echo(f"basemap {basemap_id} {fault}", err=True)
+
+
+def _fail_for_faults(outcome: "Outcome") -> None:
+    _name_faults(outcome)
+    if outcome.faults:
+        raise click.ClickException(f"{len(outcome.faults)} basemap(s) failed; see above")
+
+
+def _require_data(data_dir: Path) -> None:
+    from drmap.launcher import aof
+
+    if not (data_dir / aof.FOLDER).is_dir():
+        raise click.ClickException(f"{data_dir} holds no drmap data")
+
+
+def _store(data_dir: Path) -> AbstractContextManager["Store"]:
+    """The given Redis, or that of the data folder, which is started if it is not running."""
+    from drmap.launcher.embedded_redis import running_url
+    from drmap_store.outages import REDIS_FOLDER_VARIABLE
+
+    if url := os.environ.get("DRMAP_REDIS_URL"):
+        return _store_at(url)
+    os.environ[REDIS_FOLDER_VARIABLE] = str(data_dir)
+    url = running_url(data_dir)
+    return _store_at(url) if url else _embedded_store(data_dir)
 
 
 @contextmanager
-def _store(data_dir: Path) -> Iterator["Store"]:
-    """The given Redis, or that of the data folder, which is started if it is not running."""
-    from contextlib import ExitStack
+def _embedded_store(data_dir: Path, salvage: bool = False) -> Iterator["Store"]:
+    from drmap.launcher.embedded_redis import embedded_redis
+    from drmap_schemas.problems import UnavailableError
 
+    with embedded_redis(data_dir, salvage=salvage) as (redis, url):
+        try:
+            with _store_at(url) as store:
+                yield store
+        except UnavailableError as error:
+            redis.stop()
+            if redis.stopped_cleanly():
+                raise
+            raise UnavailableError(redis.obituary()) from error
+
+
+@contextmanager
+def _store_at(url: str) -> Iterator["Store"]:
     from redis import RedisError
 
-    from drmap.launcher.embedded_redis import embedded_redis, running_url
-    from drmap_schemas.problems import UnavailableError
     from drmap_store import Store, StoreSettings
+    from drmap_store.outages import unavailable
 
-    with ExitStack() as stack:
-        url, patience = os.environ.get("DRMAP_REDIS_URL") or running_url(data_dir), 3
-        if not url:
-            url, patience = stack.enter_context(embedded_redis(data_dir))[1], 600
-        (store := Store(StoreSettings(redis_url=url))).open(patience)
-        try:
-            yield store
-        except RedisError as error:
-            raise UnavailableError(f"Redis failed: {error}") from error
+    (store := Store(StoreSettings(redis_url=url))).open(patience_seconds=3)
+    try:
+        yield store
+    except RedisError as error:
+        raise unavailable(error) from error
 
 
-COMMANDS = serve, api, worker, key, backup, restore
+COMMANDS = serve, api, worker, key, backup, restore, recover

@@ -16,6 +16,7 @@ from drcore.errors import DrmapError
 from drmap.launcher.embedded_redis import embedded_redis
 from drmap.launcher.part import PYTHON, Part
 from drmap_schemas.addresses import is_loopback
+from drmap_store.outages import REDIS_FOLDER_VARIABLE
 
 _POLL_SECONDS = 0.2
 _MOST_DEATHS, _DYING_SECONDS = 10, 60
@@ -29,10 +30,14 @@ def run(host: str, port: int, data_dir: Path, workers: int) -> None:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As by nohup.
             signal.signal(number, lambda *_: stopping.set())
     with ExitStack() as stack:
-        env, parts = {**os.environ, "_DRMAP_OWN_SESSION": "1"}, []
+        env = {**os.environ, "_DRMAP_OWN_SESSION": "1"}
+        parts: list[Part] = []
         if not env.get("DRMAP_REDIS_URL"):
-            redis, env["DRMAP_REDIS_URL"] = stack.enter_context(embedded_redis(data_dir))
+            redis, env["DRMAP_REDIS_URL"] = stack.enter_context(embedded_redis(data_dir, stopping))
+            if stopping.is_set():
+                return
             parts.append(redis)
+            env[REDIS_FOLDER_VARIABLE] = str(data_dir.resolve())
             click.echo(f"drmap keeps its data in {data_dir}")
         for name, arguments, stop_signal in [
             # On SIGQUIT Celery puts running jobs back in the queue instead of finishing them.
@@ -42,6 +47,7 @@ def run(host: str, port: int, data_dir: Path, workers: int) -> None:
             command = [*PYTHON, "-m", "drmap", *arguments]
             parts.append(Part(name, command, env=env, stop_signal=stop_signal))
             stack.callback(parts[-1].stop)
+            parts[-1].start()
         click.echo("drmap is starting; the first start compiles its kernels, for about a minute")
         if not is_loopback(host):
             click.echo("calls need the API key, which `drmap key` prints")
@@ -56,13 +62,12 @@ def _supervise(parts: list[Part], url: httpx.URL, stopping: threading.Event) -> 
     with httpx.Client(base_url=url, trust_env=False) as http:
         while not stopping.wait(_POLL_SECONDS):
             for part in (part for part in parts if not part.running):
+                part.stop()
                 (own := deaths[part.name]).append(time.monotonic())
                 if not ready or (len(own) == _MOST_DEATHS and own[-1] - own[0] < _DYING_SECONDS):
-                    raise DrmapError(
-                        f"{part.name} stopped; see above, or redis.log in the data folder"
-                    )
-                click.echo(f"{part.name} stopped, and is being started again", err=True)
-                part.restart()
+                    raise DrmapError(part.obituary())
+                click.echo(f"{part.obituary()}; it is being started again", err=True)
+                part.start()
             if not ready and (ready := _is_ready(http)):
                 click.echo(f"drmap is ready at {url}")
 

@@ -21,7 +21,10 @@ def main(stop_signal: int, grace_seconds: float, command: list[str]) -> None:
     signal.signal(stop_signal, signal.SIG_DFL)  # A shell's background job inherits some as ignored.
     if stop_signal == signal.SIGINT:
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
-    child = subprocess.Popen(command, stdin=subprocess.DEVNULL, close_fds=False)
+    # SIGXFSZ stays ignored, so a file that may not grow gives an error that the command can log.
+    child = subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, close_fds=False, restore_signals=False
+    )
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     try:
         while child.poll() is None and not select.select([sys.stdin], [], [], 0.2)[0]:

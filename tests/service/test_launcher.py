@@ -1,6 +1,5 @@
 import signal
 import socket
-import subprocess
 
 import psutil
 import pytest
@@ -10,15 +9,14 @@ from drmap.launcher.embedded_redis import embedded_redis
 from drmap_store import Store, StoreSettings
 from tests.support.data import blobs
 from tests.support.jobs import attempts, start_long_fit, wait_until_running
-from tests.support.processes import BIN, Service, all_gone, environment, free_port, wait_for
-
-
-def refusal(*arguments, **variables):
-    command = ["drmap", *map(str, arguments)]
-    ended = subprocess.run(command, env=environment(**variables), capture_output=True, text=True)
-    assert ended.returncode == 1
-    assert "Traceback" not in ended.stderr
-    return ended.stderr
+from tests.support.processes import (
+    BIN,
+    Service,
+    all_gone,
+    free_port,
+    refusal,
+    wait_for,
+)
 
 
 def part_of(service, word):

@@ -39,6 +39,19 @@ def environment(**variables):
     return inherited | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"} | variables
 
 
+def run_drmap(*arguments, status=0, within=(), **variables):
+    """Run a command to its end. `within` is a command that runs it."""
+    command = list(map(str, [*within, "drmap", *arguments]))
+    ended = subprocess.run(command, env=environment(**variables), capture_output=True, text=True)
+    assert ended.returncode == status, ended.stderr
+    assert "Traceback" not in ended.stderr
+    return ended
+
+
+def refusal(*arguments, **options):
+    return run_drmap(*arguments, status=1, **options).stderr
+
+
 def all_gone(processes):
     def gone(process):
         with suppress(psutil.NoSuchProcess):
@@ -74,10 +87,11 @@ class Process:
 class Server(Process):
     """A `drmap` command that listens on a port."""
 
-    def __init__(self, *arguments, port=None, **variables):
+    def __init__(self, *arguments, port=None, probe="/ready", within=(), **variables):
+        self.probe = probe
         self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        super().__init__("drmap", *arguments, "--port", self.port, **variables)
+        super().__init__(*within, "drmap", *arguments, "--port", self.port, **variables)
 
     def answers(self, path):
         assert self.popen.poll() is None, "the server has stopped"
@@ -86,7 +100,7 @@ class Server(Process):
 
     def __enter__(self):
         try:
-            wait_for(lambda: self.answers("/ready"), 240)
+            wait_for(lambda: self.answers(self.probe), 240)
         except BaseException:
             self.stop()
             raise

@@ -36,7 +36,8 @@ class Access:
             scheme, _, offered = headers.get("authorization", "").partition(" ")
             if scheme.lower() != "bearer" or not self.accepts(offered.strip()):
                 raise UnauthorizedError(
-                    "expected the header `Authorization: Bearer KEY`; `drmap key` prints the key"
+                    "expected the header `Authorization: Bearer KEY`, with the service's "
+                    "DRMAP_API_KEY, or else the key that `drmap key` prints"
                 )
 
     def accepts(self, offered: str) -> bool:

@@ -62,6 +62,7 @@ def run(host: str, port: int) -> None:
     gateway: Gateway = app.state.gateway
     configure_logs(gateway.settings.log_level)
     gateway.store.open()
+    gateway.store.key_source.note(gateway.access.key)
     if gateway.access.key is None and not is_loopback(gateway.settings.published_host or host):
         gateway.access = Access(gateway.store.api_key())
     # A point waits this long for the GIL, several times over, while another thread is busy.

@@ -10,7 +10,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from drcore.errors import DrmapError, InputError, LimitError
-from drmap_schemas.problems import Problem, UnavailableError
+from drmap_schemas.problems import Problem
+from drmap_store.outages import unavailable
 
 MEDIA_TYPE = "application/problem+json"
 _HEADERS: dict[int, dict[str, str]] = {
@@ -62,6 +63,6 @@ def _as_drmap_error(error: Exception) -> DrmapError:
         case ClientDisconnect():
             return InputError("body: the caller hung up")
         case RedisError():
-            return UnavailableError(f"Redis cannot take this call: {error}")
+            return unavailable(error)
         case _:
             return DrmapError("the gateway failed; its log has the cause")

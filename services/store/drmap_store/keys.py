@@ -7,6 +7,7 @@ FORMAT_VERSION = 1
 
 FORMAT = "drmap:format_version"
 API_KEY = "drmap:api_key"
+API_KEY_SOURCE = "drmap:api_key_source"
 MAP_NUMBERS, MAP_IDS = "drmap:map_numbers", "drmap:map_ids"
 OPEN_JOBS = "drmap:open_jobs"
 DATASET_USES = "drmap:dataset_uses"

@@ -1,50 +1,37 @@
 """One connection pool, and the collections on it."""
 
 import secrets
-import time
-from typing import Any, cast
+from typing import cast
 
-from redis import Redis, RedisError
-from redis.asyncio import Redis as AsyncRedis
-from redis.asyncio.retry import Retry as AsyncRetry
-from redis.backoff import NoBackoff
-from redis.retry import Retry
+from redis import RedisError
+from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from drcore.errors import DrmapError
-from drmap_schemas.problems import UnavailableError
 from drmap_store import keys
 from drmap_store.basemaps import Basemaps
 from drmap_store.broker import Broker
+from drmap_store.connections import connect, connect_async
 from drmap_store.datasets import Datasets
 from drmap_store.history import History
 from drmap_store.jobs import Jobs
+from drmap_store.key_source import KeySource
 from drmap_store.leases import Leases
 from drmap_store.monitor import Monitor
 from drmap_store.numbered import Numbered
+from drmap_store.outages import is_passing, unavailable
 from drmap_store.recorder import Recorder
-from drmap_store.settings import PATIENCE_SECONDS, StoreSettings
+from drmap_store.settings import StoreSettings
 from drmap_store.workers import Workers
+
+_MOST_CONNECTIONS = 1000
+_POLL_SECONDS = 0.05
 
 
 class Store:
     def __init__(self, settings: StoreSettings) -> None:
-        # No silent retries: a write whose reply was lost may have happened.
-        options: dict[str, Any] = {
-            "socket_connect_timeout": PATIENCE_SECONDS,
-            "socket_read_size": 1 << 18,
-            "max_connections": 1000,
-        }
-        self.redis = Redis.from_url(
-            settings.redis_url,
-            retry=Retry(NoBackoff(), 0),
-            socket_timeout=PATIENCE_SECONDS,
-            **options,
-        )
-        self.async_redis = AsyncRedis.from_url(
-            settings.redis_url,
-            retry=AsyncRetry(NoBackoff(), 0),
-            socket_timeout=None,
-            **options,
+        self.redis = connect(settings.redis_url, max_connections=_MOST_CONNECTIONS)
+        self.async_redis = connect_async(
+            settings.redis_url, max_connections=_MOST_CONNECTIONS, socket_timeout=None
         )
         self.datasets = Datasets(self.redis)
         self.basemaps = Basemaps(self.redis, settings.cache_bytes)
@@ -56,21 +43,23 @@ class Store:
         self.leases = Leases(self.redis, self.broker, self.jobs, settings)
         self.numbered = Numbered(self.redis, settings)
         self.workers = Workers(self.redis)
+        self.key_source = KeySource(self.redis)
 
     def open(self, patience_seconds: float = 60) -> None:
         """Wait for Redis, and refuse data that another format version wrote."""
-        deadline = time.monotonic() + patience_seconds
-        while True:
-            try:
-                found = cast(bytes | None, self.redis.get(keys.FORMAT))
-                break
-            except RedisError as error:
-                if time.monotonic() > deadline:
-                    raise UnavailableError(f"Redis does not answer: {error}") from error
-                time.sleep(0.05)
-        if found is None:
-            self.redis.set(keys.FORMAT, keys.FORMAT_VERSION, nx=True)
-        elif found.decode() != str(keys.FORMAT_VERSION):
+        patiently = Retrying(
+            retry=retry_if_exception(is_passing),
+            stop=stop_after_delay(patience_seconds),
+            wait=wait_fixed(_POLL_SECONDS),
+            reraise=True,
+        )
+        try:
+            found = cast(bytes | None, patiently(self.redis.get, keys.FORMAT))
+            if found is None:
+                self.redis.set(keys.FORMAT, keys.FORMAT_VERSION, nx=True)
+        except RedisError as error:
+            raise unavailable(error) from error
+        if found is not None and found.decode() != str(keys.FORMAT_VERSION):
             raise DrmapError(
                 f"Redis holds drmap data of format version {found.decode()}, and this release "
                 f"reads version {keys.FORMAT_VERSION}; upgrade drmap"

@@ -77,19 +77,17 @@ def run(concurrency: int) -> None:
     upkeep = Upkeep(store, heartbeat.beat)
     upkeep.start()
     try:
-        celery.worker_main(
-            [
-                "--quiet",
-                "worker",
-                f"--concurrency={concurrency}",
-                f"--hostname={worker.name}",
-                f"--queues={','.join(queues)}",
-                "--loglevel=WARNING",
-                "--without-gossip",
-                "--without-heartbeat",
-                "--without-mingle",
-            ]
-        )
+        # Celery's command line would obey variables with such common names as APP and BROKER_URL.
+        celery.Worker(
+            concurrency=concurrency,
+            hostname=worker.name,
+            queues=queues,
+            loglevel=logging.WARNING,
+            quiet=True,
+            without_gossip=True,
+            without_heartbeat=True,
+            without_mingle=True,
+        ).start()
     finally:
         upkeep.stop()
         with suppress(RedisError):

@@ -4,12 +4,14 @@ import time
 from contextlib import suppress
 
 import structlog
-from redis import RedisError, exceptions
+from redis import RedisError
+from tenacity import retry, retry_if_exception_type, wait_fixed
 
 from drcore.errors import DrmapError
 from drcore.progress import Progress
-from drmap_schemas.problems import NotFoundError, UnavailableError
+from drmap_schemas.problems import NotFoundError
 from drmap_store import Store
+from drmap_store.outages import is_passing, unavailable
 from drmap_worker.runners import RUNNERS
 
 _REPORT_SECONDS = 0.25
@@ -41,11 +43,11 @@ def _outcome(store: Store, job_id: str, holder: str, kind: str) -> str:
         return "cancelled"
     except DrmapError as error:
         failure = error
-    except exceptions.OutOfMemoryError:
-        failure = UnavailableError("Redis is full; delete something or raise its maxmemory")
-    except (exceptions.ConnectionError, exceptions.TimeoutError):
-        _hand_back(store, job_id, holder)
-        return "interrupted"
+    except RedisError as error:
+        if is_passing(error):
+            _hand_back(store, job_id, holder)
+            return "interrupted"
+        failure = unavailable(error)
     except Exception as error:
         log.exception("job failed")
         failure = DrmapError(f"the job failed with {error!r:.500}")
@@ -55,13 +57,10 @@ def _outcome(store: Store, job_id: str, holder: str, kind: str) -> str:
     return failure.code
 
 
+@retry(retry=retry_if_exception_type(RedisError), wait=wait_fixed(_RETRY_SECONDS))
 def _hand_back(store: Store, job_id: str, holder: str) -> None:
-    """Redis went away, which is no fault of the job's."""
-    while True:
-        try:
-            return store.leases.release(job_id, holder, "is free")
-        except RedisError:
-            time.sleep(_RETRY_SECONDS)
+    """Redis went away or cannot write, which is no fault of the job's."""
+    store.leases.release(job_id, holder, "is free")
 
 
 def _reporter(store: Store, job_id: str, holder: str) -> Progress:
