@@ -1,14 +1,29 @@
-FROM python:3.11-slim
+FROM python:3.11-slim AS base
+# Where openTSNE is compiled from source, it links to the system's OpenMP library.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends libgomp1 \
+    && rm -r /var/lib/apt/lists/*
+
+
+FROM base AS build
+# openTSNE has no wheel for Linux on arm64, and compiles itself for the processor it is built on.
+# The compiler stays behind in this stage.
+RUN apt-get update && apt-get install --yes --no-install-recommends g++
 
 # The gateway needs no extras; the worker is built with EXTRAS=all.
 ARG EXTRAS=""
 
-RUN useradd --create-home --uid 1000 drmap
 COPY . /src
 RUN pip install --no-cache-dir --constraint /src/constraints.txt uv \
-    && uv pip install --system --no-cache --compile-bytecode --torch-backend cpu \
-        --constraint /src/constraints.txt "/src${EXTRAS:+[$EXTRAS]}" \
-    && rm -r /src
+    && uv venv --no-managed-python /opt/drmap \
+    && uv pip install --python /opt/drmap --no-cache --compile-bytecode --torch-backend cpu \
+        --constraint /src/constraints.txt "/src${EXTRAS:+[$EXTRAS]}"
+
+
+FROM base
+RUN useradd --create-home --uid 1000 drmap
+COPY --from=build /opt/drmap /opt/drmap
+ENV PATH=/opt/drmap/bin:$PATH
 
 USER drmap
 WORKDIR /home/drmap
