@@ -56,7 +56,7 @@ def keep_up(page: Any, client: Client, basemap_id: str) -> None:
 
 def main() -> None:
     with service() as url, Client(url) as client, sync_playwright() as playwright:
-        browser = launch(playwright)
+        browser = launch(playwright, "chromium")
         small, large = (client.fit_basemap(clustered_rows(n, 20)) for n in (1000, 100_000))
 
         def open_and_close(address: str) -> None:

@@ -4,12 +4,19 @@ from playwright.sync_api import expect
 
 import drcore
 from tests.support.data import blobs
+from tests.support.processes import wait_for
 
 NAME = "<img src=x onerror=document.title='run'>"
 ROWS, LABELS = blobs(240, 4)
 FRAME = pd.DataFrame(ROWS, columns=[NAME, "b", "c", "d"]).assign(
     kind=np.array([NAME, "y", "z"])[LABELS]
 )
+WITHOUT_WEBGL = """
+const { getContext } = HTMLCanvasElement.prototype;
+HTMLCanvasElement.prototype.getContext = function (kind, ...options) {
+  return kind === "2d" ? getContext.call(this, kind, ...options) : null;
+};
+"""
 
 
 def on_screen(page, xy):
@@ -34,13 +41,22 @@ def lasso(page, xy):
     page.mouse.up()
 
 
-def downloaded(page, button):
-    with page.expect_download() as download:
-        page.get_by_role("button", name=button).first.click()
-    return download.value.path()
+def downloaded(place, button, folder):
+    """The folder is watched, as Playwright misses a download that a script starts in Firefox."""
+    earlier = set(folder.iterdir())
+    place.get_by_role("button", name=button).click()
+
+    def finished():
+        new = set(folder.iterdir()) - earlier
+        partial = any(path.suffix in (".crdownload", ".part") for path in new)
+        return not partial and next((path for path in new if path.stat().st_size), None)
+
+    return wait_for(finished)
 
 
-def test_from_a_file_to_an_explained_anomaly_and_a_lasso(page, service, client, tmp_path):
+def test_from_a_file_to_an_explained_anomaly_and_a_lasso(
+    page, service, client, tmp_path, downloads
+):
     FRAME.to_csv(tmp_path / "plant.csv", sep=";", decimal=",", index=False)
     page.goto(service.url)
     page.set_input_files("input[type=file]", tmp_path / "plant.csv")
@@ -50,7 +66,8 @@ def test_from_a_file_to_an_explained_anomaly_and_a_lasso(page, service, client, 
     page.click("text=Fit the basemap")
     page.wait_for_selector("[data-state=drawn]")
     basemap = client.basemap(page.url.rpartition("/")[2])
-    assert (page.url, basemap.roles["c"]) == (service.url + basemap.url, "ignored")
+    assert page.url == service.url + basemap.url
+    assert basemap.roles["c"] == "ignored"
     xy = np.array(basemap.coordinates)
 
     row = np.linalg.norm(xy, axis=1).argmax()
@@ -78,19 +95,22 @@ def test_from_a_file_to_an_explained_anomaly_and_a_lasso(page, service, client, 
     page.click("text=Set against a second region")
     lasso(page, xy[LABELS == 1])
     expect(page.locator(".region h2")).to_have_text("80 in A, against 80 in B")
-    assert pd.read_csv(downloaded(page, "Download A"))["map row"].tolist() == list(range(0, 240, 3))
-    assert (page.locator("main img").count(), page.title()) == (0, "drmap")
+    region = pd.read_csv(downloaded(page, "Download A", downloads))
+    assert region["map row"].tolist() == list(range(0, 240, 3))
+    assert page.locator("main img").count() == 0
+    assert page.title() == "drmap"
     page.click("text=Fit again without A")
     expect(page.locator("h1")).to_have_text("plant, less 80 rows")
 
     page.click("nav >> text=Basemaps")
-    assert len(drcore.Basemap.load(downloaded(page, "Export")).table) == 160
+    listed = page.get_by_role("row").filter(has_text="plant, less 80 rows")
+    assert len(drcore.Basemap.load(downloaded(listed, "Export", downloads)).table) == 160
     page.on("dialog", lambda dialog: dialog.accept())
-    page.get_by_role("button", name="Delete").first.click()
-    expect(page.get_by_text("plant, less 80 rows")).to_have_count(0)
+    listed.get_by_role("button", name="Delete").click()
+    expect(listed).to_have_count(0)
 
 
-def test_score_and_compare(page, service, tmp_path):
+def test_score_and_compare(page, service, tmp_path, downloads):
     np.save(tmp_path / "data.npy", ROWS)
     np.save(tmp_path / "mine.npy", ROWS[::-1, :2])
     page.goto(f"{service.url}/#/score")
@@ -104,16 +124,27 @@ def test_score_and_compare(page, service, tmp_path):
     page.get_by_label("tsne").uncheck()
     page.click("text=Compare methods")
     expect(page.locator(".maps h2")).to_have_text(["bandmap", "pca", "mine"])
-    assert "Use bandmap" in downloaded(page, "Download the full report").read_text()
+    assert "Use bandmap" in downloaded(page, "Download the full report", downloads).read_text()
 
 
-def test_the_example_streams_behind_a_key(page, guarded):
+def test_the_example_streams_behind_a_key_that_survives_a_reload(page, guarded):
     page.refusals = [401]
     page.goto(guarded.url)
     page.get_by_label("API key").fill(guarded.key)
     page.click("text=Continue")
     page.click("text=Try the example")
     expect(page.locator(".alarms")).to_contain_text("vibration mm/s")
+    page.reload()
+    expect(page.locator(".alarms")).to_contain_text("vibration mm/s")
+    expect(page.get_by_label("API key")).to_be_hidden()
+
+
+def test_without_webgl_the_map_is_a_sample_and_says_so(page, service, client):
+    basemap = client.fit_basemap(blobs(4000, 4)[0], method="pca")
+    page.add_init_script(WITHOUT_WEBGL)
+    page.goto(service.url + basemap.url)
+    expect(page.locator(".title")).to_contain_text("2,000 drawn, as this browser has no WebGL")
+    expect(page.locator(".canvas .point")).to_have_count(2000)
 
 
 def test_an_ambiguous_file_is_settled_on_the_page(page, service, tmp_path):

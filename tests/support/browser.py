@@ -1,18 +1,28 @@
+"""The browsers that are installed on the machine, driven by Playwright."""
+
 import shutil
 
-# Without a graphics card, WebGL is drawn in software.
-_FLAGS = [
-    "--enable-unsafe-swiftshader",
-    "--disable-background-networking",
-    "--disable-component-update",
-]
+PROGRAMS = {
+    "chromium": ["chromium", "chromium-browser", "google-chrome"],
+    "firefox": ["firefox-esr", "firefox"],
+}
+_OPTIONS = {
+    "chromium": {
+        "args": [
+            # Without a graphics card, WebGL is drawn in software.
+            "--enable-unsafe-swiftshader",
+            "--disable-background-networking",
+            "--disable-component-update",
+        ]
+    },
+    # This channel speaks WebDriver BiDi, and so needs no patched build of Firefox.
+    "firefox": {"channel": "moz-firefox"},
+}
 
 
-def chromium_path():
-    return next(
-        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-    )
+def path_of(name):
+    return next(filter(None, map(shutil.which, PROGRAMS[name])), None)
 
 
-def launch(playwright):
-    return playwright.chromium.launch(executable_path=chromium_path(), args=_FLAGS)
+def launch(playwright, name, **options):
+    return playwright[name].launch(executable_path=path_of(name), **_OPTIONS[name], **options)

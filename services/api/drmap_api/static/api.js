@@ -1,15 +1,29 @@
 // The public API.
 
-import { fill, h } from "./dom.js";
+import { h } from "./dom.js";
 
 const RETRY_MILLISECONDS = 2000;
+// The service is restarting, or a proxy in front of it cannot reach it.
+const PASSING_STATUSES = [502, 503, 504];
+const KEY_ITEM = "drmap API key";
+let key = withStorage((storage) => storage.getItem(KEY_ITEM));
 let asking = null;
+
+// A browser that blocks cookies refuses storage too. The key then lasts until the next reload.
+function withStorage(use) {
+  try {
+    return use(sessionStorage);
+  } catch {
+    return null;
+  }
+}
 
 function askForKey() {
   const dialog = document.getElementById("key");
   asking ??= new Promise((resolve) => {
     dialog.onclose = () => {
-      sessionStorage.key = dialog.querySelector("input").value.trim();
+      key = dialog.querySelector("input").value.trim();
+      withStorage((storage) => storage.setItem(KEY_ITEM, key));
       dialog.querySelector("form").reset();
       asking = null;
       resolve();
@@ -19,19 +33,22 @@ function askForKey() {
   return asking;
 }
 
-async function send(path, { body, method = body ? "POST" : "GET", headers = {}, signal } = {}) {
+export async function send(path, { body, method = body ? "POST" : "GET", headers = {}, ...more } = {}) {
   const json = body && !(body instanceof FormData);
   const all = { ...headers, ...(json && { "Content-Type": "application/json" }) };
   for (;;) {
-    if (sessionStorage.key) all.Authorization = `Bearer ${sessionStorage.key}`;
-    const options = { method, headers: all, body: json ? JSON.stringify(body) : body, signal };
-    const response = await fetch(path, options).catch((error) => {
-      throw error.name === "AbortError" ? error : new Error("The service does not answer.");
+    if (key) all.Authorization = `Bearer ${key}`;
+    // Made apart from the fetch, so that a malformed request is not taken for a silent service.
+    const request = new Request(path, { method, headers: all, body: json ? JSON.stringify(body) : body, ...more });
+    const response = await fetch(request).catch((error) => {
+      if (error.name === "AbortError") throw error;
+      throw Object.assign(new Error("The service does not answer."), { passing: true });
     });
     if (response.ok) return response;
     if (response.status !== 401) {
       const problem = await response.json().catch(() => ({ detail: response.statusText }));
-      throw Object.assign(new Error(problem.detail), { status: response.status });
+      const { status } = response;
+      throw Object.assign(new Error(problem.detail), { status, passing: PASSING_STATUSES.includes(status) });
     }
     await askForKey();
   }
@@ -54,30 +71,23 @@ export async function download(path, name, body) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-// Runs a job to its end, with a progress bar in `place`.
-export async function job(path, body, place, title) {
-  const bar = h("progress", { ariaLabel: title });
-  const status = h("span", "Sending…");
-  const cancel = h("button", { disabled: true }, "Cancel");
-  fill(place, h(".row", status, bar, cancel));
-  let state = await call(path, { body, headers: { Prefer: "respond-async" } });
-  const jobPath = `jobs/${state.id}`;
-  Object.assign(cancel, { disabled: false, onclick: () => call(jobPath, { method: "DELETE" }) });
-  while (state.status === "queued" || state.status === "running") {
-    fill(status, state.status === "queued" ? "Waiting for a worker…" : `${title}…`);
-    if (state.progress) bar.value = state.progress;
-    state = await call(`${jobPath}?wait=0.3`);
-  }
-  fill(place);
-  if (state.status === "cancelled") throw new DOMException("Cancelled", "AbortError");
-  if (state.error) throw new Error(state.error.detail);
-  return state.result;
-}
-
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
+// Repeats a request for as long as the service is away.
+export async function patiently(request, onRetry) {
+  for (;;) {
+    try {
+      return await request();
+    } catch (error) {
+      if (!error.passing) throw error;
+    }
+    onRetry?.();
+    await pause(RETRY_MILLISECONDS);
+  }
+}
+
 // The live feed. It is read by hand because EventSource cannot send the key.
-export async function follow(id, recent, signal, onRecord, onState) {
+export async function follow(id, recent, signal, { onRecord, onGap, onState }) {
   let after = null;
   while (!signal.aborted) {
     try {
@@ -88,9 +98,10 @@ export async function follow(id, recent, signal, onRecord, onState) {
       for (let rest = "", part; !(part = await reader.read()).done; ) {
         const events = (rest + part.value).split("\n\n");
         rest = events.pop();
-        for (const line of events.flatMap((event) => event.split("\n"))) {
-          if (line.startsWith("id: ")) after = line.slice(4);
-          if (line.startsWith("data: ")) onRecord(JSON.parse(line.slice(6)));
+        for (const { id: cursor, event = "message", data } of events.map(fieldsOf)) {
+          after = cursor ?? after;
+          if (event === "gap") onGap();
+          if (event === "message" && data) onRecord(JSON.parse(data));
         }
       }
     } catch (error) {
@@ -99,4 +110,9 @@ export async function follow(id, recent, signal, onRecord, onState) {
     onState("reconnecting…");
     await pause(RETRY_MILLISECONDS);
   }
+}
+
+// The service writes each field of an event on one line.
+function fieldsOf(event) {
+  return Object.fromEntries(event.split("\n").map((line) => line.split(/: (.*)/s)));
 }

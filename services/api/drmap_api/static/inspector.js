@@ -26,7 +26,7 @@ export async function inspectorView(page, id, option, signal) {
     page,
     h(
       ".title.row.ends",
-      h(".row", h("h1", basemap.name || "Basemap"), h("span.hint", summary(basemap, chart))),
+      h(".row", h("h1", basemap.name || "Basemap"), h("span.hint", summary(basemap, map))),
       h("button", { onclick: pressing(status, save) }, "Export"),
     ),
     h(".card.stack", h(".row.ends", look.controls, lasso.tools), map.element, legend),
@@ -48,8 +48,10 @@ export async function inspectorView(page, id, option, signal) {
   }
 }
 
-function summary({ n_rows, columns, method, fidelity }, chart) {
-  const sample = chart.rows ? ` (${count(chart.rows.length)} drawn)` : "";
+function summary({ n_rows, columns, method, fidelity }, { chart, stride }) {
+  const drawn = Math.ceil(chart.x.length / stride);
+  const why = stride > 1 ? ", as this browser has no WebGL" : "";
+  const sample = drawn < n_rows ? ` (${count(drawn)} drawn${why})` : "";
   const kept = `ρ ${fixed(fidelity.shepard_full)} overall, ${fixed(fidelity.shepard_near)} nearby`;
   return `${count(n_rows)} rows${sample} × ${count(columns.length)} columns · ${method} · distances kept: ${kept}`;
 }

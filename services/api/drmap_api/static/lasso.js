@@ -1,7 +1,8 @@
 // Regions of the map: what sets them apart, their rows, and a basemap without them.
 
-import { call, download, job } from "./api.js";
+import { call, download } from "./api.js";
 import { attempt, count, fill, fixed, h, pressing, shown, table, withBar } from "./dom.js";
+import { job } from "./jobs.js";
 
 const SHOWN_COLUMNS = 8;
 

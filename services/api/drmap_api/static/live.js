@@ -1,8 +1,9 @@
 // Added points as they arrive: on the map, on a timeline, in a list, and with their reasons.
 
-import { call, download, follow, form, job, pause } from "./api.js";
+import { call, download, follow, form, pause } from "./api.js";
 import { ALARM, GROUPS, INK } from "./colours.js";
 import { attempt, count, fill, fixed, h, note, pressing, shown, table, withBar } from "./dom.js";
+import { job } from "./jobs.js";
 import { axis, plot } from "./plots.js";
 
 // The page keeps only this many; the history has the rest.
@@ -12,6 +13,7 @@ const KEPT_ANOMALIES = 50;
 const MAPPED_NORMAL_POINTS = 60;
 const REDRAW_MILLISECONDS = 250;
 const EXAMPLE_MILLISECONDS = 80;
+const GAP_WARNING = "Some points are missing here: they were trimmed from the history before this page read them.";
 
 export class Live {
   records = [];
@@ -20,6 +22,7 @@ export class Live {
   listed = new WeakSet();
   state = h("span.hint", "connecting…");
   totals = h("p", { className: "totals" });
+  gap = h(".stack");
   list = h(".alarms");
   status = h(".stack");
   reasons = h(".card.stack.reasons");
@@ -36,6 +39,7 @@ export class Live {
       ".card.stack",
       h(".row.ends", h("h2", "New points"), this.state),
       this.totals,
+      this.gap,
       this.list,
       h(
         ".row",
@@ -49,8 +53,11 @@ export class Live {
   }
 
   start() {
-    const onState = (text) => fill(this.state, text);
-    follow(this.basemap.id, KEPT_POINTS, this.signal, (record) => this.take(record), onState);
+    follow(this.basemap.id, KEPT_POINTS, this.signal, {
+      onRecord: (record) => this.take(record),
+      onGap: () => fill(this.gap, h("p.error", { role: "alert" }, GAP_WARNING)),
+      onState: (text) => fill(this.state, text),
+    });
     const timer = setInterval(() => this.stale && this.redraw(), REDRAW_MILLISECONDS);
     this.signal.addEventListener("abort", () => clearInterval(timer));
   }

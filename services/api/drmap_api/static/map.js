@@ -3,7 +3,7 @@
 
 import { ALARM, INK } from "./colours.js";
 import { h } from "./dom.js";
-import { dots, mapLayout, plot } from "./plots.js";
+import { bestScatter, dots, mapLayout, plot, stride } from "./plots.js";
 
 const CLICK_PIXELS = 12;
 const FULL_TURN = 2 * Math.PI;
@@ -17,20 +17,23 @@ export class MapView {
   outlines = [];
   rings = true;
   moved = false;
+  type = bestScatter();
 
   constructor(chart) {
     this.chart = chart;
+    this.stride = stride(chart.x.length, this.type);
     this.reach = [1.15 * chart.edge, 1.15 * chart.edge];
   }
 
   async draw(colouring, order) {
     const { x, y } = this.chart;
-    const { traces, members } = dots(x, y, colouring);
+    const { traces, members } = dots(x, y, colouring, this.type);
+    const joined = order?.filter((row) => row % this.stride === 0) ?? [];
     const line = {
-      type: "scattergl",
+      type: this.type,
       mode: "lines",
-      x: order?.map((row) => x[row]) ?? [],
-      y: order?.map((row) => y[row]) ?? [],
+      x: joined.map((row) => x[row]),
+      y: joined.map((row) => y[row]),
       line: { color: "rgba(90, 102, 115, 0.35)", width: 1 },
       hoverinfo: "skip",
     };

@@ -2,6 +2,22 @@
 
 import { INK } from "./colours.js";
 
+// Plotly's two kinds of scatter trace.
+export const SVG = "scatter";
+export const WEBGL = "scattergl";
+// SVG makes an element of each dot, and a plot with more than this is slow to draw and to move.
+const SVG_ROWS = 3000;
+
+export function bestScatter() {
+  const context = document.createElement("canvas").getContext("webgl");
+  // A browser allows only a few contexts at once, so this one is given back.
+  context?.getExtension("WEBGL_lose_context")?.loseContext();
+  return context ? WEBGL : SVG;
+}
+
+// Of this many rows, one in how many is drawn.
+export const stride = (rows, type) => (type === SVG ? Math.ceil(rows / SVG_ROWS) : 1);
+
 export function plot(element, traces, layout, config = {}) {
   const base = {
     margin: { l: 52, r: 10, t: 8, b: 40 },
@@ -22,10 +38,11 @@ export const mapLayout = (more) => ({
 });
 
 // One trace for each colour. `members` has the rows of each.
-export function dots(x, y, { colours, classes }, type = "scattergl") {
+export function dots(x, y, { colours, classes }, type) {
   const members = colours.map(() => []);
-  classes.forEach((own, row) => members[own].push(row));
-  const size = Math.min(Math.max(150 / Math.sqrt(x.length), 2), type === "scattergl" ? 8 : 5);
+  const step = stride(x.length, type);
+  for (let row = 0; row < x.length; row += step) members[classes[row]].push(row);
+  const size = Math.min(Math.max(150 / Math.sqrt(x.length / step), 2), type === WEBGL ? 8 : 5);
   const traces = members.map((rows, own) => ({
     type,
     mode: "markers",

@@ -1,12 +1,13 @@
 // Score one embedding, or compare methods.
 
-import { call, download, form, job } from "./api.js";
+import { call, download, form } from "./api.js";
 import { GROUPS, INK, VIRIDIS, byGroup } from "./colours.js";
 import { attempt, choice, fill, fixed, h, note, pressing, table } from "./dom.js";
-import { axis, dots, mapLayout, plot } from "./plots.js";
+import { job } from "./jobs.js";
+import { lifetimes } from "./lifetimes.js";
+import { SVG, axis, dots, mapLayout, plot } from "./plots.js";
 
 const QUICK_METHODS = ["bandmap", "pca", "tsne"];
-const DRAWN_ROWS = 3000;
 const METRICS = {
   shepard_full: ["Overall ρ", "How well the order of all distances is kept. 1 is perfect."],
   shepard_near: ["Near ρ", "The same among close pairs: the layout inside clusters."],
@@ -14,23 +15,24 @@ const METRICS = {
   recall_k15: ["Recall", "The share of 15 nearest neighbours that stay so."],
 };
 
-export async function scoreView(page) {
+export async function scoreView(page, signal) {
   const [data, embedding] = [0, 1].map(() => h("input", { type: "file" }));
   const labels = h("input", { size: 12, placeholder: "optional" });
   const preprocess = choice([["none", "as given"], ["table", "a table of mixed columns"], ["cosine", "by cosine"]]);
   const offered = (await call("methods")).filter(({ name, available }) => available && name !== "toorpia");
   const methods = offered.map(({ name }) => h("input", { type: "checkbox", name, checked: QUICK_METHODS.includes(name) }));
   const [status, results] = [h(".stack"), h(".stack")];
+  const nextRun = lifetimes(signal);
 
-  const run = (path, title, more, show) =>
+  const run = (path, title, more, show, { keep } = {}) =>
     pressing(status, async () => {
       if (!data.files.length) throw new Error("Choose the data first.");
       const fields = { data: data.files[0], labels: labels.value, preprocess: preprocess.value };
       const body = form({ ...fields, ...more() });
       for (const old of results.querySelectorAll(".js-plotly-plot")) Plotly.purge(old);
       fill(results);
-      const reply = await job(path, body, status, title);
-      if (results.isConnected) await attempt(status, () => show(results, reply));
+      const reply = await job(path, body, status, title, { signal: nextRun(), keep });
+      await show(results, reply);
     });
   const scoring = () => {
     if (!embedding.files.length) throw new Error("Choose an embedding to score.");
@@ -40,6 +42,9 @@ export async function scoreView(page) {
     embeddings: embedding.files[0],
     methods: JSON.stringify(methods.filter((box) => box.checked).map((box) => box.name)),
   });
+  const score = run("score", "Scoring", scoring, showScore);
+  // The full report is downloaded from the job.
+  const compare = run("compare", "Comparing", comparing, showComparison, { keep: true });
   fill(
     page,
     h("h1", "Can I trust this picture?"),
@@ -54,9 +59,9 @@ export async function scoreView(page) {
       ),
       h(
         ".row",
-        h("button.primary", { onclick: run("score", "Scoring", scoring, showScore) }, "Score my embedding"),
+        h("button.primary", { onclick: score }, "Score my embedding"),
         "or",
-        h("button.primary", { onclick: run("compare", "Comparing", comparing, showComparison) }, "Compare methods"),
+        h("button.primary", { onclick: compare }, "Compare methods"),
         methods.map((box) => h("label", box, box.name)),
       ),
       status,
@@ -125,9 +130,7 @@ function showComparison(place, reply) {
     composite,
     ...Object.keys(METRICS).map((metric) => fixed(metrics[metric], 3)),
   ]);
-  // A browser allows only a few WebGL plots at once, so these are SVG, of a sample.
-  const sampled = (values) => values.filter((_, row) => row % Math.ceil(groups.length / DRAWN_ROWS) === 0);
-  const colouring = byGroup(sampled(groups), group_names);
+  const colouring = byGroup(groups, group_names);
   const [maps, status] = [drawn.map(() => h(".plot")), h(".stack")];
   const save = () => download(url.slice(1), "comparison.html");
   fill(
@@ -151,8 +154,9 @@ function showComparison(place, reply) {
   );
   return Promise.all(
     drawn.map(({ coordinates }, n) => {
-      const [x, y] = [0, 1].map((side) => sampled(coordinates).map((xy) => xy[side] ?? 0));
-      return plot(maps[n], dots(x, y, colouring, "scatter").traces, mapLayout(), { staticPlot: true });
+      const [x, y] = [0, 1].map((side) => coordinates.map((xy) => xy[side] ?? 0));
+      // A browser allows only a few WebGL plots at once, so these are SVG.
+      return plot(maps[n], dots(x, y, colouring, SVG).traces, mapLayout(), { staticPlot: true });
     }),
   );
 }

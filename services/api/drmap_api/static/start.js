@@ -1,7 +1,10 @@
 // The first view: a new basemap from a file or the example, and the list of basemaps.
 
-import { call, download, form, job } from "./api.js";
+import { call, download, form } from "./api.js";
+import { holdDataset } from "./copies.js";
 import { attempt, choice, count, fill, h, note, pressing, table } from "./dom.js";
+import { job } from "./jobs.js";
+import { during, lifetimes } from "./lifetimes.js";
 
 const ROLES = ["number", "category", "time", "id", "ignored"];
 const SHOWN_COLUMNS = 300;
@@ -11,7 +14,9 @@ export function startView(page, signal) {
   const open = (basemap, option = "") => {
     if (!signal.aborted) location.hash = `#/basemap/${basemap.id}${option}`;
   };
+  const nextSetup = lifetimes(signal);
   const tryExample = async () => {
+    nextSetup();
     const body = { data: (await call("example")).data, labels: "mode", name: "Example pump" };
     open(await job("basemap", body, setup, "Fitting"), "/example");
   };
@@ -20,7 +25,7 @@ export function startView(page, signal) {
     h("h1", "Map what is normal, and watch for what is not"),
     h(
       ".columns",
-      dropZone((file) => upload(file, setup, open)),
+      dropZone((file) => upload(file, setup, open, nextSetup())),
       h(
         ".card.stack.centred",
         h("h2", "No file at hand?"),
@@ -56,8 +61,9 @@ function dropZone(onFile) {
   return zone;
 }
 
-function upload(file, place, open) {
+function upload(file, place, open, signal) {
   const outcome = h(".stack");
+  const nextReading = lifetimes(signal);
   const options = {
     decimal: choice([["", "work it out"], [".", "point"], [",", "comma"]]),
     header: h("input", { type: "number", min: 0, placeholder: "work it out" }),
@@ -65,39 +71,62 @@ function upload(file, place, open) {
     sheet: h("input", { size: 10 }),
     encoding: h("input", { size: 10 }),
   };
-  const read = async () => {
-    fill(outcome, h("p.empty", "Reading…"));
+  const read = () => {
+    const reading = nextReading();
+    // Each reading has a place of its own, so that a slow one cannot overwrite a later one.
+    const own = h(".stack");
+    fill(outcome, own);
     const values = Object.entries(options).map(([name, input]) => [name, input.value]);
     const body = form({ file, ...Object.fromEntries(values) });
-    const [dataset, methods] = await Promise.all([call("datasets", { body }), call("methods")]);
-    fill(outcome, checkRoles(file, dataset, methods, open));
+    return attempt(own, async () => {
+      const { dataset, idForFit } = await store(body, own, reading);
+      fill(own, checkRoles(file, dataset, await call("methods"), idForFit, open));
+    });
   };
   const fields = Object.entries(options).map(([name, input]) => h("label.above", name, input));
   const again = h("button", { onclick: pressing(outcome, read) }, "Read again");
   const more = h("details", h("summary", "How the file is read"), h(".row.bottom", fields, again));
   fill(place, h(".card.stack", h("h2", file.name), outcome, more));
-  attempt(outcome, read);
+  read();
 }
 
-function checkRoles(file, dataset, methods, open) {
+// Stores the file as a dataset, which goes when `reading` ends unless a fit has taken it over.
+// It then goes when that fit ends, even by being cancelled, and a further fit sends the file again.
+async function store(body, place, reading) {
+  const send = async (progress, lifetime) => {
+    const stored = await job("datasets", body, progress, "Reading");
+    holdDataset(stored.id, lifetime);
+    return stored;
+  };
+  const taken = new AbortController();
+  const dataset = await send(place, AbortSignal.any([reading, taken.signal]));
+  const idForFit = async (progress, fitting) => {
+    if (taken.signal.aborted) return (await send(progress, fitting)).id;
+    holdDataset(dataset.id, fitting);
+    taken.abort();
+    return dataset.id;
+  };
+  return { dataset, idForFit };
+}
+
+function checkRoles(file, dataset, methods, idForFit, open) {
   const columns = dataset.columns.slice(0, SHOWN_COLUMNS);
   const roles = columns.map((name) => choice(ROLES, { value: dataset.roles[name], ariaLabel: name }));
   const name = h("input", { value: file.name.replace(/\.\w+(\.gz)?$/, ""), maxLength: 200 });
   const labels = choice([["", "find them"], ...columns]);
   const method = choice(methods.filter((m) => m.available).map((m) => m.name));
   const status = h(".stack");
-  const fit = async () => {
+  const fit = async (fitting) => {
     const chosen = columns.map((column, n) => [column, roles[n].value]);
     const changed = chosen.filter(([column, role]) => role !== dataset.roles[column]);
     const body = {
-      data: dataset.id,
+      data: await idForFit(status, fitting),
       name: name.value,
       method: method.value || undefined,
       labels: labels.value || undefined,
       roles: Object.fromEntries(changed),
     };
     open(await job("basemap", body, status, "Fitting"));
-    await call(`datasets/${dataset.id}`, { method: "DELETE" });
   };
   const hidden = dataset.n_columns - columns.length;
   return [
@@ -114,7 +143,7 @@ function checkRoles(file, dataset, methods, open) {
       h("label.above", "Name", name),
       h("label.above", "Clusters", labels),
       h("label.above", "Method", method),
-      h("button.primary", { onclick: pressing(status, fit) }, "Fit the basemap"),
+      h("button.primary", { onclick: pressing(status, () => during(fit)) }, "Fit the basemap"),
     ),
     status,
   ];
