@@ -3,7 +3,6 @@
 DrmapError
 ├── InputError                  the caller can fix it
 │   ├── LimitError              the input is past a stated limit
-│   ├── HeaderInDoubtError      a file's first row could be names or data
 │   ├── FormatError             a basemap file cannot be opened
 │   └── MethodUnavailableError  the method is not installed or not set up
 └── MethodError                 a method ran, and gave no map
@@ -27,10 +26,6 @@ class InputError(DrmapError, ValueError):
 
 class LimitError(InputError):
     code = "limit_exceeded"
-
-
-class HeaderInDoubtError(InputError):
-    pass
 
 
 class FormatError(InputError):

@@ -7,6 +7,7 @@ import hypothesis
 import pytest
 
 from drmap import Client
+from tests.support.jobs import end_open_jobs
 from tests.support.processes import Server, Service, environment
 from tests.support.toorpia_server import ToorpiaServer
 
@@ -82,3 +83,12 @@ def toorpia_configured(toorpia_server, monkeypatch):
     for name, value in toorpia_server.variables.items():
         monkeypatch.setenv(name, value)
     return toorpia_server
+
+
+@pytest.fixture(autouse=True)
+def no_job_outlives_its_test(request):
+    """Tests share one service, so what one leaves running must not reach into the next."""
+    service = request.getfixturevalue("service") if "service" in request.fixturenames else None
+    yield
+    if service:
+        end_open_jobs(service)

@@ -20,11 +20,13 @@ from drcore.tables.assembly import assemble, noted
 from drcore.tables.conversion import PlainNumbers, find_decimal, plain_numbers, read_column
 from drcore.tables.delimiters import CHARACTERS, find_delimiter, head_of, rows_of
 from drcore.tables.layout import Layout, Row, filled_width, find_layout, is_value
-from drcore.tables.limits import check_cells, check_file_cells, check_unpacked
+from drcore.tables.limits import check_budget, check_cells, check_file_cells, check_unpacked
 from drcore.tables.reading import Delimiter, Reading
 from drcore.tables.table import Origin, Table, default_names
 
 _FOOTER_ROWS = 10
+# The least that Arrow takes for a column, however short.
+_ARROW_COLUMN_BYTES = 1200
 _ONE_LINE_END = re.compile(rb"[^\r\n]\r?\n\Z")
 _SUMMARY = re.compile(
     r"((grand )?totals?|sum(me)?|gesamt|count|average|avg|mean|median|(min|max)(imum)?"
@@ -144,6 +146,7 @@ def _split(
     content: bytes, delimiter: str, skip: int, width: int, numbers: PlainNumbers | None = None
 ) -> pa.Table:
     """Every cell as text, but for `numbers`, and null where it is empty."""
+    check_budget(_ARROW_COLUMN_BYTES * width)
     names, typed = default_names(width), numbers.columns if numbers else ()
     return pyarrow.csv.read_csv(
         pa.py_buffer(content),

@@ -16,6 +16,7 @@ from drcore.arrays import Numbers
 from drcore.errors import DrmapError, InputError, explaining, naming
 from drcore.tables.limits import (
     MAX_CELLS,
+    check_budget,
     check_cells,
     check_file_cells,
     check_unpacked,
@@ -34,6 +35,8 @@ _JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*(?:[\[{\]"]|[-\d.]+\s*,)|\{\s*
 _JSON_LINES = re.compile(rb"\}[^\S\n]*\n\s*\{")
 _NUMERIC_NPY = re.compile(rb"(?s).{10,12}\{'descr': '.[fiub]")
 _TEXT_EFFORT = 16
+# A float and its place in a list.
+_PYTHON_VALUE_BYTES = 32
 
 
 def read_table(
@@ -127,6 +130,7 @@ def _gunzip(packed: bytes) -> bytes:
 
 def _read_json(content: bytes) -> object:
     content = content.removeprefix(_BOM).strip()
+    check_budget(_PYTHON_VALUE_BYTES * content.count(b","))
     if content.startswith(b"{") and _JSON_LINES.search(content):
         content = b"[%b]" % b",".join(line for line in content.splitlines() if line.strip())
     return parse_json(content)

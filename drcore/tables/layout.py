@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from drcore.errors import HeaderInDoubtError, InputError
+from drcore.errors import InputError
 from drcore.tables.spellings import is_missing, is_number, number_in
 from drcore.tables.table import listed
 from drcore.tables.times import is_time
@@ -176,7 +176,7 @@ class _Body:
         rest = [abs(n) for other in others for n in _numbers(self._valued_cells(other))]
         towering = whole and fractions and ordered[0] and min(numbers) > 20 * max(rest)
         if words or towering or (counting and whole and len(numbers) == len(row) and others):
-            raise HeaderInDoubtError(
+            raise InputError(
                 f"line {position + 1} ({listed(words or row)}) could be a header or data; "
                 f"say which with header={position + 1} or header=0"
             )

@@ -43,7 +43,7 @@ def size_budget(n_bytes: int) -> Iterator[None]:
 
 def check_cells(n_rows: int, n_columns: int) -> None:
     _check_shape(n_rows, n_columns)
-    _check_budget(_CELL_BYTES * n_rows * n_columns)
+    check_budget(_CELL_BYTES * n_rows * n_columns)
 
 
 def check_file_cells(n_rows: int, n_columns: int, file_bytes: int) -> None:
@@ -67,7 +67,7 @@ def check_unpacked(size: int, packed_bytes: int) -> None:
             f"the file unpacks to more than {limit:,} bytes, the limit for a file of "
             f"{packed_bytes:,}; if it is real data, send it as plain CSV or .npy"
         )
-    _check_budget(size)
+    check_budget(size)
 
 
 def check_characters(texts: Iterable[str], what: str) -> None:
@@ -79,7 +79,8 @@ def too_long(text: str) -> str:
     return f"{text!r:.40}... has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}"
 
 
-def _check_budget(n_bytes: int) -> None:
+def check_budget(n_bytes: int) -> None:
+    """Before a step that takes this much memory."""
     if n_bytes > _budget.get():
         raise OverBudget
 

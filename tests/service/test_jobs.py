@@ -72,3 +72,40 @@ def test_arrays_are_stored_in_chunks_and_deleted_whole(service, client, redis, n
     assert (datasets.load(stored).values == rows).all()
     client.delete_dataset(dataset.id)
     assert not redis.exists(*stored.blob.chunks)
+
+
+def test_a_preference_counts_in_any_of_its_headers(http):
+    body = {"data": ROWS.tolist(), "embedding": ROWS[:, :2].tolist()}
+    headers = [("Prefer", "handling=lenient"), ("Prefer", "wait=5, Respond-Async")]
+    assert http.post("/score", json=body, headers=headers).status_code == 202
+
+
+def started(http, path, **body):
+    return http.post(path, json=body, headers={"Prefer": "respond-async"}).json()["id"]
+
+
+def result_keys(service, job_id):
+    _, result = Store(StoreSettings(redis_url=service.redis_url)).jobs.get(job_id)
+    return result.chunks
+
+
+def test_a_forgotten_job_leaves_no_result(service, client, http, redis):
+    job_id = started(http, "/score", data=ROWS.tolist(), embedding=ROWS.tolist())
+    assert client.job(job_id, wait=60).status == "done"
+    chunks = result_keys(service, job_id)
+    client.cancel(job_id, forget=True)
+    assert http.get(f"/jobs/{job_id}").status_code == 404
+    assert not redis.exists(*chunks)
+
+
+def test_a_basemap_takes_the_jobs_that_were_made_for_it_along(service, client, http, redis):
+    fit_id = started(http, "/basemap", data=ROWS.tolist(), method="pca")
+    basemap_id = client.job(fit_id, wait=60).model_dump()["result"]["id"]
+    addplot_id = started(http, "/addplot", basemap_id=basemap_id, points=ROWS.tolist())
+    assert client.job(addplot_id, wait=60).status == "done"
+    chunks = [*result_keys(service, fit_id), *result_keys(service, addplot_id)]
+    client.delete_basemap(basemap_id)
+    assert http.get(f"/jobs/{fit_id}").status_code == 404
+    assert http.get(f"/jobs/{addplot_id}").status_code == 404
+    assert not redis.exists(*chunks)
+    assert not redis.keys(f"*{basemap_id}*")

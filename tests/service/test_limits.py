@@ -12,6 +12,7 @@ import pyarrow as pa
 import pytest
 from pyarrow.parquet import write_table
 
+from tests.support.costly_bodies import BODIES, fit_basemaps
 from tests.support.data import npy
 from tests.support.forms import workbook
 from tests.support.processes import Server
@@ -75,14 +76,50 @@ def test_a_bomb_is_refused_by_name(capped, name):
     reply = httpx.post(
         f"{capped.url}/datasets", files={"file": make()}, trust_env=False, timeout=60
     )
-    assert (reply.status_code, cause in reply.json()["detail"]) == (status, True), reply.text
+    assert reply.status_code == status, reply.text
+    assert cause in reply.json()["detail"]
+
+
+@pytest.fixture(scope="module")
+def basemap_ids(client):
+    return fit_basemaps(client)
+
+
+@pytest.mark.parametrize("name", BODIES)
+def test_a_small_but_costly_body_is_answered_within_the_cap(capped, basemap_ids, name):
+    path, make, status = BODIES[name]
+    reply = httpx.post(capped.url + path, **make(basemap_ids), trust_env=False, timeout=120)
+    assert reply.status_code == status, reply.text[:500]
+    assert "more memory" not in reply.text
+    assert len(reply.content) < 1e6 or reply.is_success
+
+
+def test_a_file_that_a_worker_must_read_gives_the_same_table(client, http):
+    text = b"when;flow;mode\n" + 250_000 * b"2026-01-01;1,500000000000000000000000000000000000;a\n"
+    packed, plain = (http.post("/datasets", files={"file": f}) for f in (gzip.compress(text), text))
+    assert packed.status_code == 201
+    for field in "n_rows", "columns", "roles", "notes":
+        assert packed.json()[field] == plain.json()[field]
+    slow = {"Prefer": "respond-async"}
+    assert (
+        http.post("/datasets", files={"file": gzip.compress(text)}, headers=slow).status_code == 202
+    )
+
+
+def test_a_long_level_is_refused_in_its_place_and_not_repeated(client, basemap_ids):
+    points = [{"a": 0, "mode": 100_000 * "x"}, {"a": 0, "mode": "run"}]
+    refused, judged = client.addplot(basemap_ids["mixed"], points)
+    assert "the limit is 1,000" in refused.error
+    assert len(refused.error) < 300
+    assert not judged.anomaly
 
 
 def test_a_method_that_needs_all_pairs_refuses_before_it_starts(http):
     reply = http.post(
         "/basemap", files={"data": npy(np.zeros((10_001, 2)))}, data={"method": "isomap"}
     )
-    assert (reply.status_code, "bandmap" in reply.json()["detail"]) == (413, True)
+    assert reply.status_code == 413
+    assert "bandmap" in reply.json()["detail"]
 
 
 def test_workers_give_way_to_the_gateway(service):

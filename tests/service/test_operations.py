@@ -26,12 +26,12 @@ def open_store(url, **settings):
 
 
 def test_a_repeated_fit_with_one_key_is_one_fit(http, client):
-    before, body = len(list(client.basemaps())), {"data": ROWS.tolist(), "method": "pca"}
+    body = {"data": ROWS.tolist(), "method": "pca", "name": "fitted nightly"}
     headers = {"Idempotency-Key": "nightly"}
     with ThreadPoolExecutor(4) as pool:
         replies = pool.map(lambda _: http.post("/basemap", json=body, headers=headers), range(4))
         (basemap_id,) = {reply.json()["id"] for reply in replies}
-    assert len(list(client.basemaps())) == before + 1
+    assert [info.id for info in client.basemaps() if info.name == body["name"]] == [basemap_id]
     assert http.post("/basemap", json=body | {"seed": 1}, headers=headers).status_code == 409
     headers = {"Idempotency-Key": "two points"}
     point = {"basemap_id": basemap_id, "points": ROWS[:2].tolist()}
@@ -132,7 +132,9 @@ def test_what_format_version_1_stored_still_opens(tmp_path):
             assert (result.score, result.x) == pytest.approx(
                 (record.result.score, record.result.x), rel=1e-3
             )
-            assert (result.nearest, result.empty) == (record.result.nearest, ["vibration mm/s"])
+            # Two of them are equally near but for rounding, which differs between processors.
+            assert set(result.nearest) == set(record.result.nearest)
+            assert result.empty == ["vibration mm/s"]
         request = AddplotRequest(
             basemap_id=info.id, points=as_table([POINT], "p"), stream="s", ids=["1"]
         )

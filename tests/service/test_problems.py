@@ -11,7 +11,7 @@ NAN = [[1, 2, 3], [4, float("nan"), 6], [7, 8, 9]]
 
 @pytest.fixture(scope="module")
 def basemap_id(client, redis):
-    wait_for(lambda: not redis.keys("drmap:queue*") and not redis.exists("drmap:open_jobs"))
+    wait_for(lambda: not redis.keys("drmap:queue*"))
     return client.fit_basemap(ROWS, method="pca").id
 
 

@@ -1,7 +1,10 @@
 import csv
 import io
+import secrets
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -130,3 +133,84 @@ def test_a_large_batch_is_recorded_whole_or_not_at_all(client, http, redis, base
     client.cancel(job_id)
     assert client.job(job_id, wait=60).status == "done"
     assert redis.xlen(f"drmap:history:{basemap_id}") == 6001
+
+
+def test_a_batch_gets_its_turn_while_single_points_keep_arriving(service, client, basemap_id):
+    batch, done = blobs(3000, seed=4)[0], threading.Event()
+
+    def send_singles():
+        with Client(service.url) as own:
+            while not done.is_set():
+                own.addplot(basemap_id, POINTS[:1], stream="s", ids=[secrets.token_hex()])
+
+    with ThreadPoolExecutor(3) as pool:
+        senders = [pool.submit(send_singles) for _ in range(3)]
+        try:
+            wait_for(lambda: next(client.history(basemap_id), None))
+            results = client.addplot(basemap_id, batch, stream="s", ids=range(len(batch)))
+        finally:
+            done.set()
+    assert [sender.exception() for sender in senders] == 3 * [None]
+    history = list(client.history(basemap_id))
+    sent = [batch[int(r.id)] if len(r.id) < 5 else POINTS[0] for r in history]
+    assert [r.result for r in history if len(r.id) < 5] == results
+    assert [r.result for r in history] == LOCAL.addplot(np.array(sent), stream=drcore.Stream())
+
+
+def test_an_id_stands_for_its_points_levels_and_time_too(client):
+    rows = [{"flow": flow, "state": "run"} for flow in ROWS[:150, 0]]
+    rows += [{"flow": flow, "state": "idle"} for flow in ROWS[150:, 0]]
+    basemap_id = client.fit_basemap(rows, method="pca").id
+    send = partial(client.addplot, basemap_id, ids=["a"], timestamps=["2026-01-01T12:00Z"])
+    first = send([{"flow": 1, "state": "jam"}])
+    assert send([{"flow": 1, "state": "jam"}], timestamps=["2026-01-01T13:00+01:00"]) == first
+    with pytest.raises(ServiceError, match="already names a different point"):
+        send([{"flow": 1, "state": "fire"}])
+    with pytest.raises(ServiceError, match="already names a different point"):
+        send([{"flow": 1, "state": "jam"}], timestamps=["2026-01-01T12:01Z"])
+
+
+@pytest.mark.parametrize("prefer", ["", "respond-async"])
+@pytest.mark.parametrize("change", [{"points": POINTS[2:4].tolist()}, {"ids": ["c", "d"]}])
+def test_an_idempotency_key_stands_for_one_call(client, http, basemap_id, prefer, change):
+    body = {"basemap_id": basemap_id, "points": POINTS[:2].tolist(), "ids": ["a", "b"]}
+    key = {"Idempotency-Key": secrets.token_hex()}
+    first = http.post("/addplot", json=body, headers=key)
+    assert http.post("/addplot", json=body, headers=key).json() == first.json()
+    other = http.post("/addplot", json=body | change, headers=key | {"Prefer": prefer})
+    assert other.status_code == 409
+    assert [record.id for record in client.history(basemap_id)] == ["a", "b"]
+
+
+def test_a_reader_whose_cursor_was_trimmed_is_told_of_the_gap(service, client, http, basemap_id):
+    store = Store(StoreSettings(redis_url=service.redis_url, history_limit=10))
+
+    def add(ids):
+        points = as_table(POINTS[ids], "points")
+        store.monitor.addplot(AddplotRequest(basemap_id=basemap_id, points=points, ids=ids))
+
+    add([0, 1, 2, 3, 4])
+    cursors = [record.cursor for record in client.history(basemap_id)]
+    add(list(range(5, 14)))
+    kept = [str(number) for number in range(4, 14)]
+    assert [record.id for record in client.history(basemap_id)] == kept
+    assert [record.id for record in client.history(basemap_id, after=cursors[3])] == kept
+    for path in "addplots", "addplots.csv":
+        reply = http.get(f"/basemap/{basemap_id}/{path}", params={"after": cursors[2]})
+        assert reply.status_code == 410
+        assert reply.json()["code"] == "history_gap"
+    with pytest.raises(ServiceError, match=cursors[3]):
+        next(client.events(basemap_id, after=cursors[2]))
+    gaps = []
+    resumed = client.events(basemap_id, after=cursors[2], on_gap=gaps.append)
+    assert [record.id for record in islice(resumed, 10)] == kept
+    assert [gap.code for gap in gaps] == ["history_gap"]
+
+
+def test_a_columns_name_cannot_spoil_the_stored_basemap(client, tmp_path):
+    names = {"columns": ["$array", "b"], "weights": {"$array": 2}}
+    stored = client.fit_basemap(ROWS[:, :2], method="pca", **names)
+    client.export_basemap(stored.id, tmp_path / "map")
+    loaded = drcore.Basemap.load(tmp_path / "map")
+    assert loaded.weights["$array"] == 2
+    assert client.addplot(stored.id, POINTS[:, :2]) == loaded.addplot(POINTS[:, :2])

@@ -1,12 +1,16 @@
 """The real toorpia client, against drmap. It prints an error and returns None."""
 
 import gzip
+from datetime import datetime
 
+import httpx
 import numpy as np
 import pandas as pd
 import pytest
 
 from tests.support.data import blobs, published_arrays
+from tests.support.jobs import start_long_fit
+from tests.support.processes import Server
 
 vendor = pytest.importorskip("toorpia.client", reason="needs the toorpia extra")
 
@@ -279,3 +283,42 @@ def test_the_published_addplot_test(toorpia, client):
     )
     exact = np.array(client.fit_basemap(arrays["data"]).coordinates)
     assert np.median(np.abs(exact - xy)) < 0.01 * np.ptp(xy)
+
+
+def test_options_count_the_index_that_pandas_saved(toorpia, client, tmp_path):
+    FRAME[list("abcd")].to_csv(file := str(tmp_path / "indexed.csv"))
+    toorpia.basemap_embedding(file, id_columns=1)
+    assert native(client, toorpia).roles == dict.fromkeys("abcd", "number")
+    toorpia.basemap_csvform(file, weight_option_str="1:0, 3 : 0,4:2")
+    basemap = native(client, toorpia)
+    assert list(basemap.roles.values()) == ["number", "ignored", "number", "number"]
+    assert basemap.weights["c"] == 2
+
+
+def test_a_job_says_when_it_started_ended_and_expires(toorpia):
+    job = toorpia.basemap_embedding(ROWS, async_mode=True)
+    job.wait(poll_interval=0.1)
+    state = toorpia.get_job(job.job_id)
+    names = "createdAt", "startedAt", "finishedAt", "expiresAt"
+    times = [datetime.fromisoformat(state[name]) for name in names]
+    assert times == sorted(times)
+
+
+def test_a_full_queue_says_when_to_try_again(service, client):
+    start_long_fit(service.url)
+    with Server("api", DRMAP_REDIS_URL=service.redis_url, DRMAP_MAX_OPEN_JOBS="1") as gateway:
+        reply = httpx.post(
+            f"{gateway.url}/toorpia/data/basemap_csvform",
+            files={"files": FRAME.to_csv()},
+            trust_env=False,
+        )
+    assert reply.status_code == 503
+    assert int(reply.headers["Retry-After"]) > 0
+
+
+def test_a_file_too_wide_for_the_gateway_is_read_by_a_worker(toorpia, client, tmp_path):
+    rows = np.random.default_rng(0).integers(0, 9, (12, 12_000))
+    before = list(client.datasets())
+    toorpia.basemap_csvform(saved(tmp_path / "wide.csv", pd.DataFrame(rows)))
+    assert [row.values for row in client.rows(native(client, toorpia).id)] == rows.tolist()
+    assert list(client.datasets()) == before

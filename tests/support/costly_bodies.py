@@ -134,7 +134,7 @@ BODIES = {
     "one record of 90,000 keys": (
         "/addplot",
         points("narrow", lambda: [{f"{n:x}": 1 for n in range(90_000)}]),
-        422,
+        200,
     ),
     "one row of 100,000 words": ("/addplot", points("narrow", lambda: [100_000 * ["a"]]), 422),
     "one row of 30,000 words": ("/addplot", points("narrow", lambda: [30_000 * ["a"]]), 422),
@@ -178,7 +178,7 @@ BODIES = {
     "many embeddings": (
         "/compare",
         scored(embeddings=lambda: {f"{n:x}": "id" for n in range(70_000)}),
-        422,
+        404,
     ),
     "an oversize recipe": (
         "/datasets/synthetic",

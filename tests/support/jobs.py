@@ -25,3 +25,15 @@ def wait_until_running(client, job_id):
 
 def attempts(redis, job_id):
     return int(redis.hget(f"drmap:job:{job_id}", "attempts") or 0)
+
+
+def end_open_jobs(service):
+    with service.connect() as redis:
+
+        def all_ended():
+            job_ids = redis.zrange("drmap:open_jobs", 0, -1)
+            for job_id in job_ids:
+                httpx.delete(f"{service.url}/jobs/{job_id.decode()}", trust_env=False)
+            return not job_ids
+
+        wait_for(all_ended)

@@ -4,7 +4,8 @@ from enum import Enum
 from functools import cache
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler, WithJsonSchema
+from pydantic_core import CoreSchema
 
 from drcore.tables.reading import Reading
 
@@ -54,7 +55,30 @@ class Reply(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
 
-class Request(BaseModel):
+def _fail_fast(schema: object) -> None:
+    if isinstance(schema, dict):
+        if schema.get("type") in ("list", "tuple", "dict"):
+            schema["fail_fast"] = True
+        _fail_fast(list(schema.values()))
+    elif isinstance(schema, list):
+        for part in schema:
+            _fail_fast(part)
+
+
+class FailingFast(BaseModel):
+    """Checks each collection only up to its first fault.
+
+    pydantic would describe every one, at a thousand times the size of a wrong element.
+    """
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        schema = handler(source)
+        _fail_fast(schema)
+        return schema
+
+
+class Request(FailingFast):
     """Fields have the names of drcore's arguments, so a task passes them on as they are."""
 
     model_config = ConfigDict(use_attribute_docstrings=True, extra="forbid", allow_inf_nan=False)

@@ -2,9 +2,11 @@
 
 import asyncio
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from http import HTTPStatus
 from typing import Any
 
+from anyio import from_thread
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import TypeAdapter
@@ -14,6 +16,7 @@ from redis import RedisError
 from drcore.errors import DrmapError, InputError
 from drcore.monitor.inspection import batch_profile
 from drcore.monitor.results import AddplotResult
+from drcore.tables.table import Table
 from drmap_api.bodies import decoded, receive
 from drmap_api.budget import Body
 from drmap_api.context import Context, Gateway
@@ -23,11 +26,13 @@ from drmap_api.routes.basemaps import fit_queue
 from drmap_api.toorpia.errors import error_body
 from drmap_api.toorpia.maps import info_of, share_url
 from drmap_api.toorpia.replies import centred, verdict
-from drmap_api.toorpia.uploads import Family, Upload, read_upload
+from drmap_api.toorpia.uploads import Family, Upload, read_upload, upload_of
 from drmap_schemas.addplot import AddplotReply, AddplotRequest
+from drmap_schemas.datasets import DatasetRequest
 from drmap_schemas.jobs import Job
 from drmap_schemas.problems import ConflictError, NotFoundError, Problem
 from drmap_store.blobs import Blob
+from drmap_store.jobs import Call
 
 _FITS: dict[str, Family] = {
     "fit_transform": "dataframe",
@@ -37,6 +42,7 @@ _FITS: dict[str, Family] = {
 }
 _ADDPLOTS = ("addplot", "addplot_csvform", "addplot_embedding")
 _WAIT_SECONDS, _OUTAGE_SECONDS = 10, 120
+_GZIP_MAGIC = b"\x1f\x8b"
 _REPLY = TypeAdapter(AddplotReply)
 
 Outcome = tuple[int, dict[str, Any]]
@@ -56,7 +62,7 @@ async def analyse(name: str, http: Request, gateway: Context) -> Response:
     ticket: dict[str, Any] = {"type": name, "createdAt": datetime.now(UTC)}
     basemap_id = None
     try:
-        upload = await _upload_of(body)
+        upload = await _upload_of(gateway, body)
         if name in _FITS:
             ticket["job"] = await run_in_threadpool(_submit_fit, http, gateway, upload, _FITS[name])
         else:
@@ -102,13 +108,30 @@ async def get_job(job_id: str, http: Request, gateway: Context) -> Response:
     return json_response(about | ending | {"httpStatus": status})
 
 
-async def _upload_of(body: Body) -> Upload:
+async def _upload_of(gateway: Gateway, body: Body) -> Upload:
     if upload := await decoded(body, read_upload):
         return upload
-    # After this status the client sends the file again, unpacked.
-    raise HTTPException(
-        HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "the file unpacks to many times its size; send plain CSV"
-    )
+    if isinstance(body, dict) and any(part[:2] == _GZIP_MAGIC for part in body.values()):
+        # After this status the client sends the file again, unpacked.
+        raise HTTPException(
+            HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "the file is too costly to unpack; send plain CSV"
+        )
+    return await run_in_threadpool(upload_of, body, partial(_read_on_worker, gateway))
+
+
+def _read_on_worker(gateway: Gateway, content: object, field: str, header: int | None) -> Table:
+    """By way of a dataset, which is removed at once."""
+    store, file = gateway.store, content if isinstance(content, bytes) else to_json(content)
+    job_id = store.jobs.submit("dataset", DatasetRequest(file=file, header=header), Call())
+    job, result = from_thread.run(_ended, gateway, job_id)
+    if result is None:
+        raise InputError(f"{field}: {_problem_of(job).detail.removeprefix('file: ')}")
+    dataset_id = from_json(store.jobs.read(result))["id"]
+    try:
+        return store.datasets.load(store.datasets.locate(dataset_id))
+    finally:
+        store.datasets.delete(dataset_id)
+        store.jobs.forget(job_id)
 
 
 def _submit_fit(http: Request, gateway: Gateway, upload: Upload, family: Family) -> str:
@@ -172,7 +195,11 @@ async def _addplot(http: Request, gateway: Gateway, upload: Upload) -> tuple[str
 
 
 def _ended_badly(job: Job) -> Outcome:
-    return _failure(job.error or Problem.of(ConflictError(f"job {job.id} was cancelled")))
+    return _failure(_problem_of(job))
+
+
+def _problem_of(job: Job) -> Problem:
+    return job.error or Problem.of(ConflictError(f"job {job.id} was cancelled"))
 
 
 def _failure(problem: Problem) -> Outcome:

@@ -1,13 +1,13 @@
 """From the client's bodies to tables and options. Needs no Redis, so any process can do it."""
 
-import re
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, Json
 
-from drcore.errors import HeaderInDoubtError, InputError, explaining, naming
+from drcore.errors import InputError, explaining, naming
 from drcore.tables.assembly import INDEX_NAMES, own_names, stacked
 from drcore.tables.files import parse_json, read_table
 from drcore.tables.limits import OverBudget
@@ -16,19 +16,20 @@ from drcore.tables.names import locate
 from drcore.tables.roles import Role
 from drcore.tables.table import Table
 from drmap_api.budget import Body, Budget
+from drmap_schemas.base import FailingFast
 from drmap_schemas.basemaps import BasemapRequest
 
 Family = Literal["dataframe", "csvform", "embedding"]
+TableReader = Callable[[object, str, int | None], Table]
+"""From rows or a file, its name in errors, and the line of its header."""
 
 _ROLES: dict[str, Role] = {"date": "time", "none": "ignored", "enum": "category"}
 
 
 def _by_position(text: object) -> object:
     """`1:0,2:1`, with columns counted from 1."""
-    pairs = (
-        pair.partition(":")
-        for pair in re.findall(r"[^,\s]+", re.sub(r"\s*:\s*", ":", str(text or "")))
-    )
+    tight = ":".join(part.strip() for part in str(text or "").split(":"))
+    pairs = (pair.partition(":") for pair in tight.replace(",", " ").split())
     return {position: value for position, _, value in pairs}
 
 
@@ -45,7 +46,7 @@ class Window(BaseModel):
     printScore: bool = True
 
 
-class Options(BaseModel):
+class Options(FailingFast, BaseModel):
     """The options that have a meaning here. The identna ones, in all their spellings, have none."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
@@ -127,20 +128,17 @@ class Upload:
 
 
 def read_upload(body: Body, budget: Budget) -> Upload | None:
-    """None if its files unpack to more than the budget.
-
-    The options need the table, so no worker can take over, and the time is not limited.
-    """
-    with suppress(OverBudget), replace(budget, timed=False).enforced():
-        return _read_upload(body)
+    """None if that would cost more than the budget."""
+    with suppress(OverBudget), budget.enforced():
+        return upload_of(body, _read_here)
     return None
 
 
-def _read_upload(body: Body) -> Upload:
+def upload_of(body: Body, read: TableReader) -> Upload:
     if isinstance(body, bytes):
         match fields := parse_json(body):
             case {"columns": list(names), "data": list(rows), **rest}:
-                table = as_table(rows, "data", own_names(list(map(str, names))))
+                table = as_table(read(rows, "data", None), "data", own_names(list(map(str, names))))
                 fields = rest | {"detabn_options": _window_of(rest)}
             case _:
                 raise InputError("body: expected a data frame's `columns` and `data`")
@@ -148,7 +146,9 @@ def _read_upload(body: Body) -> Upload:
         fields = {name: value for name, value in body.items() if isinstance(value, str) and value}
         files = [content for content in body.values() if isinstance(content, bytes)]
         with naming("files"):
-            table = stacked([_read(content, f"file {n}") for n, content in enumerate(files, 1)])
+            table = stacked(
+                [_read_file(file, f"file {n}", read) for n, file in enumerate(files, 1)]
+            )
     with explaining():
         return Upload(table, Options.model_validate(fields))
 
@@ -159,12 +159,21 @@ def _window_of(fields: dict[Any, Any]) -> dict[str, Any]:
     return {name: value for name, value in pairs if value is not None}
 
 
-def _read(content: bytes, field: str) -> Table:
+def _read_here(content: object, field: str, header: int | None) -> Table:
+    if isinstance(content, bytes):
+        return read_table(content, field, header=header)
+    return as_table(content, field)
+
+
+def _read_file(content: bytes, field: str, read: TableReader) -> Table:
     try:
-        table = read_table(content, field)
-    except HeaderInDoubtError as doubt:  # The client has no way to say, but writes pandas' 0,1,2.
-        table = read_table(content, field, header=1)
-        if table.names:
-            raise doubt from None
+        table = read(content, field, None)
+    except InputError:
+        # The client cannot say where the header is, and writes pandas' 0,1,2, which could be data.
+        with suppress(InputError):
+            if not (table := read(content, field, 1)).names:
+                table.check_unbroken(field)
+                return table
+        raise
     table.check_unbroken(field)
     return table
