@@ -15,7 +15,7 @@ from pyarrow.parquet import write_table
 from tests.support.costly_bodies import BODIES, fit_basemaps
 from tests.support.data import npy
 from tests.support.forms import workbook
-from tests.support.processes import Server
+from tests.support.processes import Server, wait_for
 
 
 def gzip_bomb():
@@ -86,12 +86,21 @@ def basemap_ids(client):
 
 
 @pytest.mark.parametrize("name", BODIES)
-def test_a_small_but_costly_body_is_answered_within_the_cap(capped, basemap_ids, name):
-    path, make, status = BODIES[name]
-    reply = httpx.post(capped.url + path, **make(basemap_ids), trust_env=False, timeout=120)
-    assert reply.status_code == status, reply.text[:500]
-    assert "more memory" not in reply.text
-    assert len(reply.content) < 1e6 or reply.is_success
+def test_a_small_but_costly_body_is_answered_or_handed_to_a_worker(
+    capped, client, basemap_ids, name
+):
+    path, make, expected = BODIES[name]
+    with httpx.Client(headers={"Prefer": "respond-async"}, trust_env=False, timeout=120) as http:
+        reply = http.post(capped.url + path, **make(basemap_ids))
+    if expected < 400:
+        assert reply.status_code in (expected, 202), reply.text[:500]
+        return
+    problem = reply.json()
+    if reply.status_code == 202:
+        problem = wait_for(lambda: client.job(reply.json()["id"]).error, 300).model_dump()
+    assert problem.get("status", reply.status_code) == expected, problem
+    assert "more memory" not in str(problem)
+    assert len(str(problem)) < 2000
 
 
 def test_a_file_that_a_worker_must_read_gives_the_same_table(client, http):

@@ -132,7 +132,6 @@ def test_what_format_version_1_stored_still_opens(tmp_path):
             assert (result.score, result.x) == pytest.approx(
                 (record.result.score, record.result.x), rel=1e-3
             )
-            # Two of them are equally near but for rounding, which differs between processors.
             assert set(result.nearest) == set(record.result.nearest)
             assert result.empty == ["vibration mm/s"]
         request = AddplotRequest(

@@ -294,7 +294,7 @@ BODIES = {
     "a record, then blank lines": (
         "/datasets",
         upload(lambda: b'{"a":{}' + 900_000 * b"\n" + b"}"),
-        422,
+        201,
     ),
     "an array of text": ("/datasets", upload(lambda: npy(np.full((2, 100_000), "a"))), 201),
     "an array of 100,000 columns": (
