@@ -132,7 +132,7 @@ def test_what_format_version_1_stored_still_opens(tmp_path):
             assert (result.score, result.x) == pytest.approx(
                 (record.result.score, record.result.x), rel=1e-3
             )
-            assert set(result.nearest) == set(record.result.nearest)
+            assert result.nearest == record.result.nearest
             assert result.empty == ["vibration mm/s"]
         request = AddplotRequest(
             basemap_id=info.id, points=as_table([POINT], "p"), stream="s", ids=["1"]
