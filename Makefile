@@ -11,7 +11,9 @@ serve: .venv/installed-$(EXTRAS)
 
 DEV := .venv/installed-dev$(if $(EXTRAS),$(comma)$(EXTRAS))
 
+# The kernels are compiled once here, and not by every process that the tests start at one time.
 test: $(DEV)
+	$(BIN)/python -c 'from drcore.warmup import warm_up; warm_up()'
 	$(BIN)/pytest $(ARGS)
 
 lint: $(DEV)

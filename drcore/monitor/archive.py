@@ -68,7 +68,7 @@ def read_archive(kind: type[Stored], file: IO[bytes]) -> Stored:
     except FormatError:
         raise
     except Exception as error:  # zipfile and NumPy meet damage with errors of many types.
-        raise FormatError(f"this is not a whole drmap basemap file: {error}") from error
+        raise FormatError(f"this is not a whole drmap basemap file: {error!s:.300}") from error
     return stored
 
 
@@ -76,4 +76,5 @@ def read_archive(kind: type[Stored], file: IO[bytes]) -> Stored:
 def _adapter(kind: Hashable) -> TypeAdapter[Any]:
     # pydantic takes settings for a list of dataclasses, but not for a bare one.
     listed: Any = GenericAlias(list, kind)
-    return TypeAdapter(listed, config=ConfigDict(arbitrary_types_allowed=True))
+    config = ConfigDict(arbitrary_types_allowed=True, hide_input_in_errors=True)
+    return TypeAdapter(listed, config=config)

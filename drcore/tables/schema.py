@@ -9,7 +9,7 @@ import numpy as np
 from drcore.arrays import Floats, Ints
 from drcore.errors import InputError
 from drcore.tables.categories import Category, levels_in
-from drcore.tables.limits import LARGEST_VALUE, MAX_CHARACTERS, check_cells, too_long
+from drcore.tables.limits import LARGEST_VALUE, MAX_CHARACTERS, check_budget, check_cells, too_long
 from drcore.tables.names import positions_of
 from drcore.tables.roles import Role, infer_roles
 from drcore.tables.sentinels import find_sentinels
@@ -187,10 +187,13 @@ def _levels_within_limit(features: Features, column: int) -> list[str]:
 
 
 Preview = tuple[dict[str, Role], list[str]]
+# A name and a role, as Python objects and again in the reply.
+_PREVIEW_COLUMN_BYTES = 500
 
 
 def preview(table: Table) -> Preview:
     """The roles that a basemap would give the columns, and what to know before fitting one."""
+    check_budget(_PREVIEW_COLUMN_BYTES * table.values.shape[1])
     roles = infer_roles(table, {}, as_given=False)
     as_numbers: tuple[Role, ...] = tuple(r if r == "number" else "ignored" for r in roles)
     faults = Schema(table.columns, as_numbers, ()).features(table).faults

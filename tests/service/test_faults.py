@@ -202,10 +202,12 @@ def test_while_redis_is_away_calls_get_503_and_the_feed_resumes(cluster, client,
         "/addplot",
         json={"basemap_id": basemap.id, "points": ROWS[:1].tolist(), "record": False},
     )
+    for_toorpia = post(cluster, "/toorpia/data/basemap_csvform", files={"files": npy(ROWS)})
     if trouble == "killed":
         cluster.start("redis")
     else:
         cluster.parts["redis"].popen.send_signal(signal.SIGCONT)
     assert (reply.status_code, reply.headers["Retry-After"]) == (503, "2")
+    assert (for_toorpia.status_code, for_toorpia.headers["Retry-After"]) == (503, "2")
     client.addplot(basemap.id, ROWS[:1], ids=["after"])
     assert next(feed).id == "after"

@@ -312,7 +312,7 @@ def test_a_full_queue_says_when_to_try_again(service, client):
             files={"files": FRAME.to_csv()},
             trust_env=False,
         )
-    assert reply.status_code == 503
+    assert reply.status_code == 429
     assert int(reply.headers["Retry-After"]) > 0
 
 

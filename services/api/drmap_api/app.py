@@ -1,5 +1,6 @@
 """The application."""
 
+import gc
 import sys
 import threading
 from collections.abc import AsyncIterator
@@ -83,6 +84,9 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
 
     def compile_kernels() -> None:
         warm_up_addplot()
+        # A full collection would go through all the libraries' objects, and hold the GIL for 0.2 s.
+        gc.collect()
+        gc.freeze()
         gateway.compiled.set()
 
     threading.Thread(target=compile_kernels, name="warm-up", daemon=True).start()

@@ -3,7 +3,7 @@
 FastAPI's own parsing takes one media type per route and is four times slower on matrices.
 """
 
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
 from functools import partial
 from http import HTTPStatus
 from pathlib import PurePath
@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 import fastapi
 import numpy as np
 from anyio import BrokenWorkerProcess, to_process, to_thread
+from anyio.lowlevel import checkpoint
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartException, MultiPartParser
@@ -33,6 +34,7 @@ Decoded = TypeVar("Decoded")
 # Up to this, even the most awkward body is read within its budget of time, so a thread will do.
 _LIGHT_EFFORT = 128 << 10
 _MAX_FIELD_BYTES = 64 << 20
+_PIECE_BYTES = 64 << 10
 _COUNTABLE = (Table, StoredTable, np.ndarray)
 
 
@@ -57,7 +59,7 @@ async def receive(http: fastapi.Request) -> Body:
         )
     try:
         form = await _InMemoryParser(
-            http.headers, http.stream(), max_part_size=_MAX_FIELD_BYTES
+            http.headers, _taking_turns(http.stream()), max_part_size=_MAX_FIELD_BYTES
         ).parse()
     except MultiPartException as error:
         raise InputError(f"body: not a valid form: {error.message}") from None
@@ -72,6 +74,14 @@ async def receive(http: fastapi.Request) -> Body:
         fields[name] = _content(value) if isinstance(value, UploadFile) else value
     await form.close()
     return fields
+
+
+async def _taking_turns(chunks: AsyncGenerator[bytes, None]) -> AsyncGenerator[bytes, None]:
+    """A form is parsed on the event loop, and chunks that have already arrived do not free it."""
+    async for chunk in chunks:
+        for start in range(0, len(chunk), _PIECE_BYTES):
+            yield chunk[start : start + _PIECE_BYTES]
+            await checkpoint()
 
 
 def _content(upload: UploadFile) -> bytes:
