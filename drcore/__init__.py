@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from drcore.benchmark.comparing import compare
+    from drcore.comparison.comparing import compare
     from drcore.errors import DrmapError, InputError
     from drcore.methods.bandmap.estimator import BandMap
     from drcore.methods.embedding import embed
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from drcore.monitor.basemap import Basemap
     from drcore.monitor.drift import Stream
     from drcore.monitor.results import AddplotResult, RowError
-    from drcore.tables.files import read_table
+    from drcore.tables.readers.files import read_table
 
 __all__ = [
     "AddplotResult",
@@ -44,9 +44,9 @@ _HOMES = {
     "ScoreReport": "metrics.report",
     "Scorer": "metrics.scoring",
     "Stream": "monitor.drift",
-    "compare": "benchmark.comparing",
+    "compare": "comparison.comparing",
     "embed": "methods.embedding",
-    "read_table": "tables.files",
+    "read_table": "tables.readers.files",
     "score": "metrics.scoring",
 }
 

@@ -41,7 +41,7 @@ class MethodError(DrmapError):
 
 
 @contextmanager
-def explaining(*prefix: str) -> Iterator[None]:
+def as_input_errors(*prefix: str) -> Iterator[None]:
     """Turn pydantic's errors into one InputError that names each field, below `prefix`."""
     try:
         yield
@@ -54,7 +54,7 @@ def explaining(*prefix: str) -> Iterator[None]:
 
 
 @contextmanager
-def naming(field: str) -> Iterator[None]:
+def prefix_errors(field: str) -> Iterator[None]:
     """Put the input's name in front of what is wrong with it."""
     try:
         yield

@@ -30,7 +30,7 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max_workers=256, thread_name_prefix="drcore")
 
 
-def spread(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`[work(item) for item in items]`, on this thread and as many helpers as are useful."""
     waiting = list(enumerate(items))[::-1]
     if len(waiting) <= 1:
@@ -62,13 +62,15 @@ def spread(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result
     return [results[position] for position in range(len(results))]
 
 
-def both(first: Callable[[], Item], second: Callable[[], Result]) -> tuple[Item, Result]:
+def run_concurrently(
+    first: Callable[[], Item], second: Callable[[], Result]
+) -> tuple[Item, Result]:
     """Run the two side by side, the first on this thread."""
-    results: list[Any] = spread(lambda work: work(), [first, second])
+    results: list[Any] = parallel_map(lambda work: work(), [first, second])
     return results[0], results[1]
 
 
-def spans(total: int, size: int) -> list[slice]:
+def chunk_slices(total: int, size: int) -> list[slice]:
     """Consecutive slices of at most `size` that cover `range(total)`."""
     size = max(size, 1)
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]

@@ -3,8 +3,8 @@
 import numpy as np
 
 import drcore
-from drcore.distances import distance_matrix
 from drcore.metrics.sorting import sort_keys
+from drcore.numerics.distances import distance_matrix
 
 
 def warm_up_addplot() -> None:

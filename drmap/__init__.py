@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from drmap.client import Client
-    from drmap.transport import ServiceError
+    from drmap.client.client import Client
+    from drmap.client.transport import ServiceError
 
 __all__ = ["Client", "ServiceError"]
 
@@ -13,6 +13,6 @@ def __getattr__(name: str) -> object:
     # Imported on first use, so that the command starts quickly.
     if name not in __all__:
         raise AttributeError(f"module 'drmap' has no attribute {name!r}")
-    from drmap import client
+    from drmap.client import client
 
     return getattr(client, name)

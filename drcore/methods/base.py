@@ -9,9 +9,9 @@ from typing import ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
-from drcore.arrays import Floats
 from drcore.errors import LimitError
-from drcore.progress import Progress
+from drcore.numerics.arrays import Floats
+from drcore.support.progress import Progress
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from collections.abc import Callable
 import numpy as np
 from pydantic import Field
 
-from drcore.arrays import Floats
 from drcore.methods import tsne
 from drcore.methods.base import Drawing, Method
-from drcore.progress import Progress
+from drcore.numerics.arrays import Floats
+from drcore.support.progress import Progress
 
 _EXAGGERATIONS = tsne.EARLY_STEPS * [12.0] + tsne.LATE_STEPS * [1.0]
 _MOMENTUM = 0.8

@@ -7,21 +7,20 @@ from numbers import Integral
 
 import numpy as np
 
-from drcore.arrays import Flags, Floats
-from drcore.blas import single_threaded_blas
-from drcore.duplicates import Distinct
 from drcore.errors import InputError, MethodError, MethodUnavailableError
-from drcore.magnitudes import Frame, rescaled
 from drcore.methods.base import Drawing, Method
 from drcore.methods.outskirts import Outskirts
 from drcore.methods.pca import Pca
-from drcore.methods.registry import DEFAULT_METHOD, LARGEST_SEED, configure
-from drcore.progress import Progress, silent
-from drcore.tables.geometry import Preprocess
-from drcore.tables.limits import LARGEST_VALUE
+from drcore.methods.registry import DEFAULT_METHOD, configure
+from drcore.numerics.arrays import LARGEST_SEED, LARGEST_VALUE, Flags, Floats
+from drcore.numerics.blas import single_threaded_blas
+from drcore.numerics.duplicates import UniqueRows
+from drcore.numerics.magnitudes import Frame, rescaled
+from drcore.preprocessing.geometry import Preprocess
+from drcore.preprocessing.prepared import Prepared
+from drcore.preprocessing.roles import Role
+from drcore.support.progress import Progress, no_progress
 from drcore.tables.matrices import Matrix, as_table
-from drcore.tables.prepared import Prepared
-from drcore.tables.roles import Role
 
 
 def embed(
@@ -33,7 +32,7 @@ def embed(
     preprocess: Preprocess = "none",
     roles: Mapping[str, Role] | None = None,
     weights: Mapping[str, float] | None = None,
-    progress: Progress = silent,
+    progress: Progress = no_progress,
 ) -> Floats:
     """Two coordinates for each row of `data`. The same input and seed give the same map.
 
@@ -44,7 +43,7 @@ def embed(
     return draw(configured, prepared.positions(), seed, progress).coordinates
 
 
-def draw(method: Method, rows: Floats, seed: int = 0, progress: Progress = silent) -> Drawing:
+def draw(method: Method, rows: Floats, seed: int = 0, progress: Progress = no_progress) -> Drawing:
     """Run a method on checked rows. The result includes the method's own transform.
 
     The method sees only the ordinary rows, at an ordinary size. Wild rows are put around its map.
@@ -58,7 +57,7 @@ def draw(method: Method, rows: Floats, seed: int = 0, progress: Progress = silen
     ordinary = frame.apply(rows[~wild] if wild.any() else rows)
     centre = ordinary.mean(axis=0)
     centred = ordinary - centre
-    distinct = Distinct.on_a_map(centred)
+    distinct = UniqueRows.on_a_map(centred)
     if len(distinct.first) <= 3:  # They lie in a plane, and most libraries would fail on them.
         method = Pca()
     merging = method.merges_duplicates and len(distinct.first) < len(ordinary)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drcore.arrays import Floats, sample_rows
-from drcore.magnitudes import Frame, unit_sized
+from drcore.numerics.arrays import Floats, sample_rows
+from drcore.numerics.magnitudes import Frame, unit_sized
 
 # The ring's radius, in radii of the map: plainly apart, with the map still large enough to read.
 RING = 12.0

@@ -1,8 +1,8 @@
 from functools import partial
 
-from drcore.arrays import Floats
 from drcore.methods.base import Drawing, Method
-from drcore.progress import Progress
+from drcore.numerics.arrays import Floats
+from drcore.support.progress import Progress
 
 
 class Pca(Method):
@@ -14,7 +14,7 @@ class Pca(Method):
     merges_duplicates = False
 
     def draw(self, rows: Floats, seed: int, progress: Progress) -> Drawing:
-        from drcore.linalg import leading_axes, project
+        from drcore.numerics.linalg import leading_axes, project
 
         axes = leading_axes(rows, 2)
         return Drawing(project(rows, axes, 2), partial(project, axes=axes, n_components=2))

@@ -1,8 +1,8 @@
 from pydantic import Field
 
-from drcore.arrays import Floats
 from drcore.methods.base import Drawing, Method
-from drcore.progress import Progress
+from drcore.numerics.arrays import Floats
+from drcore.support.progress import Progress
 
 
 class Pcc(Method):

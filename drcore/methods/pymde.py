@@ -1,9 +1,9 @@
 import numpy as np
 from pydantic import Field
 
-from drcore.arrays import Floats
 from drcore.methods.base import Drawing, Method
-from drcore.progress import Progress
+from drcore.numerics.arrays import Floats
+from drcore.support.progress import Progress
 
 
 class Pymde(Method):
@@ -21,8 +21,8 @@ class Pymde(Method):
         import pymde
         import torch
 
-        from drcore.distances import condensed_distances
         from drcore.methods.isolation import isolated
+        from drcore.numerics.distances import condensed_distances
 
         # What `preserve_distances` sets up. It would hold every pair's difference in every column.
         constraint, distances = pymde.Standardized(), condensed_distances(rows)

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from drcore.errors import InputError, explaining
-from drcore.methods.bandmap import Bandmap
+from drcore.errors import InputError, as_input_errors
+from drcore.methods.bandmap import BandmapMethod
 from drcore.methods.base import Method
 from drcore.methods.dreams import Dreams
 from drcore.methods.isomap import Isomap
@@ -15,10 +15,9 @@ from drcore.methods.tsne import Tsne
 from drcore.methods.umap import Umap
 
 DEFAULT_METHOD = "bandmap"
-LARGEST_SEED = 2**32 - 1
 METHODS: dict[str, type[Method]] = {
     method.name: method
-    for method in (Bandmap, Pca, Isomap, Tsne, Umap, Pymde, Pcc, Dreams, Toorpia)
+    for method in (BandmapMethod, Pca, Isomap, Tsne, Umap, Pymde, Pcc, Dreams, Toorpia)
 }
 
 
@@ -30,5 +29,5 @@ def configure(name: str, params: Mapping[str, object] | None = None) -> Method:
     if unknown := [key for key in params or {} if key not in known]:
         takes = ", ".join(known) or "no parameters"
         raise InputError(f"params: {name} has no parameter {unknown[0]!r}; it takes {takes}")
-    with explaining("params"):
+    with as_input_errors("params"):
         return METHODS[name].model_validate(params or {})

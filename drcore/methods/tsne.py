@@ -5,9 +5,9 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from drcore.arrays import Floats
 from drcore.methods.base import Drawing, Method
-from drcore.progress import Progress
+from drcore.numerics.arrays import Floats
+from drcore.support.progress import Progress
 
 EARLY_STEPS = 250
 LATE_STEPS = 500
@@ -62,7 +62,7 @@ class Tsne(Method):
 
 def pca_start(rows: Floats) -> Floats:
     """The first two components, scaled so that the first has deviation 1."""
-    from drcore.linalg import leading_axes, project
+    from drcore.numerics.linalg import leading_axes, project
 
     start = project(rows, leading_axes(rows, 2), 2)
     start /= start[:, 0].std()

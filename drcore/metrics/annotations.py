@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drcore.arrays import Flags, Floats, Ints
 from drcore.errors import InputError
+from drcore.numerics.arrays import Flags, Floats, Ints
 from drcore.tables.vectors import Groups, Label, Vector, as_groups, as_vector
 
 

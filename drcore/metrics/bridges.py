@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from drcore.arrays import Floats, Ints, sample_rows
-from drcore.kernels import kernel
 from drcore.metrics.annotations import clusters_of
 from drcore.metrics.readings import Estimate, Readings, Undefined
-from drcore.parallel import spread
+from drcore.numerics.arrays import Floats, Ints, sample_rows
+from drcore.numerics.kernels import kernel
+from drcore.parallel import parallel_map
 from drcore.tables.vectors import Groups
 
 TORN = 1 / 3
@@ -28,7 +28,7 @@ def bridge_metrics(coordinates: Floats, labels: Groups, position: Floats, exact:
         stones = bridges[i][sample_rows(len(bridges[i]), limit)]
         return _widest_step(coordinates, states[i], stones, states[(i + 1) % count])
 
-    gaps = np.array(spread(gap, range(count))) / lengths
+    gaps = np.array(parallel_map(gap, range(count))) / lengths
     widest, torn = float(gaps.max()), int(np.sum(gaps > TORN))
     if max(map(len, bridges)) <= limit:
         return {"bridge_gap_max": widest, "bridges_torn": torn}

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Protocol
 
-from drcore.arrays import Floats, Ints
 from drcore.metrics.near_band import Profile
 from drcore.metrics.pairs import PairSet
 from drcore.metrics.ranking import Ranks
 from drcore.metrics.readings import Reading, Readings
 from drcore.metrics.spaces import Points, Space
+from drcore.numerics.arrays import Floats, Ints
 
 
 class Order(Protocol):

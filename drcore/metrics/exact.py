@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from drcore.arrays import Floats, Ints
 from drcore.metrics.comparison import Order
 from drcore.metrics.options import Options
 from drcore.metrics.pairs import PairSet, condensed_index
@@ -14,8 +13,9 @@ from drcore.metrics.reference import Reference
 from drcore.metrics.shepard import band_correlations, subset_correlation
 from drcore.metrics.spaces import Condensed, Points, Space, median_distance
 from drcore.metrics.stress import band_stresses
-from drcore.parallel import spans
-from drcore.progress import Progress
+from drcore.numerics.arrays import Floats, Ints
+from drcore.parallel import chunk_slices
+from drcore.support.progress import Progress
 
 # A distance and its rank, in each space.
 BYTES_PER_PAIR = 12
@@ -77,7 +77,7 @@ class ExactComparison:
         count = round(percent / 100 * (n_rows - 1))
 
         def chunks() -> Iterator[Ints]:
-            for span in spans(n_rows, _BLOCK_CELLS // n_rows):
+            for span in chunk_slices(n_rows, _BLOCK_CELLS // n_rows):
                 rows = self.asked[span]
                 # The row number in the low bits settles ties, and a row itself sorts first.
                 keys = ((self.data_order.rows(rows).astype(np.int64) + 1) << 16) | self.asked

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from drcore.arrays import Floats, Ints, sample_rows
 from drcore.metrics.annotations import Annotations
 from drcore.metrics.comparison import Comparison
 from drcore.metrics.pairs import PairSet
@@ -13,6 +12,7 @@ from drcore.metrics.report import Finding
 from drcore.metrics.sampled_bands import correlation
 from drcore.metrics.spaces import distance_above, median_distance
 from drcore.metrics.survey import Survey, mean_distances
+from drcore.numerics.arrays import Floats, Ints, sample_rows
 
 CRUSHED, _INFLATED = 5.0, 3.0
 # A cluster below this share of the whole is drawn as a dot.

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from drcore.arrays import Floats, Ints
 from drcore.metrics.annotations import clusters_of
 from drcore.metrics.comparison import Comparison
 from drcore.metrics.neighbours import in_blocks, nearest_others
@@ -15,6 +14,7 @@ from drcore.metrics.readings import (
     ratio,
     reading_of,
 )
+from drcore.numerics.arrays import Floats, Ints
 from drcore.tables.vectors import Groups
 
 _SMALLEST_CLUSTER = 20

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from drcore.arrays import Floats, Ints
+from drcore.numerics.arrays import Floats, Ints
 
 N_BINS = 256
 FALLBACK_PERCENT = 5.0

@@ -5,13 +5,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from drcore.arrays import Ints
-from drcore.distances import select_smallest
-from drcore.kernels import kernel
 from drcore.metrics.comparison import Comparison, Order
 from drcore.metrics.ranking import Ranks
 from drcore.metrics.readings import Readings, Undefined, mean_over_rows
-from drcore.parallel import spans, spread
+from drcore.numerics.arrays import Ints
+from drcore.numerics.distances import select_smallest
+from drcore.numerics.kernels import kernel
+from drcore.parallel import chunk_slices, parallel_map
 
 Block = TypeVar("Block")
 
@@ -58,7 +58,7 @@ def nearest_others(order: Order, rows: Ints, n_rows: int, k: int) -> Ints:
 
 def in_blocks(work: Callable[[slice], Block], n_asked: int, n_rows: int) -> list[Block]:
     """Spread work that holds a value for every row, for each asked row."""
-    return spread(work, spans(n_asked, min(64, _BLOCK_CELLS // n_rows)))
+    return parallel_map(work, chunk_slices(n_asked, min(64, _BLOCK_CELLS // n_rows)))
 
 
 def _without_self(order: Order, rows: Ints) -> Ranks:

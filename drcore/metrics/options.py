@@ -6,9 +6,9 @@ from typing import Annotated, Literal, TypedDict, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from drcore.methods.registry import LARGEST_SEED
-from drcore.tables.geometry import Preprocess
-from drcore.tables.roles import Role
+from drcore.numerics.arrays import LARGEST_SEED
+from drcore.preprocessing.geometry import Preprocess
+from drcore.preprocessing.roles import Role
 
 Distance = Literal["euclidean", "cosine", "precomputed"]
 Group = Literal[

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from drcore.arrays import Flags, Ints
-from drcore.distances import pair_offset
-from drcore.kernels import kernel
-from drcore.parallel import spans
+from drcore.numerics.arrays import Flags, Ints
+from drcore.numerics.distances import pair_offset
+from drcore.numerics.kernels import kernel
+from drcore.parallel import chunk_slices
 
 _CHUNK = 1 << 18
 
@@ -48,7 +48,7 @@ class PairSet:
         return int(self._before[-1])
 
     def chunks(self) -> Iterator[tuple[Ints, Ints]]:
-        for span in spans(len(self), _CHUNK):
+        for span in chunk_slices(len(self), _CHUNK):
             yield self._at(np.arange(span.start, span.stop))
 
     def sample(self, size: int, rng: np.random.Generator) -> tuple[Ints, Ints]:

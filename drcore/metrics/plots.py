@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from drcore.arrays import Floats, Ints, sample_rows
-from drcore.kernels import kernel
 from drcore.metrics.comparison import Comparison
 from drcore.metrics.ranking import SHORTEST
 from drcore.metrics.readings import ratio
 from drcore.metrics.report import DistanceProfile, Plots, ShepardDiagram
 from drcore.metrics.spaces import Space
-from drcore.parallel import spans
+from drcore.numerics.arrays import Floats, Ints, sample_rows
+from drcore.numerics.kernels import kernel
+from drcore.parallel import chunk_slices
 
 _BINS = 64
 _ANCHORS = 256
@@ -31,7 +31,7 @@ def plot_data(comparison: Comparison) -> Plots:
 def row_fidelity(data: Space, embedding: Space, n_anchors: int = _ANCHORS) -> Floats:
     """For each row, Pearson's correlation of its distances to a fixed sample of rows."""
     anchors, sums = sample_rows(len(embedding), n_anchors), np.zeros((6, len(embedding)))
-    for span in spans(len(anchors), 8):
+    for span in chunk_slices(len(anchors), 8):
         _add_moments(data.rows(anchors[span]), embedding.rows(anchors[span]), anchors[span], sums)
     d, e, dd, ee, de = sums[1:] / sums[0]
     d_variance, e_variance = dd - d * d, ee - e * e

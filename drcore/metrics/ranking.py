@@ -11,10 +11,10 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from drcore.arrays import Floats
-from drcore.kernels import kernel, small_kernel
 from drcore.metrics.sorting import Keys, sort_by_counting, sort_keys
-from drcore.parallel import spans, spread
+from drcore.numerics.arrays import Floats
+from drcore.numerics.kernels import kernel, small_kernel
+from drcore.parallel import chunk_slices, parallel_map
 
 Ranks = NDArray[np.uint32]
 
@@ -69,7 +69,7 @@ def rank_distances(
     if largest <= fence:
         return rank(distances, tolerance, overwrite=overwrite)
     distances = distances if overwrite else distances.copy()
-    for piece in spans(len(distances), PIECE):
+    for piece in chunk_slices(len(distances), PIECE):
         part = distances[piece]
         beyond = part > fence
         part[beyond] = fence * (1 + np.log(part[beyond] / fence))
@@ -87,16 +87,16 @@ def rank(values: Floats, tolerance: float, *, overwrite: bool = False) -> Rankin
     scale = _FIXED_POINT_TOP / max(float(values.max()), SHORTEST)
     gap = np.uint64(min(tolerance * scale, _FIXED_POINT_TOP))
     index_mask = np.uint64((1 << len(values).bit_length()) - 1)
-    spread(
+    parallel_map(
         lambda s: _pack(values[s], order[s], ranks[s], s.start, scale, index_mask),
-        spans(len(values), PIECE),
+        chunk_slices(len(values), PIECE),
     )
     sort_keys(order)
-    spread(
+    parallel_map(
         lambda s: _settle(order[s], s.start, ranks, index_mask, gap),
         _unsplit_spans(order, index_mask, gap + index_mask),
     )
-    spread(lambda s: _scatter(order[s], ranks), spans(len(order), PIECE))
+    parallel_map(lambda s: _scatter(order[s], ranks), chunk_slices(len(order), PIECE))
     return Ranking(ranks, order)
 
 

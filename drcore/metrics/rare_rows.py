@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from drcore.arrays import Flags, Floats
 from drcore.metrics.comparison import Comparison
 from drcore.metrics.neighbours import in_blocks
 from drcore.metrics.pairs import PairSet
 from drcore.metrics.readings import Reading, Readings, Undefined, ratio, reading_of, replicate
 from drcore.metrics.spaces import Space
+from drcore.numerics.arrays import Flags, Floats
 
 
 def population_metrics(comparison: Comparison, minority: Flags) -> Readings:

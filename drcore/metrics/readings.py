@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drcore.arrays import Floats, Numbers
+from drcore.numerics.arrays import Floats, Numbers
 
 BATCHES = 16
 _STUDENT_T = 2.131  # The 97.5th percentile, with BATCHES - 1 degrees of freedom.

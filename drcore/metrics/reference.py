@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from drcore.arrays import Floats
-from drcore.kernels import kernel
 from drcore.metrics.near_band import FALLBACK_PERCENT, N_BINS, Profile, valley_radius
 from drcore.metrics.ranking import LOW_HALF, Ranks, rank_distances, tie_tolerance
 from drcore.metrics.sorting import Keys
+from drcore.numerics.arrays import Floats
+from drcore.numerics.kernels import kernel
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from drcore.arrays import Floats, Ints
 from drcore.metrics.comparison import Order
 from drcore.metrics.neighbours import nearest_others
 from drcore.metrics.options import Options
@@ -14,7 +13,8 @@ from drcore.metrics.readings import BATCHES, NO_ORDER, Reading, Readings, readin
 from drcore.metrics.sampled_bands import SampledReference, correlation, sortable_bits
 from drcore.metrics.spaces import Points, Space
 from drcore.metrics.survey import mean_distances
-from drcore.progress import Progress
+from drcore.numerics.arrays import Floats, Ints
+from drcore.support.progress import Progress
 
 _BAND_PAIRS = 1 << 21
 _SUBSET_PAIRS = 1 << 19

@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from drcore.arrays import Floats, Ints
 from drcore.metrics.near_band import FALLBACK_PERCENT, N_BINS, Profile, valley_radius
 from drcore.metrics.ranking import SHORTEST, Ranks, rank_distances, tie_tolerance
 from drcore.metrics.readings import (
@@ -24,6 +23,7 @@ from drcore.metrics.shepard import band_correlations
 from drcore.metrics.spaces import Points, Space
 from drcore.metrics.stress import NO_DISTANCE, band_stresses
 from drcore.metrics.survey import mean_distances
+from drcore.numerics.arrays import Floats, Ints
 
 _STRESS_PAIRS = 1 << 20
 _RESAMPLES = 40

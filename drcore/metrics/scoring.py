@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Unpack
 
-from drcore.errors import InputError, explaining
+from drcore.errors import InputError, as_input_errors
 from drcore.metrics.annotations import Annotations
 from drcore.metrics.bridges import bridge_metrics
 from drcore.metrics.comparison import Comparison
@@ -22,9 +22,9 @@ from drcore.metrics.sampled import SampledData
 from drcore.metrics.series import series_metrics
 from drcore.metrics.spaces import Points, Space, space_of
 from drcore.metrics.survey import Survey
-from drcore.progress import Progress, silent, stage
+from drcore.preprocessing.prepared import Prepared
+from drcore.support.progress import Progress, no_progress, subprogress
 from drcore.tables.matrices import Matrix, as_table
-from drcore.tables.prepared import Prepared
 from drcore.tables.table import check_same_rows
 from drcore.tables.vectors import Vector
 
@@ -47,7 +47,7 @@ def score(
     embedding: Matrix,
     *,
     plots: bool = False,
-    progress: Progress = silent,
+    progress: Progress = no_progress,
     **inputs: Unpack[Inputs],
 ) -> ScoreReport:
     """How faithfully `embedding` keeps the distances between the rows of `data`.
@@ -88,7 +88,7 @@ class Scorer:
         position: Vector | None = None,
         **choices: Unpack[Choices],
     ) -> None:
-        with explaining():
+        with as_input_errors():
             self._options = options = Options.model_validate(choices)
         if options.distance != "euclidean" and options.preprocess != "none":
             raise InputError(f"preprocess: expected none with the {options.distance} distance")
@@ -121,12 +121,12 @@ class Scorer:
         """At most about this much memory is held between calls."""
 
     def score(
-        self, embedding: Matrix, *, plots: bool = False, progress: Progress = silent
+        self, embedding: Matrix, *, plots: bool = False, progress: Progress = no_progress
     ) -> ScoreReport:
         points = Points.of(self.prepared.aligned(embedding, "embedding"))
         shared = self._shared
         progress(0.35)
-        comparison = shared.compare(points, stage(progress, 0.35, 0.8))
+        comparison = shared.compare(points, subprogress(progress, 0.35, 0.8))
         readings: Readings = {}
         measured: Readings = {}
         for group, own in self._measure(comparison):

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from drcore.arrays import Ints
-from drcore.magnitudes import FAINT
 from drcore.metrics.comparison import Comparison
 from drcore.metrics.pairs import PairSet
 from drcore.metrics.readings import Reading, Readings, Undefined
 from drcore.metrics.spaces import Space
+from drcore.numerics.arrays import Ints
+from drcore.numerics.magnitudes import FAINT
 
 _STEPS = 20
 # Below this, a path's excess length is rounding.

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from drcore.arrays import Floats, Ints
-from drcore.kernels import kernel
 from drcore.metrics.ranking import HALF, LOW_HALF, Ranking, Ranks
 from drcore.metrics.readings import NO_ORDER, Reading, Readings
 from drcore.metrics.sorting import Keys
-from drcore.parallel import spread
+from drcore.numerics.arrays import Floats, Ints
+from drcore.numerics.kernels import kernel
+from drcore.parallel import parallel_map
 
 
 def band_correlations(ranks: Ranks, bands: dict[str, int], embedded: Ranking) -> Readings:
@@ -21,7 +21,7 @@ def band_correlations(ranks: Ranks, bands: dict[str, int], embedded: Ranking) ->
     names = sorted(bands, key=bands.__getitem__, reverse=True)
     limits = np.array([bands[name] for name in names], np.uint64)
     pieces = embedded.pieces()
-    sums = spread(lambda piece: _rank_sums(embedded.order[piece], ranks, limits), pieces)
+    sums = parallel_map(lambda piece: _rank_sums(embedded.order[piece], ranks, limits), pieces)
     ties = np.unique([embedded.rank_at(piece.start) for piece in pieces], return_inverse=True)[1]
     by_band = dict(zip(names, np.transpose(sums, (1, 2, 0)), strict=True))
     return {name: _correlation(ties, *by_band[name]) for name in bands}
@@ -53,7 +53,7 @@ def subset_correlation(
             _tally(ranks, indices, table)
         return table, _counts_to_ranks(table)
 
-    (d_table, count), (e_table, _) = spread(ranks_within, [d_ranks, e_ranks])
+    (d_table, count), (e_table, _) = parallel_map(ranks_within, [d_ranks, e_ranks])
     sums = np.zeros(3)
     for indices in chunks():
         sums += _products(d_ranks, d_table, e_ranks, e_table, indices, count - 1.0)

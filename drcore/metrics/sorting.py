@@ -8,8 +8,8 @@ Indices are unsigned here, which spares the kernels a check for negative ones.
 import numpy as np
 from numpy.typing import NDArray
 
-from drcore.kernels import kernel
-from drcore.parallel import spread, thread_count
+from drcore.numerics.kernels import kernel
+from drcore.parallel import parallel_map, thread_count
 
 Keys = NDArray[np.uint64]
 Slots = NDArray[np.uint64]
@@ -28,17 +28,19 @@ def sort_keys(keys: Keys) -> None:
     if len(keys) <= _CACHED_KEYS:
         sort_by_counting(keys)
     elif len(buckets := _deal(keys)) > 1:
-        spread(sort_keys, buckets)
+        parallel_map(sort_keys, buckets)
 
 
 def _deal(keys: Keys) -> list[Keys]:
     """Arrange the keys in rising buckets of about one size. Only equal keys give a single one."""
     n_threads = min(thread_count(), len(keys) // _BUCKET_KEYS)
     shares = np.array_split(keys, n_threads)
-    extremes = np.array(spread(_extremes, shares), np.uint64)
+    extremes = np.array(parallel_map(_extremes, shares), np.uint64)
     low, shift = extremes.min(), np.uint64(_cell_bits(np.ptp(extremes), _CELLS))
     counts = np.zeros((n_threads, _CELLS), np.uint32)
-    spread(lambda thread: _count(shares[thread], low, shift, counts[thread]), range(n_threads))
+    parallel_map(
+        lambda thread: _count(shares[thread], low, shift, counts[thread]), range(n_threads)
+    )
     bucket_of, edges = _buckets(counts.sum(axis=0), max(_BUCKET_KEYS, len(keys) // _MOST_BUCKETS))
 
     def fill(heads: Slots, ends: Slots) -> None:
@@ -47,7 +49,7 @@ def _deal(keys: Keys) -> list[Keys]:
     # Each thread fills its own stripe of every bucket, and one then places what found no room.
     stripes = np.linspace(edges[:-1], edges[1:], n_threads + 1).astype(np.uint64)
     heads = stripes[:-1].copy()
-    spread(lambda thread: fill(heads[thread], stripes[thread + 1]), range(n_threads))
+    parallel_map(lambda thread: fill(heads[thread], stripes[thread + 1]), range(n_threads))
     _join_stripes(keys, stripes, heads)
     fill(heads[0], stripes[-1])
     return np.split(keys, stripes[0, 1:])

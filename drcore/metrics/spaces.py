@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from drcore.arrays import Floats, Ints, Numbers
-from drcore.distances import RowIndex, condensed_distances, pair_distances, pair_offset
 from drcore.errors import InputError
-from drcore.kernels import kernel
-from drcore.magnitudes import WILD, Frame, exponent_for, rescaled, typical_size
 from drcore.metrics.options import Distance
 from drcore.metrics.pairs import condensed_index
+from drcore.numerics.arrays import Floats, Ints, Numbers
+from drcore.numerics.distances import RowIndex, condensed_distances, pair_distances, pair_offset
+from drcore.numerics.kernels import kernel
+from drcore.numerics.magnitudes import WILD, Frame, exponent_for, rescaled, typical_size
 
 # Enough distances to tell their typical size.
 _SAMPLE_PAIRS = 100_000

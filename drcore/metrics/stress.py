@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from drcore.arrays import Floats
-from drcore.kernels import vector_kernel
 from drcore.metrics.ranking import PIECE, Ranks
 from drcore.metrics.readings import Readings, Undefined
-from drcore.parallel import spans, spread
+from drcore.numerics.arrays import Floats
+from drcore.numerics.kernels import vector_kernel
+from drcore.parallel import chunk_slices, parallel_map
 
 NO_DISTANCE = Undefined("all distances in this band are 0")
 
@@ -18,7 +18,9 @@ def band_stresses(d: Floats, ranks: Ranks, bands: dict[str, int], e: Floats) -> 
     limits = np.array(list(bands.values()), np.uint32)
 
     def sums(scales: Floats) -> Floats:
-        pieces = spread(lambda s: _sums(d[s], e[s], ranks[s], limits, scales), spans(len(d), PIECE))
+        pieces = parallel_map(
+            lambda s: _sums(d[s], e[s], ranks[s], limits, scales), chunk_slices(len(d), PIECE)
+        )
         return np.transpose(np.sum(pieces, axis=0))
 
     dd, de, ee = sums(np.zeros(len(bands)))

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drcore.arrays import Floats, Ints, sample_rows
-from drcore.clusters import dense_groups
-from drcore.magnitudes import FAINT
 from drcore.metrics.annotations import Annotations, clusters_of
 from drcore.metrics.bridges import count_incomplete
 from drcore.metrics.spaces import Space, distance_above, square_matrix
-from drcore.parallel import spans, spread
+from drcore.numerics.arrays import Floats, Ints, sample_rows
+from drcore.numerics.clusters import dense_groups
+from drcore.numerics.magnitudes import FAINT
+from drcore.parallel import chunk_slices, parallel_map
 
 _PIVOTS = 32
 _SAMPLE_ROWS = 400
@@ -75,7 +75,9 @@ class Survey:
 def mean_distances(space: Space) -> Floats:
     """Each row's mean distance to a fixed sample of rows."""
     pivots = sample_rows(len(space), _PIVOTS)
-    sums = spread(lambda span: space.rows(pivots[span]).sum(axis=0), spans(len(pivots), 8))
+    sums = parallel_map(
+        lambda span: space.rows(pivots[span]).sum(axis=0), chunk_slices(len(pivots), 8)
+    )
     counts = np.full(len(space), len(pivots))
     counts[pivots] -= 1
     return np.asarray(sum(sums) / counts)

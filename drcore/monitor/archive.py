@@ -14,8 +14,8 @@ from typing import IO, Any, TypeVar, cast
 import numpy as np
 from pydantic import ConfigDict, TypeAdapter
 
-from drcore.arrays import Numbers
 from drcore.errors import FormatError
+from drcore.numerics.arrays import Numbers
 
 FORMAT_VERSION = 1
 _DOCUMENT = "document"

@@ -12,9 +12,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from drcore.arrays import Floats, Ints, check_indices, check_shapes, sample_rows
-from drcore.blas import single_threaded_blas
-from drcore.errors import InputError, naming
+from drcore.errors import InputError, prefix_errors
 from drcore.methods.embedding import draw
 from drcore.methods.registry import DEFAULT_METHOD, configure
 from drcore.metrics.plots import row_fidelity
@@ -30,13 +28,15 @@ from drcore.monitor.placement import Chart, chart_of, fit_stretches
 from drcore.monitor.results import AddplotResult, RowError, Source
 from drcore.monitor.search import Cloud
 from drcore.monitor.training import learn
-from drcore.parallel import both
-from drcore.progress import Progress, silent, stage
-from drcore.saving import replacing
-from drcore.tables.geometry import Applied, Geometry, Preprocess
+from drcore.numerics.arrays import Floats, Ints, check_indices, check_shapes, sample_rows
+from drcore.numerics.blas import single_threaded_blas
+from drcore.parallel import run_concurrently
+from drcore.preprocessing.geometry import Applied, Geometry, Preprocess
+from drcore.preprocessing.prepared import Prepared
+from drcore.preprocessing.roles import Role
+from drcore.support.progress import Progress, no_progress, subprogress
+from drcore.support.saving import atomic_write
 from drcore.tables.matrices import Matrix, as_table
-from drcore.tables.prepared import Prepared
-from drcore.tables.roles import Role
 from drcore.tables.spellings import ambiguous
 from drcore.tables.table import Origin, Table, check_same_rows
 from drcore.tables.vectors import Label, Vector, as_groups
@@ -110,7 +110,7 @@ class Basemap:
         labels: Vector | None = None,
         false_alarm_rate: float = 0.01,
         embedding: Matrix | None = None,
-        progress: Progress = silent,
+        progress: Progress = no_progress,
     ) -> "Basemap":
         """Fit on rows that are known to be normal, in time order if they have one.
 
@@ -137,13 +137,15 @@ class Basemap:
         def picture() -> tuple[Floats, Metrics, Floats]:
             xy, sample = drawn, sample_rows(len(table), _FIDELITY_ROWS)
             if xy is None:
-                xy = draw(configured, positions, seed, stage(progress, 0, 0.9)).coordinates
+                xy = draw(configured, positions, seed, subprogress(progress, 0, 0.9)).coordinates
             report = score(positions[sample], xy[sample], groups=["shepard", "stress"], bands=[])
             return xy, report.metrics, row_fidelity(Points.of(positions), Points.of(xy), _ANCHORS)
 
         import_module("sklearn.cluster")  # Two threads must not both be the first to import it.
         with single_threaded_blas():
-            pictured, learnt = both(picture, lambda: learn(geometry, prepared.readings, positions))
+            pictured, learnt = run_concurrently(
+                picture, lambda: learn(geometry, prepared.readings, positions)
+            )
         coordinates, fidelity, of_rows = pictured
         clusters = learnt.clusters if groups is None else groups.numbers
         basemap = cls(
@@ -181,7 +183,7 @@ class Basemap:
         columns: Sequence[str] | None = None,
         false_alarm_rate: float | None = None,
         stream: Stream | None = None,
-        progress: Progress = silent,
+        progress: Progress = no_progress,
     ) -> list[AddplotResult | RowError]:
         """Place, judge and explain each point. In a `stream` the results also carry the drift.
 
@@ -202,7 +204,7 @@ class Basemap:
         rate = self.false_alarm_rate if rate is None else rate
         _check_rate(rate)
         table = as_table(points, "points", columns)
-        with naming("points"):
+        with prefix_errors("points"):
             if (doubtful := table.origin.doubtful) and self.table.origin.decimal == ",":
                 raise InputError(f"the normal rows had decimal commas, so {ambiguous(doubtful)}")
             features = self.geometry.schema.matched(table)
@@ -263,7 +265,7 @@ class Basemap:
     def save(self, target: File) -> None:
         """Write the basemap as one file. A failed save leaves an older file at the path intact."""
         with (
-            replacing(target)
+            atomic_write(target)
             if isinstance(target, str | os.PathLike)
             else nullcontext(target) as file
         ):

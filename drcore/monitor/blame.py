@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drcore.arrays import Floats, Ints
-from drcore.kernels import vector_kernel
 from drcore.monitor.calibration import WHITENED
 from drcore.monitor.search import Cloud, Found
-from drcore.whitening import combine, pull
+from drcore.numerics.arrays import Floats, Ints
+from drcore.numerics.kernels import vector_kernel
+from drcore.numerics.whitening import combine, pull
 
 MOST_COLUMNS = 10
 # Whitened neighbours are a noisy guess at a point, so more of them are averaged.

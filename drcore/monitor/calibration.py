@@ -6,10 +6,10 @@ from statistics import NormalDist
 
 import numpy as np
 
-from drcore.arrays import Floats, Ints, check_shapes
-from drcore.kernels import kernel
 from drcore.monitor.drift import SMOOTHING, smoothed
 from drcore.monitor.search import Found
+from drcore.numerics.arrays import Floats, Ints, check_shapes
+from drcore.numerics.kernels import kernel
 
 PLAIN, RELATIVE, WHITENED = VIEWS = (0, 1, 2)
 _CLOSEST = 3

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drcore.arrays import Floats, Ints, Singles, check_indices, check_shapes, sample_rows
-from drcore.linalg import principal_axes
 from drcore.monitor.search import NEIGHBOURS, SEARCHED_ROWS, Cloud, Found, find
-from drcore.parallel import spans, spread
+from drcore.numerics.arrays import Floats, Ints, Singles, check_indices, check_shapes, sample_rows
+from drcore.numerics.linalg import principal_axes
+from drcore.parallel import chunk_slices, parallel_map
 
 RIDGES = np.logspace(-6, 0, 13)
 # Modes keep this share of their offsets, so that it is the spread within them that is whitened.
@@ -48,9 +48,11 @@ class Shape:
 
 def build_cloud(rows: Floats, numbers: Ints, shape: Shape, ridge: float) -> Cloud:
     """The cloud of `rows[numbers]`."""
-    blocks = spans(len(numbers), _BLOCK_CELLS // rows.shape[1])
+    blocks = chunk_slices(len(numbers), _BLOCK_CELLS // rows.shape[1])
     axes = shape.axes.astype(np.float32, order="C")
-    rotated = np.concatenate(spread(lambda s: rows[numbers[s]].astype(np.float32) @ axes.T, blocks))
+    rotated = np.concatenate(
+        parallel_map(lambda s: rows[numbers[s]].astype(np.float32) @ axes.T, blocks)
+    )
     weights = (1 / (shape.variances + ridge)).astype(np.float32)
     cells, centres = _cells(rotated)
     order, sizes = np.argsort(cells, kind="stable"), np.bincount(cells, minlength=len(centres))
@@ -67,8 +69,8 @@ def build_cloud(rows: Floats, numbers: Ints, shape: Shape, ridge: float) -> Clou
 
 
 def bounds_of(rows: Floats, numbers: Ints) -> Floats:
-    blocks = spans(len(numbers), _BLOCK_CELLS // rows.shape[1])
-    extremes = spread(lambda span: np.abs(rows[numbers[span]]).max(axis=0), blocks)
+    blocks = chunk_slices(len(numbers), _BLOCK_CELLS // rows.shape[1])
+    extremes = parallel_map(lambda span: np.abs(rows[numbers[span]]).max(axis=0), blocks)
     return np.asarray(np.max(extremes, axis=0) + _CLIP_MARGIN)
 
 
@@ -99,7 +101,7 @@ def search(
         found = Found(slots[span], distances[span])
         find(points[span], cloud, groups, skipped[span], SEARCHED_ROWS, found)
 
-    spread(fill, spans(len(points), points_per_task(cloud)))
+    parallel_map(fill, chunk_slices(len(points), points_per_task(cloud)))
     return Found(slots, distances)
 
 
@@ -131,7 +133,7 @@ def _cells(rows: Singles) -> tuple[Ints, Singles]:
 
 def _nearest_centres(rows: Singles, centres: Singles) -> Ints:
     halves = np.sum(centres**2, axis=1) / 2
-    blocks = spans(len(rows), 512)
+    blocks = chunk_slices(len(rows), 512)
     return np.concatenate(
-        spread(lambda span: (halves - rows[span] @ centres.T).argmin(axis=1), blocks)
+        parallel_map(lambda span: (halves - rows[span] @ centres.T).argmin(axis=1), blocks)
     )

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drcore.arrays import Flags, Floats, Ints, check_shapes, sample_rows
-from drcore.clusters import find_clusters
-from drcore.kernels import kernel
-from drcore.magnitudes import WILD, wild_cells
 from drcore.monitor.calibration import PLAIN, VIEWS, Calibration, views_of
 from drcore.monitor.cloud import RIDGES, Shape, build_cloud, search
 from drcore.monitor.scaling import Scaling
 from drcore.monitor.search import Cloud, Found
 from drcore.monitor.span import Span
-from drcore.parallel import spread
+from drcore.numerics.arrays import Flags, Floats, Ints, check_shapes, sample_rows
+from drcore.numerics.clusters import find_clusters
+from drcore.numerics.kernels import kernel
+from drcore.numerics.magnitudes import WILD, wild_cells
+from drcore.parallel import parallel_map
 
 FEWEST_ROWS = 3
 _FOLDS = 5
@@ -89,7 +89,7 @@ def _train(readings: Floats, kept: Ints) -> tuple[Training, Ints]:
     tested = [asked[folds[asked] == fold] for fold in np.unique(folds[asked])]
     ample = len(kept) > max(_AMPLE_ROWS, _AMPLE_ROWS_PER_COLUMN * n_columns)
     knowns = [kept] + ([] if ample else [kept[folds[kept] != folds[part[0]]] for part in tested])
-    shapes = spread(lambda known: Shape.fit(rows, known, modes), knowns)
+    shapes = parallel_map(lambda known: Shape.fit(rows, known, modes), knowns)
     fold_shapes = shapes * len(tested) if ample else shapes[1:]
     surprises = [
         s.surprise(rows[part], modes[part], n_columns)
@@ -108,7 +108,9 @@ def _train(readings: Floats, kept: Ints) -> tuple[Training, Ints]:
         near = search(others, rows[part], folds[others.numbers], folds[part])
         return views_of(near, gaps[others.numbers], allowances[others.numbers])
 
-    views = np.concatenate(spread(held_out, range(len(tested))))[np.argsort(np.concatenate(tested))]
+    views = np.concatenate(parallel_map(held_out, range(len(tested))))[
+        np.argsort(np.concatenate(tested))
+    ]
     usable = ~_lost_their_mode(views, found)
     calibration = Calibration.fit(views[usable], wide=n_columns > len(kept))
     gross = calibration.held_out > np.quantile(
@@ -138,7 +140,7 @@ def _raise_ratios(points: Floats, limits: Floats, ratios: Floats) -> None:
 def _limits(rows: Floats, kept: Ints) -> Floats:
     """Past each column's extreme, by a margin that one stretch of rows seldom has on the rest."""
     stretches = np.array_split(kept, min(2 * _FOLDS, len(kept)))
-    extremes = np.sort(spread(lambda part: np.abs(rows[part]).max(axis=0), stretches), axis=0)
+    extremes = np.sort(parallel_map(lambda part: np.abs(rows[part]).max(axis=0), stretches), axis=0)
     second, first = np.maximum(extremes[[-min(2, len(extremes)), -1]], _LEAST_EXTREME)
     margins = np.sort(np.r_[1.0, first / second])[::-1]
     margin = margins[min(int(_BEYOND_SHARE * len(kept)), len(margins) - 1)]

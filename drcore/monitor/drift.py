@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from drcore.monitor.results import AddplotResult, Drift, RowError
-from drcore.tables.schema import Features
+from drcore.preprocessing.schema import Features
 
 SMOOTHING = 0.1
 

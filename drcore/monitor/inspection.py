@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from drcore.arrays import Flags, Floats, Ints, sample_rows
-from drcore.documents import documented
-from drcore.errors import InputError, LimitError, naming
+from drcore.errors import InputError, LimitError, prefix_errors
+from drcore.numerics.arrays import Flags, Floats, Ints, sample_rows
+from drcore.support.documents import documented
 from drcore.tables.table import Table
 from drcore.tables.times import instants
 
@@ -93,7 +93,7 @@ def batch_profile(
 ) -> tuple[list[float | None], list[float | None]]:
     """For each number: its mean over these points, and how many deviations that is from normal."""
     geometry, scaling = basemap.geometry, basemap.detector.scaling
-    with naming("points"):
+    with prefix_errors("points"):
         readings = geometry.watched_in(
             geometry.readings(features := geometry.schema.matched(points))
         )

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from drcore.arrays import Flags, Floats, Ints
 from drcore.monitor.blame import assign_blame, own_weights
 from drcore.monitor.calibration import WHITENED, views_of
 from drcore.monitor.cloud import points_per_task, search
@@ -15,11 +14,12 @@ from drcore.monitor.placement import NEAREST, Chart, place
 from drcore.monitor.reasons import Reasons
 from drcore.monitor.results import AddplotResult, Contribution, RowError, Source
 from drcore.monitor.search import Cloud
-from drcore.parallel import spans, spread
-from drcore.progress import Progress
-from drcore.tables.gaps import complete
-from drcore.tables.geometry import Geometry
-from drcore.tables.schema import Features
+from drcore.numerics.arrays import Flags, Floats, Ints
+from drcore.parallel import chunk_slices, parallel_map
+from drcore.preprocessing.gaps import complete
+from drcore.preprocessing.geometry import Geometry
+from drcore.preprocessing.schema import Features
+from drcore.support.progress import Progress
 from drcore.tables.table import Table
 
 _TASKS_PER_REPORT = 32
@@ -44,9 +44,11 @@ class Judge:
         reasons = Reasons(features, self.geometry, self.table, rate)
         results: list[AddplotResult | RowError] = []
         evidence: list[float] = []
-        tasks = [rows[span] for span in spans(len(rows), self._task_size)]
-        for group in spans(len(tasks), _TASKS_PER_REPORT):
-            for part in spread(lambda r: self._judge(readings[r], r, reasons, rate), tasks[group]):
+        tasks = [rows[span] for span in chunk_slices(len(rows), self._task_size)]
+        for group in chunk_slices(len(tasks), _TASKS_PER_REPORT):
+            for part in parallel_map(
+                lambda r: self._judge(readings[r], r, reasons, rate), tasks[group]
+            ):
                 results += part[0]
                 evidence += part[1]
             progress(group.stop / len(tasks))

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drcore.arrays import Flags, Floats, Ints
-from drcore.kernels import kernel
 from drcore.methods.outskirts import RING
+from drcore.numerics.arrays import Flags, Floats, Ints
+from drcore.numerics.kernels import kernel
 
 NEAREST = 3
 _VOTERS = 7

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from drcore.arrays import Floats
 from drcore.monitor.blame import MOST_COLUMNS
 from drcore.monitor.results import AddplotResult, Contribution
-from drcore.tables.geometry import Geometry
-from drcore.tables.schema import Features
+from drcore.numerics.arrays import Floats
+from drcore.preprocessing.geometry import Geometry
+from drcore.preprocessing.schema import Features
 from drcore.tables.table import Cell, Table
 
 # Beside each cell that raised the alarm by itself, all other columns together weigh this much.

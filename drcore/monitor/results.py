@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from drcore.documents import documented
+from drcore.support.documents import documented
 
 
 @documented

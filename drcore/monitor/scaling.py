@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drcore.arrays import Floats, check_shapes
-from drcore.kernels import kernel
-from drcore.magnitudes import FAINT, deviations
+from drcore.numerics.arrays import Floats, check_shapes
+from drcore.numerics.kernels import kernel
+from drcore.numerics.magnitudes import FAINT, deviations
 
 # A constant column has no spread to measure by, so any real move counts as this many.
 _STUCK = 1e3

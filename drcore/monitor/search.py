@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drcore.arrays import Floats, Ints, Singles
-from drcore.kernels import vector_kernel
-from drcore.whitening import rotate
+from drcore.numerics.arrays import Floats, Ints, Singles
+from drcore.numerics.kernels import vector_kernel
+from drcore.numerics.whitening import rotate
 
 NEIGHBOURS = 20
 # Above this many rows, only the nearest cells are searched, until they have held this many.

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drcore.arrays import Floats, Ints
 from drcore.monitor.cloud import bounds_of
 from drcore.monitor.search import Cloud
-from drcore.parallel import spans, spread
+from drcore.numerics.arrays import Floats, Ints
+from drcore.parallel import chunk_slices, parallel_map
 
 _COLUMNS_PER_TASK = 2048
 _WORTHWHILE = 1.5
@@ -27,7 +27,9 @@ class Span:
         if rows.shape[1] < _WORTHWHILE * len(rows) or not rows.any():
             return cls(rows, rows)
         block = max(_COLUMNS_PER_TASK, rows.shape[1] // 8)
-        products = spread(lambda s: rows[:, s] @ rows[:, s].T, spans(rows.shape[1], block))
+        products = parallel_map(
+            lambda s: rows[:, s] @ rows[:, s].T, chunk_slices(rows.shape[1], block)
+        )
         squares, vectors = np.linalg.eigh(sum(products))
         kept = squares > squares[-1] * 1e-13
         return cls(rows, np.ascontiguousarray(vectors[:, kept] * np.sqrt(squares[kept])))
@@ -42,5 +44,5 @@ class Span:
         def lift(columns: slice) -> None:
             axes[:, columns] = recipe @ self.original[:, columns]
 
-        spread(lift, spans(axes.shape[1], _COLUMNS_PER_TASK))
+        parallel_map(lift, chunk_slices(axes.shape[1], _COLUMNS_PER_TASK))
         return cloud._replace(axes=axes, bounds=bounds_of(self.original, numbers))

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from drcore.arrays import Floats, Ints
-from drcore.clusters import find_clusters
 from drcore.monitor.cloud import Shape, build_cloud, search
 from drcore.monitor.detector import FEWEST_ROWS, Detector, Training, train
 from drcore.monitor.search import Cloud
 from drcore.monitor.span import Span
-from drcore.tables.geometry import Geometry
+from drcore.numerics.arrays import Floats, Ints
+from drcore.numerics.clusters import find_clusters
+from drcore.preprocessing.geometry import Geometry
 
 
 @dataclass(frozen=True)

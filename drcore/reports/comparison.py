@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from drcore.benchmark.ranking import COMPRESSION, FLAGS, medians
-from drcore.benchmark.results import CompareReport, Standing
+from drcore.comparison.ranking import COMPRESSION, FLAGS, medians
+from drcore.comparison.results import CompareReport, Standing
 from drcore.reports import pictures
 from drcore.reports.page import Entry, Grid, Picture, Section, render
 

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
-from drcore.arrays import Floats
 from drcore.metrics.report import DistanceProfile, Metrics, ShepardDiagram
+from drcore.numerics.arrays import Floats
 
 # Okabe and Ito's colours, then Tol's: both stay apart for colour-blind readers.
 COLOURS = (

@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from drcore.arrays import Floats
+from drcore.numerics.arrays import Floats
 from drcore.synthetic.recipe import (
     BLOB_AXES,
     Columns,

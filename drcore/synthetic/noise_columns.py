@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from drcore.arrays import Floats
+from drcore.numerics.arrays import Floats
 from drcore.synthetic.recipe import BELL_COLUMNS, Rows, Seed, SyntheticSet, recipe, stream
 
 _WILD_VALUE = 1000.0

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from drcore.arrays import Floats
+from drcore.numerics.arrays import Floats
 
 Records = list[dict[str, float | str | None]]
 

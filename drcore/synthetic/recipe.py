@@ -9,8 +9,8 @@ from typing import Annotated, Any, ParamSpec
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from drcore.arrays import Floats, Ints, Numbers
-from drcore.errors import InputError, explaining
+from drcore.errors import InputError, as_input_errors
+from drcore.numerics.arrays import Floats, Ints, Numbers
 from drcore.tables.limits import check_cells
 
 BLOB_AXES = 8
@@ -56,7 +56,7 @@ def recipe(function: Callable[Params, SyntheticSet]) -> Callable[Params, Synthet
 
 def checked_params(generator: Callable[..., SyntheticSet], params: Mapping[str, object]) -> Any:
     """All of a generator's arguments by name, if they fit their annotations and the limits."""
-    with explaining("params"):
+    with as_input_errors("params"):
         checked = dict(_model_of(generator).model_validate(params))
     n_rows = checked.get("n_rows") or checked["n_series"] * checked["n_steps"]
     # No recipe makes an array that is much larger than its data.

@@ -1,1 +1,1 @@
-"""From what users have (files, arrays, lists, data frames) to checked numbers."""
+"""The table, and reading files, data frames and arrays into one."""

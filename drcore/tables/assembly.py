@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from drcore.arrays import Floats
 from drcore.errors import InputError
-from drcore.parallel import spans, spread
+from drcore.numerics.arrays import Floats
+from drcore.parallel import chunk_slices, parallel_map
 from drcore.tables.limits import check_cells
 from drcore.tables.names import positions_of
 from drcore.tables.spellings import EXACT_DIGITS, Decimal, is_missing, number_in
-from drcore.tables.table import Origin, Table, Text, default_names, listed
+from drcore.tables.table import Origin, Table, Text, default_names, quoted_list
 
 Column = Floats | Text
 
@@ -61,7 +61,7 @@ def assemble(columns: Sequence[Column], names: Sequence[str] | None, origin: Ori
     def fill(rows: slice) -> None:
         values[rows] = np.array([array[rows] for array in arrays]).T
 
-    spread(fill, spans(len(values), max(_BLOCK_ROWS, _BLOCK_CELLS // len(arrays))))
+    parallel_map(fill, chunk_slices(len(values), max(_BLOCK_ROWS, _BLOCK_CELLS // len(arrays))))
     return Table(values, own_names(names), words, origin)
 
 
@@ -76,7 +76,7 @@ def stacked(tables: Sequence[Table]) -> Table:
     for table, found in zip(tables, places, strict=True):
         if None in found or len(found) != len(table.columns):
             raise InputError(
-                f"the columns {listed(table.columns)} differ from {listed(first.columns)}"
+                f"the columns {quoted_list(table.columns)} differ from {quoted_list(first.columns)}"
             )
     check_cells(sum(map(len, tables)), len(first.columns))
     columns = [_joined(tables, [place or 0 for place in own]) for own in zip(*places, strict=True)]
@@ -124,4 +124,4 @@ def _distinct(names: list[str], origin: Origin) -> tuple[list[str], Origin]:
         while turns[name] > 1 and f"{name} ({turns[name]})" in taken:
             turns[name] += 1
         distinct.append(name if turns[name] == 1 else f"{name} ({turns[name]})")
-    return distinct, noted(origin, f"the names {listed(repeated)} repeat, and were numbered")
+    return distinct, noted(origin, f"the names {quoted_list(repeated)} repeat, and were numbered")

@@ -12,8 +12,6 @@ MAX_COLUMNS = 100_000
 MAX_UNPACKED_BYTES = 2 << 30
 # For a column's name, a label and a category's level, since each result may repeat them.
 MAX_CHARACTERS = 1000
-# Squares of sums of squares stay finite below this.
-LARGEST_VALUE = 1e60
 _CELL_BYTES = 8
 # A file may grow to this size as it is read, or by this factor, whichever is more.
 _SMALL_BYTES, _GROWTH = 128 << 20, 200

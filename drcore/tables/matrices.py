@@ -11,12 +11,12 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from drcore.arrays import Numbers
-from drcore.errors import InputError, LimitError, naming
+from drcore.errors import InputError, LimitError, prefix_errors
+from drcore.numerics.arrays import Numbers
 from drcore.tables.assembly import Column, assemble, own_names, settled, trimmed
 from drcore.tables.limits import TOO_SPARSE, check_cells, most_cells
 from drcore.tables.names import ID_NAME, folded
-from drcore.tables.table import Origin, Table, Text, listed
+from drcore.tables.table import Origin, Table, Text, quoted_list
 
 _ROWS = (list, tuple, np.ndarray)
 _EXACT_INTEGER = 2**53
@@ -39,7 +39,7 @@ def as_table(matrix: object, field: str, names: Sequence[str] | None = None) -> 
     if isinstance(matrix, Table):
         table = matrix
     else:
-        with naming(field):
+        with prefix_errors(field):
             table = table_of(matrix)
     if names is None or not table.values.shape[1]:
         return table
@@ -50,7 +50,7 @@ def as_table(matrix: object, field: str, names: Sequence[str] | None = None) -> 
         )
     if len(set(names)) < len(names):
         repeated = [name for name, count in Counter(names).items() if count > 1]
-        raise InputError(f"{field}: column names {listed(repeated)} repeat")
+        raise InputError(f"{field}: column names {quoted_list(repeated)} repeat")
     return replace(table, names=tuple(names))
 
 

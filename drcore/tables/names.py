@@ -6,7 +6,7 @@ from functools import lru_cache
 from unicodedata import normalize
 
 from drcore.errors import InputError
-from drcore.tables.table import listed
+from drcore.tables.table import quoted_list
 
 ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid)|index|idx|row|serial|#|no\.|nr\.?)|.*[a-z]I[dD]")
 
@@ -26,7 +26,7 @@ def positions_of(wanted: tuple[str, ...], present: tuple[str, ...]) -> tuple[int
             return exact[name]
         candidates = loose.get(folded(name), [])
         if len(candidates) > 1:
-            raise InputError(f"the columns {listed(candidates)} could each be {name!r}")
+            raise InputError(f"the columns {quoted_list(candidates)} could each be {name!r}")
         return exact[candidates[0]] if candidates and len(seekers[folded(name)]) == 1 else None
 
     return tuple(map(position, wanted))
@@ -37,7 +37,9 @@ def locate(names: Iterable[str], columns: Sequence[str], field: str) -> list[int
     wanted = tuple(map(str, names))
     found = positions_of(wanted, tuple(columns)) if wanted else ()
     if unknown := [name for name, k in zip(wanted, found, strict=True) if k is None]:
-        raise InputError(f"{field}: no column is called {listed(unknown)}; got {listed(columns)}")
+        raise InputError(
+            f"{field}: no column is called {quoted_list(unknown)}; got {quoted_list(columns)}"
+        )
     return [k for k in found if k is not None]
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drcore.arrays import Floats, Numbers
 from drcore.errors import InputError, LimitError
+from drcore.numerics.arrays import Floats, Numbers
 from drcore.tables.limits import TOO_SPARSE
 from drcore.tables.spellings import Decimal, is_missing, number_in
 
@@ -78,7 +78,7 @@ class Table:
         if column in self.words:
             return Text(values, self.words[column])
         distinct, codes = np.unique(values, return_inverse=True)
-        words = tuple(map(spelled, distinct[~np.isnan(distinct)].tolist()))
+        words = tuple(map(format_number, distinct[~np.isnan(distinct)].tolist()))
         return Text(np.where(np.isnan(values), np.nan, codes), words)
 
     def numbers(self, column: int) -> Floats:
@@ -140,11 +140,11 @@ def default_names(count: int) -> tuple[str, ...]:
     return tuple(map(str, range(count)))
 
 
-def spelled(number: float) -> str:
+def format_number(number: float) -> str:
     return repr(number).removesuffix(".0")
 
 
-def listed(names: Iterable[object]) -> str:
+def quoted_list(names: Iterable[object]) -> str:
     first, rest = (every := list(names))[:5], every[5:]
     return ", ".join(f"{name!r:.80}" for name in first) + (f" and {len(rest)} more" if rest else "")
 

@@ -7,10 +7,10 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from drcore.arrays import Ints, Numbers
 from drcore.errors import InputError
+from drcore.numerics.arrays import Ints, Numbers
 from drcore.tables.limits import check_characters
-from drcore.tables.table import Table, listed
+from drcore.tables.table import Table, quoted_list
 
 Label = int | float | str
 Vector = ArrayLike | Sequence[Label]
@@ -34,7 +34,7 @@ def as_vector(vector: object, field: str) -> Numbers:
     """
     if isinstance(vector, Table):
         if vector.values.shape[1] != 1:
-            raise InputError(f"{field}: expected one column, but got {listed(vector.columns)}")
+            raise InputError(f"{field}: expected one column, but got {quoted_list(vector.columns)}")
         vector = vector.cells(0)
     values = vector if isinstance(vector, np.ndarray) else np.asarray(vector, dtype=object)
     if values.ndim == 2 and values.shape[1] == 1:

@@ -18,12 +18,12 @@ from redis import RedisError
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from drcore.errors import DrmapError
-from drcore.saving import writing_to
+from drcore.support.saving import writing_to
 from drmap.launcher import aof
 from drmap.launcher.part import Part
 from drmap.launcher.recovery import mend, note_sizes
 from drmap.launcher.redis_log import RedisLog
-from drmap_store.connections import connect
+from drmap_backend.storage.connections import connect
 
 # An older server would not see the data folder of a newer one, and would start empty.
 _OLDEST_MAJOR = 7

@@ -15,7 +15,7 @@ import click
 from pydantic import TypeAdapter, ValidationError
 
 from drcore.errors import DrmapError
-from drcore.saving import replacing
+from drcore.support.saving import atomic_write
 from drmap.launcher import aof
 
 # It is kept beside the logs, so that a copy of their folder has the sizes that belong to it.
@@ -34,7 +34,7 @@ def note_sizes(data_dir: Path) -> None:
     """After a clean stop. A log only grows, so one that is later found shorter has been cut."""
     folder = data_dir / aof.FOLDER
     sizes = {log.name: log.stat().st_size for log in aof.logs_in(folder)}
-    with replacing(folder / _SIZES_FILE, private=True) as file:
+    with atomic_write(folder / _SIZES_FILE, private=True) as file:
         file.write(_SIZES.dump_json(sizes))
 
 
@@ -98,7 +98,7 @@ def _examine(log: Path, noted_size: int, is_last: bool, thorough: bool) -> _Dama
 def _cut(damage: _Damage, data_dir: Path) -> Path:
     """Gives the copy. The log is cut in place, so the disk needs room for the copy only."""
     copy = data_dir / f"{damage.log.name}.damaged-{time.time_ns()}"
-    with damage.log.open("rb") as original, replacing(copy, private=True) as file:
+    with damage.log.open("rb") as original, atomic_write(copy, private=True) as file:
         shutil.copyfileobj(original, file)
     os.truncate(damage.log, damage.intact_size)
     return copy

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from drmap_store.outages import NO_ROOM
+from drmap_backend.storage.outages import NO_ROOM
 
 # Enough to reach back past the report that Redis prints when it crashes.
 _KEPT_LINES = 2000

@@ -15,8 +15,8 @@ import httpx
 from drcore.errors import DrmapError
 from drmap.launcher.embedded_redis import embedded_redis
 from drmap.launcher.part import PYTHON, Part
-from drmap_schemas.addresses import is_loopback
-from drmap_store.outages import REDIS_FOLDER_VARIABLE
+from drmap_backend.common.addresses import is_loopback
+from drmap_backend.storage.outages import REDIS_FOLDER_VARIABLE
 
 _POLL_SECONDS = 0.2
 _MOST_DEATHS, _DYING_SECONDS = 10, 60

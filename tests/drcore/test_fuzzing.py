@@ -11,8 +11,8 @@ from itertools import count
 import numpy as np
 
 import drcore
-from drcore.tables.prepared import Prepared
-from drcore.tables.schema import preview
+from drcore.preprocessing.prepared import Prepared
+from drcore.preprocessing.schema import preview
 from tests.support.forms import FRAME, NAMELESS, SAME
 
 PIECES = [

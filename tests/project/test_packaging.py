@@ -19,7 +19,7 @@ def test_the_wheel_has_no_package_with_a_generic_name(tmp_path):
     assert {"drmap_api/static/index.html", "drcore/reports/page.html"} <= set(names)
     packages = {name.split("/")[0] for name in names if ".dist-info" not in name}
     assert packages == {"drcore", "drmap"} | {
-        f"drmap_{part}" for part in ("api", "schemas", "store", "worker")
+        f"drmap_{part}" for part in ("api", "backend", "worker")
     }
 
 

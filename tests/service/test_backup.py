@@ -4,8 +4,8 @@ from zipfile import ZipFile
 
 import pytest
 
-from drmap_store import keys
-from drmap_store.backup import back_up, restore
+from drmap_backend.operations.backup import back_up, restore
+from drmap_backend.storage import keys
 from tests.support.processes import refusal, run_drmap
 from tests.support.stores import add_basemaps, basemaps_in, store_in
 

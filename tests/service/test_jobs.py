@@ -6,8 +6,9 @@ import httpx
 import pytest
 
 from drmap import Client
-from drmap_store import Store, StoreSettings
-from drmap_store.blobs import CHUNK_BYTES
+from drmap_backend.common.settings import StoreSettings
+from drmap_backend.storage.blobs import CHUNK_BYTES
+from drmap_backend.store import Store
 from tests.support.data import blobs, npy
 from tests.support.jobs import start_long_fit, wait_until_running
 from tests.support.processes import Server

@@ -6,7 +6,8 @@ import pytest
 
 from drmap import Client
 from drmap.launcher.embedded_redis import embedded_redis
-from drmap_store import Store, StoreSettings
+from drmap_backend.common.settings import StoreSettings
+from drmap_backend.store import Store
 from tests.support.data import blobs
 from tests.support.jobs import attempts, start_long_fit, wait_until_running
 from tests.support.processes import (

@@ -3,12 +3,12 @@ import json
 import jsonschema
 import pytest
 
-from drmap import client as client_module
+from drmap.client import client as client_module
 from drmap_api.app import create_app
 from drmap_api.openapi import render
-from drmap_schemas.addplot import EXAMPLE_ID, AddplotRequest
-from drmap_schemas.basemaps import BasemapRequest
-from drmap_schemas.scoring import CompareRequest, ScoreRequest
+from drmap_backend.basemaps.schemas import BasemapRequest
+from drmap_backend.monitors.schemas import EXAMPLE_ID, AddplotRequest
+from drmap_backend.scoring.schemas import CompareRequest, ScoreRequest
 from tests.support.data import ROOT
 
 TEXT = (ROOT / "openapi" / "openapi.json").read_text()

@@ -9,11 +9,12 @@ import drcore
 from drcore.errors import LimitError
 from drcore.tables.matrices import as_table
 from drmap.launcher.embedded_redis import embedded_redis
-from drmap_schemas.addplot import AddplotRequest, HistoryFilter
-from drmap_schemas.basemaps import BasemapRequest
-from drmap_store import Store, StoreSettings
-from drmap_store.jobs import Call
-from drmap_store.recorder_scripts import MAX_STREAMS
+from drmap_backend.basemaps.schemas import BasemapRequest
+from drmap_backend.common.settings import StoreSettings
+from drmap_backend.jobs.store import Call
+from drmap_backend.monitors.recorder_scripts import MAX_STREAMS
+from drmap_backend.monitors.schemas import AddplotRequest, HistoryFilter
+from drmap_backend.store import Store
 from tests.support.data import ROOT, blobs
 from tests.support.processes import environment
 

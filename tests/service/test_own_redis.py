@@ -11,8 +11,9 @@ from redis import Redis, RedisError
 
 from drmap import Client
 from drmap.launcher.embedded_redis import find_server
-from drmap_store import Store, StoreSettings
-from drmap_store.broker import DEFAULT_QUEUE
+from drmap_backend.common.settings import StoreSettings
+from drmap_backend.jobs.broker import DEFAULT_QUEUE
+from drmap_backend.store import Store
 from tests.support.data import ROOT, blobs
 from tests.support.jobs import start_long_fit, wait_until_running
 from tests.support.processes import Process, Server, free_port, refusal, run_drmap, wait_for

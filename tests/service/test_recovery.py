@@ -9,7 +9,7 @@ import pytest
 from drcore.errors import DrmapError
 from drmap import Client
 from drmap.launcher import aof
-from drmap_store.backup import back_up
+from drmap_backend.operations.backup import back_up
 from tests.support.data import blobs, npy
 from tests.support.processes import BIN, Service, free_port, refusal, run_drmap, wait_for
 from tests.support.stores import add_basemaps, basemaps_in, store_in

@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import pdist, squareform
 
 import drcore
-from drcore.distances import pair_distances
 from drcore.metrics.options import Group
-from drcore.tables.limits import LARGEST_VALUE
+from drcore.numerics.arrays import LARGEST_VALUE
+from drcore.numerics.distances import pair_distances
 
 EXPONENTS = [
     -323,

@@ -4,8 +4,10 @@ from contextlib import contextmanager
 
 import drcore
 from drmap.launcher.embedded_redis import embedded_redis
-from drmap_schemas.basemaps import BasemapInfo
-from drmap_store import Store, StoreSettings, keys
+from drmap_backend.basemaps.schemas import BasemapInfo
+from drmap_backend.common.settings import StoreSettings
+from drmap_backend.storage import keys
+from drmap_backend.store import Store
 from tests.support.data import blobs
 
 

@@ -2,14 +2,14 @@
 
 from pydantic import Field
 
-from drcore.arrays import Floats
 from drcore.methods.bandmap.weights import Weights
 from drcore.methods.base import Drawing, Method
 from drcore.methods.pca import Pca
-from drcore.progress import Progress
+from drcore.numerics.arrays import Floats
+from drcore.support.progress import Progress
 
 
-class Bandmap(Method):
+class BandmapMethod(Method):
     """Keeps near and far distances at once. The default."""
 
     name = "bandmap"

@@ -7,8 +7,8 @@ from drcore.methods.bandmap.loss import Loss
 from drcore.methods.bandmap.signal import Signal
 from drcore.methods.bandmap.targets import Targets, Yardstick
 from drcore.methods.bandmap.weights import Weights
-from drcore.parallel import spread
-from drcore.progress import Progress
+from drcore.parallel import parallel_map
+from drcore.support.progress import Progress
 
 _FIRST_STEP = 0.06
 _MOMENTUM, _POWER_MEMORY = 0.9, 0.98
@@ -38,11 +38,11 @@ def descend(
     for step in range(steps):
         done = step / steps
         if step % _RENEW_EVERY == 0 or step < _RENEW_EVERY:
-            sums = spread(lambda rows: survey(rows, layout, targets, loss.slopes), tasks)
+            sums = parallel_map(lambda rows: survey(rows, layout, targets, loss.slopes), tasks)
             moments, histogram = (np.sum(part, axis=0) for part in zip(*sums, strict=True))
             loss.renew(moments, histogram, detail=float(np.interp(done, _DETAIL_RAMP, (0, 1))))
             progress(done)
-        parts = spread(lambda rows: gradient(rows, layout, targets, loss.slopes), tasks)
+        parts = parallel_map(lambda rows: gradient(rows, layout, targets, loss.slopes), tasks)
         slope = np.sum(parts, axis=0, dtype=np.float64)
         momentum += (1 - _MOMENTUM) * (slope - momentum)
         # One second moment for each row, not each axis, so that no direction is special.

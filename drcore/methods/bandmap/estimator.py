@@ -7,15 +7,15 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from drcore.arrays import Floats
-from drcore.methods.bandmap import Bandmap
+from drcore.methods.bandmap import BandmapMethod
 from drcore.methods.embedding import draw
-from drcore.methods.registry import LARGEST_SEED, configure
-from drcore.progress import Progress, silent
-from drcore.tables.geometry import Geometry
+from drcore.methods.registry import configure
+from drcore.numerics.arrays import LARGEST_SEED, Floats
+from drcore.preprocessing.geometry import Geometry
+from drcore.support.progress import Progress, no_progress
 from drcore.tables.table import Table
 
-_DEFAULTS = Bandmap()
+_DEFAULTS = BandmapMethod()
 
 
 class BandMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -38,17 +38,19 @@ class BandMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.balance, self.steps, self.landmarks = balance, steps, landmarks
         self.random_state = random_state
 
-    def fit(self, X: Any, y: object = None, *, progress: Progress = silent) -> Self:
+    def fit(self, X: Any, y: object = None, *, progress: Progress = no_progress) -> Self:
         """`progress` is called with the share of the work done; an exception from it cancels."""
         params = self.get_params()
         if not isinstance(seed := params.pop("random_state"), int | np.integer):
             seed = check_random_state(seed).randint(LARGEST_SEED)
-        method = configure(Bandmap.name, params)
+        method = configure(BandmapMethod.name, params)
         self._drawing = draw(method, self._checked(X, reset=True), int(seed), progress)
         self.embedding_ = self._drawing.coordinates
         return self
 
-    def fit_transform(self, X: Any, y: object = None, *, progress: Progress = silent) -> Floats:
+    def fit_transform(
+        self, X: Any, y: object = None, *, progress: Progress = no_progress
+    ) -> Floats:
         return self.fit(X, progress=progress).embedding_.copy()
 
     def transform(self, X: Any) -> Floats:

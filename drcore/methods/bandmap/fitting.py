@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drcore.arrays import Floats
-from drcore.duplicates import Distinct
 from drcore.methods.bandmap.descent import descend
 from drcore.methods.bandmap.forces import Layout, Slopes
 from drcore.methods.bandmap.landmarks import select
@@ -14,8 +12,10 @@ from drcore.methods.bandmap.signal import Signal
 from drcore.methods.bandmap.targets import Yardstick
 from drcore.methods.bandmap.weights import Weights
 from drcore.methods.base import Drawing
-from drcore.parallel import spans, spread
-from drcore.progress import Progress, silent, stage
+from drcore.numerics.arrays import Floats
+from drcore.numerics.duplicates import UniqueRows
+from drcore.parallel import chunk_slices, parallel_map
+from drcore.support.progress import Progress, no_progress, subprogress
 
 _ROWS_PER_TASK = 64
 _ROWS_PER_REPORT = 8192
@@ -27,9 +27,9 @@ class _Placer:
     layout: Layout
     slopes: Slopes
 
-    def __call__(self, rows: Floats, progress: Progress = silent) -> Floats:
+    def __call__(self, rows: Floats, progress: Progress = no_progress) -> Floats:
         out = np.empty((len(rows), 2))
-        for part in spans(len(rows), _ROWS_PER_REPORT):
+        for part in chunk_slices(len(rows), _ROWS_PER_REPORT):
             self._fill(rows[part], out[part])
             progress(part.stop / len(rows))
         return out
@@ -39,13 +39,13 @@ class _Placer:
             place(self.yardstick.measure(rows[span]), self.layout, self.slopes, out[span])
             out[span] *= self.yardstick.unit
 
-        spread(work, spans(len(rows), _ROWS_PER_TASK))
+        parallel_map(work, chunk_slices(len(rows), _ROWS_PER_TASK))
 
 
 def fit(
     rows: Floats, weights: Weights, steps: int, n_landmarks: int, seed: int, progress: Progress
 ) -> Drawing:
-    distinct = Distinct.on_a_map(rows)
+    distinct = UniqueRows.on_a_map(rows)
     marked, sample = select(rows, distinct, n_landmarks, seed)
     chosen, landmarks = marked.chosen, rows[distinct.first[marked.chosen]]
     yardstick, targets = Yardstick.of(landmarks, marked.shares, len(rows))
@@ -57,12 +57,12 @@ def fit(
         steps * len(chosen) / (steps * len(chosen) + 40 * (len(distinct.first) - len(chosen)))
     )
     layout, slopes = descend(
-        yardstick, targets, signal, weights, steps, stage(progress, 0, laying_out)
+        yardstick, targets, signal, weights, steps, subprogress(progress, 0, laying_out)
     )
     placer = _Placer(yardstick, layout, slopes)
     if len(chosen) < len(distinct.first):
         unique = rows if len(distinct.first) == len(rows) else rows[distinct.first]
-        places = placer(unique, stage(progress, laying_out, 1))
+        places = placer(unique, subprogress(progress, laying_out, 1))
     else:
         places = np.empty((len(chosen), 2))
         places[chosen] = np.c_[layout.x, layout.y].astype(np.float64) * yardstick.unit

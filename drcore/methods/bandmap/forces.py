@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from drcore.arrays import Floats, Ints, Singles
-from drcore.kernels import small_kernel, vector_kernel
 from drcore.methods.bandmap.targets import NEIGHBOURS, Targets
+from drcore.numerics.arrays import Floats, Ints, Singles
+from drcore.numerics.kernels import small_kernel, vector_kernel
 
 BINS = 512
 SHELLS = 3

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drcore.arrays import Floats, Ints
-from drcore.distances import RowIndex
-from drcore.duplicates import Distinct
+from drcore.numerics.arrays import Floats, Ints
+from drcore.numerics.distances import RowIndex
+from drcore.numerics.duplicates import UniqueRows
 
 _SAMPLE_CELLS = 2_000_000
 _PIVOTS = 128
@@ -22,7 +22,9 @@ class Selection:
     shares: Floats
 
 
-def select(rows: Floats, distinct: Distinct, count: int, seed: int) -> tuple[Selection, Selection]:
+def select(
+    rows: Floats, distinct: UniqueRows, count: int, seed: int
+) -> tuple[Selection, Selection]:
     """The landmarks, and a larger sample for the principal components.
 
     Rows are sorted along a random direction and taken at even steps. Unlike a random sample, that

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from drcore.arrays import Floats
 from drcore.methods.bandmap.forces import BINS, SHELLS, Layout, Slopes, single
 from drcore.methods.bandmap.signal import Signal
 from drcore.methods.bandmap.weights import Weights
+from drcore.numerics.arrays import Floats
 
 _WARPED = (np.arange(BINS) + 0.5) / BINS
 _BIN_CENTRES = _WARPED / (1 - _WARPED)

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from drcore.arrays import Floats
-from drcore.kernels import vector_kernel
 from drcore.methods.bandmap.forces import (
     Layout,
     Scratch,
@@ -16,6 +14,8 @@ from drcore.methods.bandmap.forces import (
     twin_pull,
 )
 from drcore.methods.bandmap.targets import Targets
+from drcore.numerics.arrays import Floats
+from drcore.numerics.kernels import vector_kernel
 
 _STEPS = 20
 _GROW, _SHRINK = 1.4, 0.5

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drcore.arrays import Floats, Ints
-from drcore.distances import pair_distances
-from drcore.linalg import leading_spectrum, project
 from drcore.methods.bandmap.targets import Targets, Yardstick
+from drcore.numerics.arrays import Floats, Ints
+from drcore.numerics.distances import pair_distances
+from drcore.numerics.linalg import leading_spectrum, project
 
 _COMPONENTS = 32
 _SAMPLE_PAIRS = 40_000

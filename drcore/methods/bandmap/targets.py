@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drcore.arrays import Floats, Ints, Singles
-from drcore.distances import RowIndex, distance_matrix, select_smallest
-from drcore.kernels import vector_kernel
 from drcore.metrics.near_band import FALLBACK_PERCENT, N_BINS, first_valley
-from drcore.parallel import spans, spread
+from drcore.numerics.arrays import Floats, Ints, Singles
+from drcore.numerics.distances import RowIndex, distance_matrix, select_smallest
+from drcore.numerics.kernels import vector_kernel
+from drcore.parallel import chunk_slices, parallel_map
 
 NEIGHBOURS = 15
 _RANK_BINS = 1 << 14
@@ -47,7 +47,7 @@ class Yardstick:
     @classmethod
     def of(cls, landmarks: Floats, shares: Floats, n_rows: int) -> tuple["Yardstick", Targets]:
         index, singles = RowIndex(landmarks), shares.astype(np.float32)
-        blocks = spans(len(landmarks), _ROWS_PER_TASK)
+        blocks = chunk_slices(len(landmarks), _ROWS_PER_TASK)
         distances = distance_matrix(landmarks)
         sample = distances[:: max(1, len(landmarks) // 50)]
         # Where most pairs lie within very tight clusters, the rest must still be in reach.
@@ -63,7 +63,7 @@ class Yardstick:
         )
         low, high = (middle + deviations * deviation for deviations in _REMOTE_DEVIATIONS)
         yardstick = cls(index, singles, n_rows, unit, below, (low, high), _near_bands(below))
-        parts = spread(lambda span: yardstick._judge(distances[span]), blocks)
+        parts = parallel_map(lambda span: yardstick._judge(distances[span]), blocks)
         return yardstick, Targets(*map(np.concatenate, zip(*parts, strict=True)))
 
     def measure(self, rows: Floats) -> Targets:

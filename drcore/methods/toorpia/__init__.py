@@ -15,10 +15,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from pydantic import Field
 
-from drcore.arrays import Floats, Numbers
 from drcore.errors import MethodError
 from drcore.methods.base import Drawing, Method
-from drcore.progress import Progress, silent
+from drcore.numerics.arrays import Floats, Numbers
+from drcore.support.progress import Progress, no_progress
 
 _URL, _KEY = "TOORPIA_API_URL", "TOORPIA_API_KEY"
 
@@ -39,7 +39,7 @@ class Toorpia(Method):
 
     def draw(self, rows: Floats, seed: int, progress: Progress) -> Drawing:
         coordinates, map_number = self._call(rows, None, progress)
-        return Drawing(coordinates, lambda points: self._call(points, map_number, silent)[0])
+        return Drawing(coordinates, lambda points: self._call(points, map_number, no_progress)[0])
 
     def _call(self, rows: Floats, map_number: int | None, progress: Progress) -> tuple[Floats, int]:
         with TemporaryDirectory() as folder:

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 
 from starlette.datastructures import Headers
 
-from drmap_schemas.addresses import is_loopback
-from drmap_schemas.problems import ForbiddenError, UnauthorizedError
+from drmap_backend.common.addresses import is_loopback
+from drmap_backend.common.problems import ForbiddenError, UnauthorizedError
 
 # These hold no data. The toorpia client proves itself with a header of its own.
 _PUBLIC = re.compile(r"/(|health|ready|docs|openapi\.json|(static|toorpia)/.*)")

@@ -31,9 +31,9 @@ from drmap_api.routes import (
 )
 from drmap_api.settings import GatewaySettings
 from drmap_api.toorpia.app import PREFIX, create_toorpia_app
-from drmap_schemas.addresses import is_loopback
-from drmap_store.logs import configure_logs
-from drmap_store.upkeep import Upkeep
+from drmap_backend.common.addresses import is_loopback
+from drmap_backend.operations.logs import configure_logs
+from drmap_backend.operations.maintenance import Maintenance
 
 _SHUTDOWN_SECONDS = 5
 
@@ -90,7 +90,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
         gateway.compiled.set()
 
     threading.Thread(target=compile_kernels, name="warm-up", daemon=True).start()
-    upkeep = Upkeep(gateway.store)
+    upkeep = Maintenance(gateway.store)
     upkeep.start()
     await to_process.run_sync(prepare_reader_process)
     yield

@@ -19,15 +19,15 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.types import Message
 
 from drcore.errors import InputError, LimitError
-from drcore.tables.files import reading_effort
+from drcore.tables.readers.files import reading_effort
 from drcore.tables.table import Table, check_same_rows
 from drmap_api.budget import Body, Budget, in_reader_process
 from drmap_api.context import gateway_of
 from drmap_api.decoding import decode
-from drmap_schemas.base import Bulk, SomeRequest
-from drmap_schemas.problems import NotFoundError
-from drmap_store import Store
-from drmap_store.blobs import StoredTable
+from drmap_backend.common.problems import NotFoundError
+from drmap_backend.common.schemas import FieldKind, SomeRequest
+from drmap_backend.storage.blobs import StoredTable
+from drmap_backend.store import Store
 
 Decoded = TypeVar("Decoded")
 
@@ -114,10 +114,10 @@ def resolve(request: SomeRequest, store: Store) -> SomeRequest:
     """Look up the datasets that the request names, and check that all parts have the same rows."""
     bulk: dict[str, Any] = {
         name: _located(value, name, store)
-        for name in request.fields_of(Bulk.MATRIX)
+        for name in request.fields_of(FieldKind.MATRIX)
         if (value := getattr(request, name)) is not None
     }
-    for name in request.fields_of(Bulk.VECTOR):
+    for name in request.fields_of(FieldKind.VECTOR):
         if not isinstance(value := getattr(request, name), str):
             bulk[name] = value
         elif value in store.datasets:  # Any other text names a column.
@@ -125,7 +125,7 @@ def resolve(request: SomeRequest, store: Store) -> SomeRequest:
     counted = {name: part for name, part in bulk.items() if isinstance(part, _COUNTABLE)}
     if (first := next(iter(bulk), None)) in counted:
         check_same_rows(counted.pop(first), **counted)
-    for field in request.fields_of(Bulk.MATRICES):
+    for field in request.fields_of(FieldKind.MATRICES):
         bulk[field] = {k: _located(v, k, store) for k, v in getattr(request, field).items()}
     return request.model_copy(update=bulk)
 

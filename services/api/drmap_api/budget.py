@@ -27,6 +27,7 @@ _GROWTH = 12
 _SECONDS_PER_BYTE = 0.5 / (1 << 20)
 _RETRY_SECONDS = 0.005
 _NICENESS = 10
+_READING_PACKAGES = ("drcore.tables.", "drcore.preprocessing.")
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,12 @@ class Budget:
 def prepare_reader_process() -> None:
     """Give way to the gateway, and import the readers, which no body's budget should pay for."""
     os.nice(_NICENESS - min(os.nice(0), _NICENESS))
-    for module in ("drmap_api.decoding", "drcore.tables.workbooks", "pyarrow.parquet", "pandas"):
+    for module in (
+        "drmap_api.decoding",
+        "drcore.tables.readers.workbooks",
+        "pyarrow.parquet",
+        "pandas",
+    ):
         import_module(module)
 
 
@@ -64,7 +70,7 @@ def in_reader_process(read: Callable[[Body, Budget], Result], body: Body) -> Res
 def _cpu_timer(seconds: float) -> Iterator[None]:
     def stop(number: int, frame: FrameType | None) -> None:
         # In a library, or among threads, a lock may be held. Then the next signal tries again.
-        if frame and frame.f_globals.get("__name__", "").startswith("drcore.tables."):
+        if frame and frame.f_globals.get("__name__", "").startswith(_READING_PACKAGES):
             signal.setitimer(signal.ITIMER_PROF, 0)
             raise OverBudget
 

@@ -7,10 +7,10 @@ from anyio import CapacityLimiter
 from fastapi import Depends, Query, Request
 
 from drmap_api.access import Access
-from drmap_api.meters import Meters
 from drmap_api.settings import GatewaySettings
-from drmap_store import Store
-from drmap_store.watcher import Watcher
+from drmap_api.telemetry import Telemetry
+from drmap_backend.monitors.watcher import Watcher
+from drmap_backend.store import Store
 
 
 class Gateway:
@@ -18,7 +18,7 @@ class Gateway:
         self.settings = settings
         self.store = Store(settings)
         self.access = Access(settings.api_key.get_secret_value() if settings.api_key else None)
-        self.meters = Meters(self.store)
+        self.telemetry = Telemetry(self.store)
         self.watcher = Watcher(settings.redis_url)
         # Threads of their own, which no upload can fill; more would only fight over the GIL.
         self.point_lane = CapacityLimiter(3)

@@ -5,15 +5,15 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from drcore.errors import InputError, LimitError, explaining, naming
-from drcore.tables.files import parse_json
+from drcore.errors import InputError, LimitError, as_input_errors, prefix_errors
+from drcore.preprocessing.schema import Preview
 from drcore.tables.limits import OverBudget
-from drcore.tables.schema import Preview
+from drcore.tables.readers.files import parse_json
 from drcore.tables.table import Table
 from drmap_api.budget import Body, Budget
-from drmap_schemas.base import Bulk, Request, SomeRequest
-from drmap_schemas.datasets import DatasetRequest
-from drmap_schemas.reading import previewed, read_bulk
+from drmap_backend.common.schemas import FieldKind, Request, SomeRequest
+from drmap_backend.common.sources import previewed, read_bulk
+from drmap_backend.datasets.schemas import DatasetRequest
 
 _MOST_FIELDS = 1000
 
@@ -40,14 +40,14 @@ def decode_dataset(body: Body, budget: Budget) -> tuple[Table, Preview] | Datase
 
 def _validated(body: Body, request_type: type[SomeRequest]) -> SomeRequest:
     if isinstance(body, bytes):
-        with naming("body"):
+        with prefix_errors("body"):
             if not isinstance(fields := parse_json(body), dict):
                 raise InputError("expected a JSON object")
     else:
         fields = _form_fields(body, request_type)
     if len(fields) > _MOST_FIELDS:
         raise LimitError(f"body: it has {len(fields):,} fields; the limit is {_MOST_FIELDS:,}")
-    with explaining():
+    with as_input_errors():
         return request_type.model_validate({k: v for k, v in fields.items() if v is not None})
 
 
@@ -55,8 +55,8 @@ def _unread(request: SomeRequest) -> SomeRequest:
     def as_file(matrix: object) -> object:
         return matrix if isinstance(matrix, bytes | str | None) else to_json(matrix)
 
-    files = {name: as_file(getattr(request, name)) for name in request.fields_of(Bulk.MATRIX)}
-    for field in request.fields_of(Bulk.MATRICES):
+    files = {name: as_file(getattr(request, name)) for name in request.fields_of(FieldKind.MATRIX)}
+    for field in request.fields_of(FieldKind.MATRICES):
         files[field] = {name: as_file(one) for name, one in (getattr(request, field) or {}).items()}
     return request.model_copy(update=files)
 
@@ -70,10 +70,10 @@ def _form_fields(form: dict[str, str | bytes], request_type: type[Request]) -> d
             and place not in request_type.text_fields()
             and text.lstrip().startswith(("[", "{"))
         ):
-            with naming(place):
+            with prefix_errors(place):
                 value = parse_json(text.encode())
         field, dotted, name = place.partition(".")
-        if dotted and field in request_type.fields_of(Bulk.MATRICES):
+        if dotted and field in request_type.fields_of(FieldKind.MATRICES):
             others = fields.get(field)
             value = (others if isinstance(others, dict) else {}) | {name: value}
             place = field

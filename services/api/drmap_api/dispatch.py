@@ -12,12 +12,12 @@ from pydantic_core import to_json
 from drcore.errors import InputError
 from drmap_api.context import gateway_of
 from drmap_api.problems import problem_response
-from drmap_schemas.base import Request
-from drmap_schemas.jobs import Job, Kind
-from drmap_schemas.problems import ConflictError
-from drmap_store.blobs import Blob
-from drmap_store.broker import DEFAULT_QUEUE
-from drmap_store.jobs import Call, Jobs
+from drmap_backend.common.problems import ConflictError
+from drmap_backend.common.schemas import Request
+from drmap_backend.jobs.broker import DEFAULT_QUEUE
+from drmap_backend.jobs.schemas import Job, Kind
+from drmap_backend.jobs.store import Call, Jobs
+from drmap_backend.storage.blobs import Blob
 
 _JSON = "application/json"
 _LONGEST_KEY = 200

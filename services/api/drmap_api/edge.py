@@ -13,7 +13,7 @@ from drmap_api.context import Gateway
 from drmap_api.problems import problem_response
 from drmap_api.toorpia.app import PREFIX
 from drmap_api.toorpia.errors import error_response
-from drmap_schemas.problems import Problem
+from drmap_backend.common.problems import Problem
 
 _REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 
@@ -56,7 +56,7 @@ class Edge:
         # The route's pattern and not the path, which a caller could fill with anything.
         route = getattr(scope.get("route"), "path", "other")
         method = scope["method"] if scope["method"] in ("GET", "POST", "DELETE") else "other"
-        self._gateway.meters.count_call(method, route, status, seconds)
+        self._gateway.telemetry.count_call(method, route, status, seconds)
         routine = route == "/ready" or (status < 400 and (method == "GET" or route == "/addplot"))
         if not routine or self._gateway.settings.log_level == "debug":
             ids = {k: v for k, v in scope["state"].items() if k in ("request_id", "job_id")}

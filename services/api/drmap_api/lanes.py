@@ -11,8 +11,8 @@ import numpy as np
 import drcore
 from drcore.tables.table import Table
 from drmap_api.budget import Body
-from drmap_store.blobs import StoredTable
-from drmap_store.recorder import FEW_POINTS, PIECE
+from drmap_backend.monitors.recorder import FEW_POINTS, PIECE
+from drmap_backend.storage.blobs import StoredTable
 
 # About 1 ms and 50 ms.
 _LOOP_COST, _THREAD_COST = 5_000_000, 200_000_000

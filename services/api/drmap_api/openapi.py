@@ -6,10 +6,10 @@ from typing import Annotated, Any
 from fastapi import FastAPI, Path
 
 from drmap_api.problems import MEDIA_TYPE
-from drmap_schemas.addplot import EXAMPLE_ID
-from drmap_schemas.base import Bulk, Request
-from drmap_schemas.jobs import Job
-from drmap_schemas.problems import Problem
+from drmap_backend.common.problems import Problem
+from drmap_backend.common.schemas import FieldKind, Request
+from drmap_backend.jobs.schemas import Job
+from drmap_backend.monitors.schemas import EXAMPLE_ID
 
 Id = Annotated[str, Path(description="The id from an earlier reply.", examples=[EXAMPLE_ID])]
 
@@ -50,7 +50,7 @@ def body_of(request_type: type[Request], *, job: bool = True) -> dict[str, Any]:
             "description": field.description,
         }
         for name, field in request_type.model_fields.items()
-        if any(kind in field.metadata for kind in Bulk)
+        if any(kind in field.metadata for kind in FieldKind)
     }
     content = {
         "application/json": {"schema": schema, "example": request_type.example},

@@ -10,8 +10,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from drcore.errors import DrmapError, InputError, LimitError
-from drmap_schemas.problems import Problem
-from drmap_store.outages import unavailable
+from drmap_backend.common.problems import Problem
+from drmap_backend.storage.outages import unavailable
 
 MEDIA_TYPE = "application/problem+json"
 _HEADERS: dict[int, dict[str, str]] = {

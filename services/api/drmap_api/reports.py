@@ -2,7 +2,7 @@
 
 from pydantic import TypeAdapter
 
-from drcore.benchmark.results import CompareReport
+from drcore.comparison.results import CompareReport
 
 
 def html_of_json(result: bytes) -> str:

@@ -1,6 +1,6 @@
 from pydantic import NonNegativeFloat, PositiveInt, SecretStr
 
-from drmap_store import StoreSettings
+from drmap_backend.common.settings import StoreSettings
 
 
 class GatewaySettings(StoreSettings):

@@ -15,12 +15,13 @@ from redis import RedisError
 
 from drcore.methods.registry import METHODS
 from drcore.warmup import warm_up
-from drmap_schemas.problems import UnavailableError
-from drmap_store import Store, StoreSettings
-from drmap_store.broker import DEFAULT_QUEUE, TASK, method_queue
-from drmap_store.logs import configure_logs
-from drmap_store.upkeep import Upkeep
-from drmap_store.workers import Worker
+from drmap_backend.common.problems import UnavailableError
+from drmap_backend.common.settings import StoreSettings
+from drmap_backend.jobs.broker import DEFAULT_QUEUE, TASK, method_queue
+from drmap_backend.operations.logs import configure_logs
+from drmap_backend.operations.maintenance import Maintenance
+from drmap_backend.store import Store
+from drmap_backend.workers.store import Worker
 from drmap_worker.heartbeat import Heartbeat, holder_of
 from drmap_worker.tasks import run_job
 
@@ -74,7 +75,7 @@ def run(concurrency: int) -> None:
     store.open()
     queues = [DEFAULT_QUEUE, *map(method_queue, worker.methods)]
     heartbeat = Heartbeat(store, worker)
-    upkeep = Upkeep(store, heartbeat.beat)
+    upkeep = Maintenance(store, heartbeat.beat)
     upkeep.start()
     try:
         # Celery's command line would obey variables with such common names as APP and BROKER_URL.

@@ -8,8 +8,8 @@ import structlog
 from billiard import active_children
 from celery.worker import state
 
-from drmap_store import Store
-from drmap_store.workers import Worker
+from drmap_backend.store import Store
+from drmap_backend.workers.store import Worker
 
 # A cancelled job gets this many beats to stop by itself.
 _GRACE_BEATS = 2

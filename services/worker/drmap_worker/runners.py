@@ -10,20 +10,21 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 import drcore
-from drcore.benchmark.comparing import conclude, own_trial, scored, scorer_for
-from drcore.benchmark.entrants import attempt, check_row_count
-from drcore.benchmark.results import Trial
-from drcore.progress import Progress
+from drcore.comparison.comparing import conclude, own_trial, scored, scorer_for
+from drcore.comparison.entrants import attempt, check_row_count
+from drcore.comparison.results import Trial
+from drcore.support.progress import Progress
 from drcore.synthetic import generate
 from drcore.tables.matrices import as_table
-from drmap_schemas.addplot import AddplotRequest
-from drmap_schemas.basemaps import Basemap, BasemapInfo, BasemapRequest
-from drmap_schemas.datasets import DatasetRequest, SyntheticDatasets, SyntheticRequest
-from drmap_schemas.problems import NotFoundError
-from drmap_schemas.reading import previewed
-from drmap_schemas.scoring import CompareRequest, ScoreRequest
-from drmap_store import Store, keys
-from drmap_store.belongings import require_basemap
+from drmap_backend.basemaps.schemas import Basemap, BasemapInfo, BasemapRequest
+from drmap_backend.common.problems import NotFoundError
+from drmap_backend.common.sources import previewed
+from drmap_backend.datasets.schemas import DatasetRequest, SyntheticDatasets, SyntheticRequest
+from drmap_backend.monitors.schemas import AddplotRequest
+from drmap_backend.scoring.schemas import CompareRequest, ScoreRequest
+from drmap_backend.storage import keys
+from drmap_backend.storage.dependents import require_basemap
+from drmap_backend.store import Store
 
 _TRIAL = TypeAdapter(Trial)
 # Scoring another embedding of the same data reuses the data's share of the work.

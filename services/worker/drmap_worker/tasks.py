@@ -8,10 +8,10 @@ from redis import RedisError
 from tenacity import retry, retry_if_exception_type, wait_fixed
 
 from drcore.errors import DrmapError
-from drcore.progress import Progress
-from drmap_schemas.problems import NotFoundError
-from drmap_store import Store
-from drmap_store.outages import is_passing, unavailable
+from drcore.support.progress import Progress
+from drmap_backend.common.problems import NotFoundError
+from drmap_backend.storage.outages import is_passing, unavailable
+from drmap_backend.store import Store
 from drmap_worker.runners import RUNNERS
 
 _REPORT_SECONDS = 0.25

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drcore import Basemap, InputError, read_table
-from drcore.tables.files import read_vector
-from drcore.tables.schema import preview
+from drcore.preprocessing.schema import preview
+from drcore.tables.readers.files import read_vector
 from drcore.tables.spellings import number_in
 from drcore.tables.times import instants
 from tests.support.forms import FRAME, NAMELESS, NUMBERS, REFUSED, ROLES, SAME

@@ -12,7 +12,7 @@ from drmap_api.decoding import decode
 from drmap_api.dispatch import call_of, json_response, prefers_async, run_on_worker
 from drmap_api.lanes import Lane, is_quick_to_read, lane_for
 from drmap_api.openapi import ACCEPTED, body_of
-from drmap_schemas.addplot import AddplotReply, AddplotRequest
+from drmap_backend.monitors.schemas import AddplotReply, AddplotRequest
 
 
 class _DirectRoute(APIRoute):
@@ -52,5 +52,5 @@ async def addplot(http: Request) -> Response:
         threads = gateway.point_lane
         judged = await to_thread.run_sync(store.monitor.judge, request, key, limiter=threads)
     reply = await store.monitor.record(judged)
-    gateway.meters.count_points(reply.results)
+    gateway.telemetry.count_points(reply.results)
     return json_response(reply)

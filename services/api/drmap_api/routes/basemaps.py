@@ -10,11 +10,17 @@ from drmap_api.bodies import known_rows, request_of
 from drmap_api.context import After, Context, gateway_of
 from drmap_api.dispatch import run_on_worker
 from drmap_api.openapi import ACCEPTED, Id, body_of, file_of, upload_of
-from drmap_schemas.base import PAGE_SIZE, Limit, Page
-from drmap_schemas.basemaps import Basemap, BasemapInfo, BasemapRequest, BasemapRow, ImportRequest
-from drmap_schemas.problems import UnavailableError
-from drmap_store import Store
-from drmap_store.broker import DEFAULT_QUEUE, method_queue
+from drmap_backend.basemaps.schemas import (
+    Basemap,
+    BasemapInfo,
+    BasemapRequest,
+    BasemapRow,
+    ImportRequest,
+)
+from drmap_backend.common.problems import UnavailableError
+from drmap_backend.common.schemas import PAGE_SIZE, Limit, Page
+from drmap_backend.jobs.broker import DEFAULT_QUEUE, method_queue
+from drmap_backend.store import Store
 
 _FILE_TYPE = "application/octet-stream"
 

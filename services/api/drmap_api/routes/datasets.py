@@ -12,8 +12,8 @@ from drmap_api.context import After, Context
 from drmap_api.decoding import decode_dataset
 from drmap_api.dispatch import json_response, run_on_worker
 from drmap_api.openapi import ACCEPTED, Id, body_of
-from drmap_schemas.base import PAGE_SIZE, Limit, Page
-from drmap_schemas.datasets import (
+from drmap_backend.common.schemas import PAGE_SIZE, Limit, Page
+from drmap_backend.datasets.schemas import (
     Dataset,
     DatasetRequest,
     RecipeInfo,

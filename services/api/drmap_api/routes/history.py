@@ -9,9 +9,9 @@ from drmap_api.context import Context
 from drmap_api.dispatch import csv_response
 from drmap_api.history_csv import history_csv
 from drmap_api.openapi import Id, file_of
-from drmap_schemas.addplot import CURSOR_PATTERN, HistoryFilter, HistoryPage, Record
-from drmap_schemas.base import Page
-from drmap_schemas.problems import HistoryGapError, Problem
+from drmap_backend.common.problems import HistoryGapError, Problem
+from drmap_backend.common.schemas import Page
+from drmap_backend.monitors.schemas import CURSOR_PATTERN, HistoryFilter, HistoryPage, Record
 
 router = APIRouter(prefix="/basemap/{id}", tags=["monitoring"])
 

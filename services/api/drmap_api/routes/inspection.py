@@ -8,20 +8,20 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 import drcore
-from drcore.arrays import sample_rows
 from drcore.monitor.inspection import arguments_without, contrast, inside, time_order
+from drcore.numerics.arrays import sample_rows
+from drcore.preprocessing.roles import MAX_LEVELS
 from drcore.synthetic.pump import pump
 from drcore.tables.matrices import as_table
 from drcore.tables.names import locate
-from drcore.tables.roles import MAX_LEVELS
 from drcore.tables.writing import csv_chunks
 from drmap_api.bodies import request_of
 from drmap_api.context import Context
 from drmap_api.dispatch import csv_response, json_response
 from drmap_api.openapi import ACCEPTED, Id, body_of, file_of
 from drmap_api.routes.basemaps import fit_on_worker
-from drmap_schemas.basemaps import Basemap, BasemapRequest
-from drmap_schemas.inspection import (
+from drmap_backend.basemaps.schemas import Basemap, BasemapRequest
+from drmap_backend.inspection.schemas import (
     MAX_DRAWN_ROWS,
     Chart,
     Colouring,

@@ -7,7 +7,7 @@ from fastapi.concurrency import run_in_threadpool
 from drmap_api.context import Context
 from drmap_api.dispatch import job_response
 from drmap_api.openapi import Id
-from drmap_schemas.jobs import Job
+from drmap_backend.jobs.schemas import Job
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 

@@ -3,16 +3,16 @@ from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 
-from drcore.benchmark.results import CompareReport
+from drcore.comparison.results import CompareReport
 from drcore.metrics.report import ScoreReport
 from drmap_api.bodies import known_rows, request_of
 from drmap_api.context import Context
 from drmap_api.dispatch import run_on_worker
 from drmap_api.openapi import ACCEPTED, Id, body_of
 from drmap_api.reports import html_of_json
-from drmap_schemas.problems import ConflictError
-from drmap_schemas.scoring import CompareRequest, ScoreRequest
-from drmap_store.broker import DEFAULT_QUEUE, method_queue
+from drmap_backend.common.problems import ConflictError
+from drmap_backend.jobs.broker import DEFAULT_QUEUE, method_queue
+from drmap_backend.scoring.schemas import CompareRequest, ScoreRequest
 
 router = APIRouter(tags=["scoring"])
 

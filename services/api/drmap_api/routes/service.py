@@ -5,8 +5,8 @@ from fastapi.responses import PlainTextResponse
 
 from drcore.methods.registry import METHODS
 from drmap_api.context import Context
-from drmap_schemas.problems import UnavailableError
-from drmap_schemas.service import Health, MethodInfo, Readiness
+from drmap_backend.common.problems import UnavailableError
+from drmap_backend.workers.schemas import Health, MethodInfo, Readiness
 
 router = APIRouter(tags=["service"])
 
@@ -48,4 +48,4 @@ def ready(gateway: Context) -> Readiness:
 @router.get("/metrics", response_class=PlainTextResponse)
 def metrics(gateway: Context) -> PlainTextResponse:
     """Give this gateway's metrics in Prometheus's text format."""
-    return PlainTextResponse(gateway.meters.exposition())
+    return PlainTextResponse(gateway.telemetry.exposition())

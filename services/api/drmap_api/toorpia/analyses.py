@@ -27,12 +27,12 @@ from drmap_api.toorpia.errors import error_body
 from drmap_api.toorpia.maps import info_of, share_url
 from drmap_api.toorpia.replies import centred, verdict
 from drmap_api.toorpia.uploads import Family, Upload, read_upload, upload_of
-from drmap_schemas.addplot import AddplotReply, AddplotRequest
-from drmap_schemas.datasets import DatasetRequest
-from drmap_schemas.jobs import Job
-from drmap_schemas.problems import ConflictError, NotFoundError, Problem
-from drmap_store.blobs import Blob
-from drmap_store.jobs import Call
+from drmap_backend.common.problems import ConflictError, NotFoundError, Problem
+from drmap_backend.datasets.schemas import DatasetRequest
+from drmap_backend.jobs.schemas import Job
+from drmap_backend.jobs.store import Call
+from drmap_backend.monitors.schemas import AddplotReply, AddplotRequest
+from drmap_backend.storage.blobs import Blob
 
 _FITS: dict[str, Family] = {
     "fit_transform": "dataframe",
@@ -179,7 +179,7 @@ async def _addplot(http: Request, gateway: Gateway, upload: Upload) -> tuple[str
     request = AddplotRequest(basemap_id=info.id, points=table)
     if lane_for(table, basemap) is not Lane.WORKER:
         reply = await store.monitor.record(await run_in_threadpool(store.monitor.judge, request))
-        gateway.meters.count_points(reply.results)
+        gateway.telemetry.count_points(reply.results)
     else:
         job_id = await run_in_threadpool(store.jobs.submit, "addplot", request, call_of(http))
         job, result = await _ended(gateway, job_id)

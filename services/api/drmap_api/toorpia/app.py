@@ -8,14 +8,14 @@ from fastapi import Depends, FastAPI, Header, Request
 from pydantic import BaseModel
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from drcore.errors import explaining
+from drcore.errors import as_input_errors
 from drmap_api.access import Access
 from drmap_api.bodies import limited
 from drmap_api.context import Context, Gateway
 from drmap_api.problems import answer_with_problems
 from drmap_api.toorpia import analyses, maps
 from drmap_api.toorpia.errors import error_response
-from drmap_schemas.problems import UnauthorizedError
+from drmap_backend.common.problems import UnauthorizedError
 
 PREFIX = "/toorpia"
 _LOGIN_BYTES = 16 << 10
@@ -49,7 +49,7 @@ class _Login(BaseModel):
 async def _log_in(http: Request, gateway: Context) -> dict[str, str]:
     """Anyone may call this, so it reads no more than a key needs."""
     body = await limited(http, _LOGIN_BYTES, "the limit for a login").body()
-    with explaining():
+    with as_input_errors():
         key = _Login.model_validate_json(body or b"{}").apiKey
     if not gateway.access.accepts(key or ""):
         raise UnauthorizedError("expected drmap's API key, which `drmap key` prints")

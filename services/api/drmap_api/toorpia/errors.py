@@ -6,7 +6,7 @@ from fastapi import Response
 from pydantic_core import to_json
 
 from drmap_api.problems import problem_response
-from drmap_schemas.problems import Problem
+from drmap_backend.common.problems import Problem
 
 
 def error_body(problem: Problem) -> dict[str, Any]:

@@ -9,12 +9,12 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Base64Bytes, BaseModel
 from pydantic_core import to_json
 
-from drcore.errors import InputError, explaining
+from drcore.errors import InputError, as_input_errors
 from drmap_api.bodies import receive
 from drmap_api.context import Context
 from drmap_api.dispatch import json_response
 from drmap_api.toorpia.replies import centred
-from drmap_schemas.basemaps import BasemapInfo, Naming
+from drmap_backend.basemaps.schemas import BasemapInfo, NameAndTags
 
 _BASEMAP, _ABOUT = "basemap.drmap", "about.json"
 
@@ -66,9 +66,9 @@ def export_map(http: Request, info: Numbered, gateway: Context) -> Response:
 @router.post("/import")
 async def import_map(http: Request, gateway: Context) -> Response:
     def add(body: Any) -> dict[str, object]:
-        with explaining():
+        with as_input_errors():
             files = _Bundle.model_validate_json(body).mapData
-            about = Naming.model_validate_json(files.get(_ABOUT, b"{}"))
+            about = NameAndTags.model_validate_json(files.get(_ABOUT, b"{}"))
         if _BASEMAP not in files:
             raise InputError(
                 f"the folder has no {_BASEMAP}. Only maps that drmap exported can be imported; "

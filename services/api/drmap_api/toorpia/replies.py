@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 import drcore
-from drcore.arrays import Floats
 from drcore.monitor.results import AddplotResult
+from drcore.numerics.arrays import Floats
 from drmap_api.toorpia.uploads import Window
 
 _FAR = 2.0

@@ -7,17 +7,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, Json
 
-from drcore.errors import InputError, explaining, naming
+from drcore.errors import InputError, as_input_errors, prefix_errors
+from drcore.preprocessing.roles import Role
 from drcore.tables.assembly import INDEX_NAMES, own_names, stacked
-from drcore.tables.files import parse_json, read_table
 from drcore.tables.limits import OverBudget
 from drcore.tables.matrices import as_table
 from drcore.tables.names import locate
-from drcore.tables.roles import Role
+from drcore.tables.readers.files import parse_json, read_table
 from drcore.tables.table import Table
 from drmap_api.budget import Body, Budget
-from drmap_schemas.base import FailingFast
-from drmap_schemas.basemaps import BasemapRequest
+from drmap_backend.basemaps.schemas import BasemapRequest
+from drmap_backend.common.schemas import FailingFast
 
 Family = Literal["dataframe", "csvform", "embedding"]
 TableReader = Callable[[object, str, int | None], Table]
@@ -75,7 +75,7 @@ class Upload:
         options = self.options
         tags = {"tag": options.tag, "description": options.description, "processMethod": family}
         geometry = self._as_embedding() if family == "embedding" else self._as_table()
-        with explaining():
+        with as_input_errors():
             return BasemapRequest(
                 data=self.table,
                 name=options.label or None,
@@ -145,11 +145,11 @@ def upload_of(body: Body, read: TableReader) -> Upload:
     else:
         fields = {name: value for name, value in body.items() if isinstance(value, str) and value}
         files = [content for content in body.values() if isinstance(content, bytes)]
-        with naming("files"):
+        with prefix_errors("files"):
             table = stacked(
                 [_read_file(file, f"file {n}", read) for n, file in enumerate(files, 1)]
             )
-    with explaining():
+    with as_input_errors():
         return Upload(table, Options.model_validate(fields))
 
 

@@ -1,1 +1,0 @@
-"""Compare methods on your data, or on the whole published benchmark."""

@@ -1,0 +1,1 @@
+"""Running several methods on one data set, and ranking their maps."""

@@ -1,0 +1,1 @@
+"""From a table to features: roles, categories, gaps, scales and weights."""

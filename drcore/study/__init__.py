@@ -1,0 +1,1 @@
+"""A rerun of the DR Fidelity Benchmark (Yoshio Takaeda, toor Inc.)."""

@@ -1,0 +1,215 @@
+"""Commands that fit a basemap and judge points."""
+
+import re
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+import click
+
+from drmap.cli import options
+from drmap.cli.options import FILE, TARGET, given
+
+if TYPE_CHECKING:
+    from drcore.monitor.results import AddplotResult, RowError
+    from drmap.cli.backends import Local, Remote, Results
+    from drmap_backend.basemaps.schemas import Basemap
+
+_PLOTTED_POINTS = 10_000
+_DEMO_PACE = 0.05
+# Rows are numbered over the whole input, so the place within one piece would mislead.
+_PLACE = re.compile(r"^(points: )?(line|row) \d+,? ")
+
+_rate = click.option(
+    "--false-alarm-rate",
+    type=click.FloatRange(0, 0.5, min_open=True),
+    help="[default: 0.01, or the basemap's]",
+)
+
+
+@click.command()
+@options.output
+def demo(url: str | None, as_json: bool, plot: Path | None) -> None:
+    """Fit a made-up pump, and watch it develop faults."""
+    from drcore.support.progress import no_progress
+    from drcore.synthetic.pump import pump
+    from drmap.cli.backends import backend
+    from drmap.cli.printing import print_basemap, progress_bar
+
+    normal, points = pump()
+    with backend(url) as worker:
+        with progress_bar("Fitting") as progress:
+            fitted = worker.fit(normal, {"labels": "mode", "name": "Example pump"}, progress)
+        if not as_json:
+            print_basemap(fitted)
+            click.echo(
+                f"\nNow {len(points)} new points, with a knock at row 25, a leak at 90, a dead "
+                "sensor at 170 and slow wear from 250. Normal ones are not shown.\n"
+            )
+
+        def answers() -> Iterator["AddplotResult | RowError"]:
+            for point in points:
+                yield from worker.addplot([point], {"stream": "demo"}, no_progress)
+                time.sleep(_DEMO_PACE if url and sys.stdout.isatty() else 0)  # Time to watch.
+
+        _report(answers(), fitted, as_json, plot, only_anomalies=not as_json)
+
+
+@click.command()
+@click.argument("data", type=FILE)
+@click.option("-o", "--output", type=TARGET, help="The basemap file. Optional with --url.")
+@click.option("--name", help="Your own name for it on a service.")
+@_rate
+@click.option("--embedding", type=FILE, help="A map of your own, in place of a method's.")
+@options.drawing
+@options.geometry("auto")
+@options.output
+@options.reading
+def basemap(
+    data: Path, output: Path | None, url: str | None, as_json: bool, plot: Path | None, **more: Any
+) -> None:
+    """Fit a basemap on the normal rows in DATA."""
+    if not output and not url:
+        raise click.UsageError("name the file to write with -o, or a service with --url")
+    from drmap.cli.backends import backend
+    from drmap.cli.printing import print_basemap, print_json, progress_bar
+
+    with backend(url) as worker, progress_bar("Fitting") as progress:
+        fitted = worker.fit(data, given(more), progress)
+        if output:
+            worker.save(output)
+    (print_json if as_json else print_basemap)(fitted)
+    if plot:
+        _plot(fitted, [], plot)
+
+
+@click.command()
+@click.argument("name", metavar="BASEMAP")
+@click.argument(
+    "points", type=click.Path(True, dir_okay=False, allow_dash=True, path_type=Path), default="-"
+)
+@_rate
+@click.option(
+    "--stream", metavar="NAME", help="Treat the points as a sequence, and watch for drift."
+)
+@click.option(
+    "--only-anomalies", is_flag=True, help="Show only anomalies, errors and where a drift starts."
+)
+@options.output
+@options.reading
+def addplot(
+    name: str,
+    points: Path,
+    only_anomalies: bool,
+    url: str | None,
+    as_json: bool,
+    plot: Path | None,
+    **more: Any,
+) -> None:
+    """Judge POINTS against BASEMAP: a file, or with --url an id.
+
+    Without POINTS, rows of CSV or JSON records are read from standard input and answered as they
+    come. --json prints one result to a line. Exits with 3 if there was an anomaly or a drift alarm,
+    and else with 4 if a row could not be read.
+    """
+    from drmap.cli.backends import backend
+    from drmap.cli.printing import print_notes, progress_bar
+
+    with backend(url) as worker:
+        opened = worker.open(name)
+        if str(points) == "-":
+            results: Iterable[AddplotResult | RowError] = _piped(worker, opened, given(more))
+        else:
+            with progress_bar("Judging") as progress:
+                results = worker.addplot(points, given(more), progress)
+        code = _report(results, opened, as_json, plot, only_anomalies=only_anomalies)
+        print_notes(worker.notes)
+        raise SystemExit(code)
+
+
+def _piped(
+    worker: "Local | Remote", opened: "Basemap", choices: dict[str, Any]
+) -> Iterator["AddplotResult | RowError"]:
+    from drcore.errors import DrmapError, InputError
+    from drcore.monitor.results import RowError
+    from drcore.support.progress import no_progress
+    from drmap.cli.piped import pieces
+
+    def answers(content: bytes, count: int, reading: dict[str, Any]) -> "Results":
+        try:
+            return worker.addplot(content, reading, no_progress)
+        except DrmapError as error:
+            if not count or error.code != InputError.code:
+                raise
+            if count == 1:
+                return [RowError(str(error))]
+        lines = content.splitlines()  # One line must not take its neighbours with it.
+        alone = (b"\n".join([*lines[:-count], line]) for line in lines[-count:])
+        return [result for line in alone for result in answers(line, 1, reading)]
+
+    for content, count, reading in pieces(cast(Any, sys.stdin.buffer), opened.roles, choices):
+        for result in answers(content, count, reading):
+            if count and isinstance(result, RowError):
+                yield RowError(_PLACE.sub("", result.error))
+            else:
+                yield result
+
+
+def _report(
+    results: Iterable["AddplotResult | RowError"],
+    opened: "Basemap",
+    as_json: bool,
+    plot: Path | None,
+    *,
+    only_anomalies: bool,
+) -> int:
+    """Print each result as it comes, and give the exit code."""
+    from collections import Counter, deque
+
+    from drcore.monitor.results import RowError
+    from drmap.cli.printing import RESULT_HEADER, print_json, result_line
+
+    counts, drawn = Counter[str](), deque["AddplotResult"](maxlen=_PLOTTED_POINTS)
+    drifting = False
+    for row, result in enumerate(results):
+        was_drifting = drifting
+        if isinstance(result, RowError):
+            kind = "unreadable"
+        else:
+            drifting = bool(result.drift and result.drift.alarm)
+            kind = "anomalous" if result.anomaly else "drifting" if drifting else "normal"
+            drawn.append(result)
+        counts[kind] += 1
+        if not row and not as_json:
+            click.echo(RESULT_HEADER)
+        if only_anomalies and (kind == "normal" or (kind == "drifting" and was_drifting)):
+            continue
+        if as_json:
+            print_json({"row": row, **asdict(result)})
+        else:
+            click.echo(result_line(row, result))
+    click.echo(
+        ", ".join(f"{count:,} {kind}" for kind, count in counts.items()) or "no points", err=True
+    )
+    if plot:
+        _plot(opened, list(drawn), plot)
+    found = counts["anomalous"] or counts["drifting"]
+    return options.FOUND if found else options.UNREAD if counts["unreadable"] else 0
+
+
+def _plot(opened: "Basemap", results: list["AddplotResult"], path: Path) -> None:
+    from drcore.errors import LimitError
+    from drcore.reports.single import map_figure
+    from drcore.support.saving import save_figure
+
+    if opened.coordinates is None or opened.clusters is None:
+        raise LimitError("--plot draws up to 100,000 rows; the inspector draws any number")
+    names = opened.labels or [f"cluster {n}" for n in range(max(opened.clusters) + 1)]
+    title = opened.name or opened.method
+    save_figure(path, map_figure(opened.coordinates, opened.clusters, names, title, results))
+
+
+COMMANDS = demo, basemap, addplot

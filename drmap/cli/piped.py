@@ -1,0 +1,73 @@
+"""Points from standard input, in pieces as they come."""
+
+import csv
+import io
+from collections.abc import Iterator, Mapping
+from itertools import chain
+from typing import Any
+
+from drcore.errors import InputError
+from drcore.tables.names import positions_of
+from drcore.tables.readers.delimited import as_utf8
+from drcore.tables.readers.delimiters import CHARACTERS
+from drcore.tables.readers.options import Delimiter
+from drcore.tables.spellings import is_number
+from drcore.tables.table import quoted_list
+
+_READ = 1 << 18
+
+
+def pieces(
+    source: io.BufferedReader, roles: Mapping[str, str], options: dict[str, Any]
+) -> Iterator[tuple[bytes, int, dict[str, Any]]]:
+    """A small file for the lines that have arrived, their number, and the options to read it."""
+    start = source.peek(8)[:8]
+    if source.seekable() or b"\0" in start or start.startswith((b"[", b"PAR1", b"\x93NUMPY")):
+        if content := source.read():  # It is all there, or makes no sense before it is.
+            yield content, 0, options
+        return
+    batches, first, titles = _batches(source), list[bytes](), max(options.get("header", 1) - 1, 0)
+    while not any(map(bytes.strip, first[titles:])) and (more := next(batches, None)):
+        first += more
+    if not (first := [line for line in first[titles:] if line.strip()]):
+        return
+    header = b""
+    if first[0].strip() == b"{":
+        raise InputError("points: expected one JSON record to a line")
+    if not first[0].lstrip().startswith(b"{"):
+        delimiter = _header_delimiter(as_utf8(first[0], options.get("encoding"))[0].decode(), roles)
+        named = bool(options.get("header", delimiter))
+        header = first.pop(0) + b"\n" if named else b""
+        options = {"delimiter": delimiter, **options, "header": int(named)}
+    for lines in chain([first], batches):
+        if lines := [line for line in lines if line.strip()]:
+            yield header + b"\n".join(lines), len(lines), options
+
+
+def _batches(source: io.BufferedReader) -> Iterator[list[bytes]]:
+    rest = b""
+    while arrived := source.read1(_READ):
+        whole, _, rest = (rest + arrived).rpartition(b"\n")
+        if lines := whole.splitlines():
+            yield lines
+    if rest.strip():
+        yield rest.splitlines()
+
+
+def _header_delimiter(line: str, roles: Mapping[str, str]) -> Delimiter | None:
+    """None if the line does not name the basemap's columns."""
+    needed = tuple(name for name, role in roles.items() if role in ("number", "category"))
+    splits = {d: next(csv.reader([line], delimiter=mark)) for d, mark in CHARACTERS.items()}
+    absent = {
+        delimiter: [
+            n for n, k in zip(needed, positions_of(needed, tuple(cells)), strict=True) if k is None
+        ]
+        for delimiter, cells in splits.items()
+    }
+    best = min(absent, key=lambda delimiter: len(absent[delimiter]))
+    if not absent[best]:
+        return best
+    wordy = not any(is_number(cell.strip()) for cells in splits.values() for cell in cells)
+    if wordy or not all(map(is_number, set(needed) - set(absent[best]))):
+        raise InputError(f"points: the basemap's columns {quoted_list(absent[best])} are absent")
+    return None

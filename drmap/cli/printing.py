@@ -1,0 +1,128 @@
+"""Results as text. Progress and notes go to standard error, so that output can be piped."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import click
+from pydantic_core import to_json
+from rich import box
+from rich import progress as bars
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from drcore.comparison.results import CompareReport
+from drcore.metrics.report import ScoreReport
+from drcore.monitor.results import AddplotResult, Contribution, RowError
+from drcore.support.progress import Progress
+from drmap_backend.basemaps.schemas import Basemap
+
+_MOST_COLUMNS = 25
+_LOGGED_STEP = 0.05
+RESULT_HEADER = f"{'row':>5}  {'verdict':8} {'score':>8}  {'source':14} columns at fault"
+
+
+@contextmanager
+def progress_bar(title: str, *, logged: bool = False) -> Iterator[Progress]:
+    """With `logged`, progress is also shown where there is no terminal, a line at a time."""
+    console, shown = Console(stderr=True), 0.0
+    columns = title, bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn()
+    with bars.Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task(title, total=None)
+
+        def report(share: float) -> None:
+            nonlocal shown
+            bar.update(task, completed=share, total=1)
+            if logged and not console.is_terminal and share >= shown + _LOGGED_STEP:
+                click.echo(f"{title}: {(shown := share):.0%}", err=True)
+
+        yield report
+
+
+def print_json(result: object) -> None:
+    click.echo(to_json(result))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(*header, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(_shown(cell)) for cell in row))
+    console = Console()
+    (console if console.is_terminal else Console(width=200)).print(table)
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        click.echo(f"Note: {_shown(note)}", err=True)
+
+
+def print_score(report: ScoreReport) -> None:
+    header = ["Metric", "Value", *([] if report.exact else ["95% interval"])]
+    rows = (
+        [name, value, " to ".join(map(_shown, report.intervals.get(name, ())))][: len(header)]
+        for name, value in report.metrics.items()
+    )
+    print_table(header, rows)
+    for finding in report.findings:
+        click.echo(f"\n{finding.code}: {_shown(finding.message)}")
+    print_notes(report.notes)
+
+
+def print_comparison(report: CompareReport) -> None:
+    metrics = [*report.ranked_by, "stress_full", "recall_k15"]
+    rows = (
+        [s.rank, s.method, s.composite, *map(s.metrics.get, metrics), s.error or " ".join(s.flags)]
+        for s in report.ranking
+    )
+    print_table(["Rank", "Method", "Points", *metrics, "Failures"], rows)
+    click.echo(f"\n{_shown(report.recommendation)}")
+    print_notes(report.notes)
+
+
+def print_basemap(basemap: Basemap) -> None:
+    weights, fidelity = basemap.weights or {}, basemap.fidelity
+    columns = sorted(basemap.columns, key=lambda name: -weights.get(name, 2))
+    shown = basemap.columns if len(columns) <= _MOST_COLUMNS else columns[:_MOST_COLUMNS]
+    print_table(
+        ["Column", "Role", "Weight"], ([n, basemap.roles[n], weights.get(n)] for n in shown)
+    )
+    click.echo(
+        f"\n{basemap.n_rows:,} rows and {len(columns):,} columns, drawn by {basemap.method} with "
+        f"preprocess={basemap.preprocess}. Overall ρ {_shown(fidelity['shepard_full'])}, "
+        f"near ρ {_shown(fidelity['shepard_near'])}."
+    )
+    if basemap.id:
+        click.echo(f"Its id is {basemap.id}. See it at {basemap.url}")
+    print_notes(basemap.notes)
+
+
+def result_line(row: int, result: AddplotResult | RowError) -> str:
+    """Of a fixed width, since rows are printed as they come."""
+    if isinstance(result, RowError):
+        return f"{row:5}  {'ERROR':8} {_shown(result.error)}"
+    drifting = bool(result.drift and result.drift.alarm)
+    verdict = "ANOMALY" if result.anomaly else "DRIFT" if drifting else "normal"
+    label = result.source.label
+    source = f"cluster {result.source.cluster}" if label is None else _shown(str(label))
+    first, *others = result.contributions
+    blamed = [first, *(part for part in others[:2] if part.share > 0.15)] if result.anomaly else []
+    reasons = "; ".join(map(_reason, blamed))
+    return f"{row:5}  {verdict:8} {result.score:8.3g}  {source:14} {reasons}".rstrip()
+
+
+def _reason(part: Contribution) -> str:
+    value, expected = (
+        "empty" if cell is None else f"{cell:.4g}" if isinstance(cell, float) else cell
+        for cell in (part.value, part.expected)
+    )
+    return _shown(f"{part.column} is {value}, expected {expected}")
+
+
+def _shown(cell: object) -> str:
+    """Users' text loses the control characters with which it could steer a terminal."""
+    if cell is None:
+        return "-"
+    text = f"{cell:.3f}" if isinstance(cell, float) else str(cell)
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)

@@ -1,0 +1,93 @@
+"""From the client's arguments to a request body."""
+
+import io
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic_core import to_json
+
+from drcore.numerics.arrays import Numbers
+from drcore.tables.matrices import as_table
+from drcore.tables.table import Table
+from drcore.tables.vectors import as_vector
+from drcore.tables.writing import parquet_bytes
+from drmap_backend.common.schemas import FieldKind, Request
+
+# Below this many values JSON is quicker than a multipart body.
+_JSON_VALUES = 2000
+
+
+def encode(request_type: type[Request], fields: dict[str, Any]) -> dict[str, Any]:
+    """httpx's arguments for these fields. Large tables travel as .npy or Parquet."""
+    fields = {name: value for name, value in fields.items() if value is not None}
+    matrices, vectors = (
+        request_type.fields_of(FieldKind.MATRIX),
+        request_type.fields_of(FieldKind.VECTOR),
+    )
+    files: dict[str, bytes] = {}
+    parts: dict[str, Table | Numbers] = {}
+    several = {
+        f"{field}.{name}": matrix
+        for field in request_type.fields_of(FieldKind.MATRICES)
+        for name, matrix in fields.pop(field, {}).items()
+    }
+    fields |= several
+    for name in (*matrices, *several, *vectors):
+        if isinstance(value := fields.get(name), os.PathLike | bytes):
+            files[name] = value if isinstance(value, bytes) else Path(value).read_bytes()
+            del fields[name]
+        elif value is None or isinstance(value, str):
+            continue
+        elif name in vectors:
+            parts[name] = as_vector(fields.pop(name), name)
+        else:
+            table = parts[name] = as_table(fields.pop(name), name)
+            if isinstance(value, list | tuple) and (table.origin.broken or table.origin.absent):
+                files[name] = _json(value)  # As it is, so that each faulty row gets its own answer.
+                del parts[name]
+            else:
+                table.check_unbroken(name)
+    sizes = (part.values.size if isinstance(part, Table) else part.size for part in parts.values())
+    if not files and not several and sum(sizes) <= _JSON_VALUES:
+        return {"content": _json(fields | parts), "headers": {"Content-Type": "application/json"}}
+    files |= {name: _file(part) for name, part in parts.items()}
+    form = {k: v if isinstance(v, str) else _json(v).decode() for k, v in fields.items()}
+    return multipart(form, files)
+
+
+def multipart(form: dict[str, str], files: dict[str, bytes]) -> dict[str, Any]:
+    """httpx sends a file in pieces. Of bytes it copies all the rest after each piece."""
+    return {"data": form, "files": {name: io.BytesIO(content) for name, content in files.items()}}
+
+
+def _json(value: Any) -> bytes:
+    if isinstance(value, dict):
+        value = {k: _listed(v) if isinstance(v, Table) else v for k, v in value.items()}
+    return to_json(value, fallback=_plain)
+
+
+def _plain(value: Any) -> object:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return list(value) if isinstance(value, Iterable) else str(value)
+
+
+def _listed(table: Table) -> object:
+    rows = list(map(table.row, range(len(table)))) if table.words else table.values.tolist()
+    return [dict(zip(table.names, row, strict=True)) for row in rows] if table.names else rows
+
+
+def _file(part: Table | Numbers) -> bytes:
+    if not isinstance(part, Table):
+        return to_json(part.tolist()) if part.dtype == object else _npy(part)
+    return parquet_bytes(part) if part.names or part.words else _npy(part.values)
+
+
+def _npy(array: Numbers) -> bytes:
+    """As `np.save` writes it, with one copy in place of several."""
+    array, header = np.ascontiguousarray(array), io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(array))
+    return b"".join([header.getvalue(), array.reshape(-1).view(np.uint8).data])

@@ -1,0 +1,1 @@
+"""Fitting, keeping and exchanging basemaps."""

@@ -1,0 +1,170 @@
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+from pydantic import Field
+
+from drcore.methods.registry import DEFAULT_METHOD
+from drcore.metrics.report import Metrics
+from drcore.numerics.arrays import LARGEST_SEED
+from drcore.preprocessing.geometry import Applied, Preprocess
+from drcore.preprocessing.roles import Role
+from drcore.tables.table import Cell
+from drcore.tables.vectors import Label
+from drmap_backend.common.schemas import (
+    EXAMPLE_ROWS,
+    Matrix,
+    Pair,
+    Reply,
+    Request,
+    TableRequest,
+    Vector,
+)
+
+if TYPE_CHECKING:
+    import drcore
+
+MAX_INLINE_ROWS = 100_000
+
+FalseAlarmRate = Annotated[float, Field(gt=0, le=0.5)]
+
+
+class NameAndTags(Request):
+    name: str | None = Field(None, max_length=200)
+    """Your own name for the basemap."""
+    tags: dict[str, Annotated[str, Field(max_length=10_000)]] = Field({}, max_length=50)
+    """Any other text to keep with it."""
+
+
+class BasemapRequest(TableRequest, NameAndTags):
+    data: Matrix
+    """Rows that are known to be normal."""
+    method: str = DEFAULT_METHOD
+    """How the map is drawn; `GET /methods` lists the choices."""
+    params: dict[str, Any] | None = None
+    """The method's parameters."""
+    seed: int = Field(0, ge=0, le=LARGEST_SEED)
+    """The same data and seed give the same basemap."""
+    preprocess: Preprocess = "auto"
+    """The map's geometry. `auto` takes `table` if there are categories, gaps or different units."""
+    columns: list[str] | None = None
+    """Names for the columns of `data`."""
+    roles: dict[str, Role] | None = None
+    """Roles for columns, by name, in place of the inferred ones."""
+    weights: dict[str, float] | None = None
+    """Weights in the map for columns, by name. At 0 a column is not drawn, but still watched."""
+    labels: Vector = None
+    """A cluster label for each row, or their column's name. Else clusters are found in the data."""
+    false_alarm_rate: FalseAlarmRate = 0.01
+    """The share of normal points that may be flagged."""
+    embedding: Matrix = None
+    """Your own two coordinates for each row, used in place of a method."""
+
+    example: ClassVar = {
+        "data": EXAMPLE_ROWS,
+        "columns": ["flow", "pressure", "temperature"],
+        "labels": 5 * ["idle"] + 5 * ["loaded"],
+        "name": "pump",
+    }
+
+
+class BasemapInfo(Reply):
+    """A basemap without its rows."""
+
+    id: str
+    """The basemap's id."""
+    name: str | None
+    """Your own name for it."""
+    tags: dict[str, str]
+    """Your other text about it."""
+    created: datetime
+    """When it was stored."""
+    method: str
+    """The method that drew it, or `embedding` if you brought your own."""
+    params: dict[str, Any]
+    """The method's parameters, defaults included."""
+    seed: int
+    """The seed of the fit."""
+    preprocess: Applied
+    """The geometry that was used. Added points inherit it."""
+    n_rows: int
+    """The number of normal rows."""
+    columns: list[str]
+    """The columns' names."""
+    roles: dict[str, Role]
+    """Each column's role. An added point must have the numbers and the categories."""
+    weights: dict[str, float] | None
+    """Under `table`, the weight in the map of each number and category."""
+    labels: list[Label] | None
+    """Your label for each cluster number, if labels were given."""
+    false_alarm_rate: float
+    """The rate that addplot uses unless a call gives another."""
+    fidelity: Metrics
+    """How faithfully the map keeps distances, with the names of a score report."""
+    notes: list[str]
+    """What you should know about this fit."""
+    url: str
+    """Where the inspector shows it, relative to the service."""
+
+    @classmethod
+    def describe(
+        cls,
+        basemap: "drcore.Basemap",
+        basemap_id: str,
+        name: str | None,
+        tags: dict[str, str] | None = None,
+    ) -> "BasemapInfo":
+        return cls(
+            id=basemap_id,
+            name=name,
+            tags=tags or {},
+            created=datetime.now(UTC),
+            method=basemap.method,
+            params=basemap.params,
+            seed=basemap.seed,
+            preprocess=basemap.preprocess,
+            n_rows=len(basemap.coordinates),
+            columns=basemap.columns,
+            roles=basemap.roles,
+            weights=basemap.weights,
+            labels=basemap.labels,
+            false_alarm_rate=basemap.false_alarm_rate,
+            fidelity=basemap.fidelity,
+            notes=basemap.notes,
+            url=f"/#/basemap/{basemap_id}",
+        )
+
+
+class Basemap(BasemapInfo):
+    """A map of normal rows, against which new points are judged. It never changes."""
+
+    coordinates: list[Pair[float]] | None = None
+    """Each row's place; null above 100,000 rows, where `/rows` gives them."""
+    clusters: list[int] | None = None
+    """Each row's cluster number; null above 100,000 rows."""
+
+    @classmethod
+    def of(cls, info: BasemapInfo, basemap: "drcore.Basemap") -> "Basemap":
+        if info.n_rows > MAX_INLINE_ROWS:
+            return cls(**dict(info))
+        coordinates, clusters = basemap.coordinates.tolist(), basemap.clusters.tolist()
+        return cls(**dict(info), coordinates=coordinates, clusters=clusters)
+
+
+class BasemapRow(Reply):
+    """One of the normal rows."""
+
+    row: int
+    """Its number, counted from 0."""
+    x: float
+    """The first map coordinate."""
+    y: float
+    """The second map coordinate."""
+    cluster: int
+    """Its cluster number."""
+    values: list[Cell]
+    """Its values, in the order of the basemap's columns."""
+
+
+class ImportRequest(NameAndTags):
+    file: bytes = Field(strict=True)
+    """A basemap file, from an export or from `Basemap.save`."""

@@ -1,0 +1,78 @@
+"""Basemaps, each stored as the bytes of its file. They never expire."""
+
+import io
+import threading
+from functools import partial
+
+from cachetools import LRUCache, cached
+from redis import Redis
+
+import drcore
+from drmap_backend.basemaps.schemas import BasemapInfo, NameAndTags
+from drmap_backend.common.problems import NotFoundError
+from drmap_backend.storage import dependents, keys
+from drmap_backend.storage.blobs import Blobs
+from drmap_backend.storage.catalog import Catalog, Staged
+
+
+class Basemaps(Catalog[BasemapInfo]):
+    def __init__(self, redis: Redis, cache_bytes: int) -> None:
+        super().__init__(redis, "basemap", BasemapInfo)
+        # A basemap larger than the cache takes all of it, rather than being read for each point.
+        self._cache: LRUCache[str, drcore.Basemap] = LRUCache(
+            cache_bytes, getsizeof=lambda basemap: min(basemap.nbytes, cache_bytes)
+        )
+        self._guard = threading.Condition()
+        self._load = cached(self._cache, key=str, condition=self._guard)(self._read)
+
+    def stage(
+        self, basemap: "drcore.Basemap", info: BasemapInfo, blobs: Blobs
+    ) -> Staged[BasemapInfo]:
+        basemap.save(file := io.BytesIO())
+        return Staged(info.id, info, blobs.stage(file.getbuffer()))
+
+    def add(self, basemap: "drcore.Basemap", info: BasemapInfo) -> BasemapInfo:
+        return self._add(partial(self.stage, basemap, info))
+
+    def add_file(self, content: bytes, naming: NameAndTags) -> tuple[BasemapInfo, "drcore.Basemap"]:
+        """Store a basemap file under a new id."""
+        basemap = drcore.Basemap.load(io.BytesIO(content))
+        info = BasemapInfo.describe(basemap, keys.new_id(), naming.name, naming.tags)
+        return self.add(basemap, info), basemap
+
+    @property
+    def cached_bytes(self) -> int:
+        return int(self._cache.currsize)
+
+    def load(self, basemap_id: str) -> "drcore.Basemap":
+        """The basemap, perhaps from memory. Since it never changes, only a deletion can make it
+        stale; `info` and `Recorder.record` notice one."""
+        return self._load(basemap_id)
+
+    def get(self, basemap_id: str) -> "drcore.Basemap":
+        """As `load`, but notices a deletion."""
+        if basemap_id not in self:
+            raise NotFoundError("basemap", basemap_id)
+        return self.load(basemap_id)
+
+    def cached(self, basemap_id: str) -> "drcore.Basemap | None":
+        with self._guard:
+            return self._cache.get(basemap_id)
+
+    def forget(self, basemap_id: str) -> None:
+        with self._guard:
+            self._cache.pop(basemap_id, None)
+
+    def delete(self, basemap_id: str) -> None:
+        batch = self._removal(basemap_id)
+        batch.add("UNLINK", *keys.monitoring(basemap_id), keys.batches(basemap_id))
+        batch.add("UNLINK", keys.trimmed(basemap_id))
+        batch.run()
+        self.forget(basemap_id)
+        dependents.remove_all(self._redis, basemap_id)
+
+    def file(self, basemap_id: str) -> bytearray:
+        return self._blobs.read(self._blob(basemap_id))
+
+    def _read(self, basemap_id: str) -> "drcore.Basemap":
+        return drcore.Basemap.load(io.BytesIO(self.file(basemap_id)))

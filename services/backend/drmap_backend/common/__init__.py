@@ -1,0 +1,1 @@
+"""What every feature's schemas are built from. Needs no Redis."""

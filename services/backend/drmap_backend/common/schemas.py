@@ -1,0 +1,127 @@
+"""What all requests and replies are built from."""
+
+from enum import Enum
+from functools import cache
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler, WithJsonSchema
+from pydantic_core import CoreSchema
+
+from drcore.tables.readers.options import ReadOptions
+
+Item = TypeVar("Item")
+
+PAGE_SIZE = 100
+Pair = Annotated[list[Item], Field(min_length=2, max_length=2)]
+Limit = Annotated[int, Field(ge=1, le=10_000, description="The most entries on a page.")]
+
+
+class FieldKind(Enum):
+    """Marks a request field that may arrive as a file. drcore checks its values."""
+
+    MATRIX = "matrix"
+    MATRICES = "matrices by name"
+    VECTOR = "vector"
+
+
+def _array_of(items: dict[str, Any], **more: str) -> dict[str, Any]:
+    return {"type": "array", "items": items, **more}
+
+
+_CELL = {"type": ["number", "string", "boolean", "null"]}
+_ID = {"type": "string", "title": "Dataset id"}
+_NAME = {"type": "string", "title": "Column name or dataset id"}
+_MATRIX = {
+    "anyOf": [
+        _array_of(_array_of(_CELL), title="Rows"),
+        _array_of({"type": "object", "additionalProperties": _CELL}, title="Records"),
+        _ID,
+    ]
+}
+Matrix = Annotated[Any, FieldKind.MATRIX, WithJsonSchema(_MATRIX)]
+Matrices = Annotated[
+    dict[str, Any] | None,
+    FieldKind.MATRICES,
+    WithJsonSchema({"type": "object", "additionalProperties": _MATRIX}),
+]
+Vector = Annotated[
+    Any,
+    FieldKind.VECTOR,
+    WithJsonSchema({"anyOf": [_array_of({"type": ["number", "string"]}, title="Values"), _NAME]}),
+]
+
+
+class Reply(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+def _fail_fast(schema: object) -> None:
+    if isinstance(schema, dict):
+        if schema.get("type") in ("list", "tuple", "dict"):
+            schema["fail_fast"] = True
+        _fail_fast(list(schema.values()))
+    elif isinstance(schema, list):
+        for part in schema:
+            _fail_fast(part)
+
+
+class FailingFast(BaseModel):
+    """Checks each collection only up to its first fault.
+
+    pydantic would describe every one, at a thousand times the size of a wrong element.
+    """
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        schema = handler(source)
+        _fail_fast(schema)
+        return schema
+
+
+class Request(FailingFast):
+    """Fields have the names of drcore's arguments, so a task passes them on as they are."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True, extra="forbid", allow_inf_nan=False)
+
+    example: ClassVar[dict[str, Any]]
+
+    @classmethod
+    @cache
+    def fields_of(cls, kind: FieldKind) -> tuple[str, ...]:
+        return tuple(name for name, field in cls.model_fields.items() if kind in field.metadata)
+
+    @classmethod
+    @cache
+    def text_fields(cls) -> frozenset[str]:
+        """Those that take only text, which a form must not mistake for JSON."""
+        return frozenset(
+            name
+            for name, schema in cls.model_json_schema()["properties"].items()
+            if all(part.get("type") in ("string", "null") for part in schema.get("anyOf", [schema]))
+        )
+
+
+SomeRequest = TypeVar("SomeRequest", bound=Request)
+
+
+class TableRequest(Request, ReadOptions):
+    """`ReadOptions`'s fields are for the file of the first matrix, which the gateway reads."""
+
+    def arguments(self) -> dict[str, Any]:
+        return {name: value for name, value in self if name not in ReadOptions.model_fields}
+
+
+class Page(Reply, Generic[Item]):
+    """One page of a list."""
+
+    items: list[Item]
+    """The entries on this page."""
+    next: str | None
+    """Pass this as `after` to get the next page; null on the last one."""
+
+
+# Two operating modes of a pump: flow, pressure, temperature.
+EXAMPLE_ROWS = [
+    [10.1, 2.0, 40.2], [10.4, 2.2, 40.9], [9.7, 1.9, 39.5], [10.0, 2.1, 40.4], [9.9, 1.8, 39.9],
+    [20.3, 4.1, 55.1], [19.6, 3.8, 54.2], [20.0, 4.0, 55.4], [20.5, 4.3, 55.9], [19.8, 3.9, 54.8],
+]  # fmt: skip

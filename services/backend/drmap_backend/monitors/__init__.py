@@ -1,0 +1,1 @@
+"""Judging points, and each basemap's streams and history."""

@@ -1,0 +1,41 @@
+"""Telling a repeat of a point from another point with the same id."""
+
+import zlib
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from pydantic_core import to_json
+
+from drcore.monitor.drift import Judgement
+from drmap_backend.monitors.schemas import AddplotRequest
+
+
+def identities(
+    request: AddplotRequest, judgement: Judgement, call_id: str | None
+) -> list[tuple[bytes, bytes]]:
+    """For each point, the key that a repeat would have too, and a digest of what it holds.
+
+    Without ids, a call that may run twice finds its own points by `call_id`. With neither, both
+    are empty.
+    """
+    values, levels = judgement.features.values, judgement.features.levels
+    if request.ids is None and call_id is None:
+        return len(values) * [(b"", b"")]
+    times: Sequence[datetime | None] = request.timestamps or len(values) * [None]
+    call = to_json([request.stream, request.false_alarm_rate, len(values)])
+    found = []
+    for position, (row, time) in enumerate(zip(values, times, strict=True)):
+        numbers = zlib.crc32(row.astype("<f8").tobytes())
+        if request.ids:
+            key = to_json([request.stream, request.ids[position]])
+        else:
+            key, numbers = to_json(f"{call_id}:{position}"), zlib.crc32(call, numbers)
+        instant = time and time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+        rest = zlib.crc32(to_json([instant, [column[position] for column in levels]]))
+        found.append((key, b"%x %x" % (numbers, rest)))
+    return found
+
+
+def same_point(digest: bytes, recorded: bytes) -> bool:
+    """A record of format version 1 may have only the first part of a digest, the numbers'."""
+    return recorded in (digest, digest.partition(b" ")[0])

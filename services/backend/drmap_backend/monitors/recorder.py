@@ -1,0 +1,255 @@
+"""Appending to a history, with each stream's drift and each id counted once.
+
+drcore computes the drift from a stream's level, so a stream's writers must take turns. Each gets
+the level when its turn comes, computes its results and appends them. A batch takes a new turn for
+each piece, so neither it nor single points can starve the other, on any number of gateways.
+
+A few points first try to append straight away, from the level that this process saw last.
+"""
+
+import asyncio
+import secrets
+import threading
+import time
+from collections.abc import Generator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
+
+from anyio import to_thread
+from cachetools import LRUCache
+from pydantic_core import to_json
+from redis import Redis
+from redis.asyncio import Redis as AsyncRedis
+
+from drcore.errors import LimitError
+from drcore.monitor.drift import Judgement, Stream
+from drcore.monitor.results import AddplotResult
+from drcore.parallel import chunk_slices
+from drmap_backend.common.problems import ConflictError, NotFoundError, UnavailableError
+from drmap_backend.common.settings import PATIENCE_SECONDS, StoreSettings
+from drmap_backend.jobs.idempotency import KEY_REUSED
+from drmap_backend.monitors.identity import identities, same_point
+from drmap_backend.monitors.recorder_scripts import APPEND, LEAVE, MAX_STREAMS, TAKE_TURN, Reply
+from drmap_backend.monitors.schemas import AddplotRequest, Entry
+from drmap_backend.storage import keys
+
+PIECE = 1000
+FEW_POINTS = 20
+"""So few that their results cost about as much to prepare as one call to Redis."""
+
+_POLL_SECONDS = 0.002
+
+
+class Caller(NamedTuple):
+    """What tells a repeat of the whole call."""
+
+    call_id: str | None = None
+    """The `Idempotency-Key`, or the id of a job."""
+    digest: str = ""
+    """Of the request, if the key has yet to be claimed."""
+
+
+class _Point(NamedTuple):
+    position: int
+    result: AddplotResult
+    key: bytes
+    """What a repeat of this point would have too; empty if nothing."""
+    digest: bytes
+
+
+class _ScriptCall(NamedTuple):
+    script: str
+    names: list[str]
+    arguments: list[Any]
+    delay_seconds: float = 0
+
+
+_Recorded = dict[bytes, tuple[bytes, AddplotResult]]
+"""By key, a point's digest and result."""
+
+
+class Recorder:
+    """Recording also notices that the basemap has been deleted."""
+
+    def __init__(self, redis: Redis, async_redis: AsyncRedis, settings: StoreSettings) -> None:
+        self._settings = settings
+        scripts = TAKE_TURN, APPEND, LEAVE
+        self._scripts = {script: redis.register_script(script) for script in scripts}
+        self._async_scripts = {script: async_redis.register_script(script) for script in scripts}
+        self._levels: LRUCache[tuple[str, str | None], float] = LRUCache(MAX_STREAMS)
+        self._levels_lock = threading.Lock()
+        # A gateway's own callers queue here, so that only the first of them has to poll Redis.
+        self._queues = WeakValueDictionary[tuple[str, str | None], asyncio.Lock]()
+
+    def record(self, request: AddplotRequest, judgement: Judgement, caller: Caller) -> None:
+        """Leaves the judgement's results as they are recorded."""
+        steps, reply = self._steps(request, judgement, caller), None
+        while call := steps.send(reply):
+            time.sleep(call.delay_seconds)
+            reply = self._scripts[call.script](call.names, call.arguments)
+
+    async def record_async(
+        self, request: AddplotRequest, judgement: Judgement, caller: Caller
+    ) -> None:
+        """As `record`, but holds no thread while it waits for its turn."""
+        steps, reply = self._steps(request, judgement, caller), None
+        few = len(judgement.results) <= FEW_POINTS
+        queue = self._queues.setdefault((request.basemap_id, request.stream), asyncio.Lock())
+        async with queue if request.stream and request.record else nullcontext():
+            while call := steps.send(reply) if few else await to_thread.run_sync(steps.send, reply):
+                reply = await self._run_async(call)
+
+    async def _run_async(self, call: _ScriptCall) -> Any:
+        if call.delay_seconds:
+            await asyncio.sleep(call.delay_seconds)
+        try:
+            # One timer for the whole call: redis-py's own would start a task for each write.
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                return await self._async_scripts[call.script](call.names, call.arguments)
+        except TimeoutError:
+            raise UnavailableError("Redis does not answer") from None
+
+    def _steps(
+        self, request: AddplotRequest, judgement: Judgement, caller: Caller
+    ) -> Generator[_ScriptCall | None, Any, None]:
+        """Yields each call to Redis and is sent its reply, so that a thread and the event loop can
+        both drive it. Yields None when all is recorded."""
+        name = request.basemap_id, request.stream
+        with self._levels_lock:
+            stream = Stream(self._levels.get(name, 0.0))
+        yield from _Recording(request, judgement, caller, stream, self._settings).steps()
+        if request.record:
+            with self._levels_lock:
+                self._levels[name] = stream.level
+        yield None
+
+
+@dataclass
+class _Recording:
+    """One call's points on their way into the history."""
+
+    request: AddplotRequest
+    judgement: Judgement
+    caller: Caller
+    stream: Stream
+    settings: StoreSettings
+
+    def steps(self) -> Generator[_ScriptCall, Any, None]:
+        named = identities(self.request, self.judgement, self.caller.call_id)
+        points = [
+            _Point(position, result, *named[position])
+            for position, result in enumerate(self.judgement.results)
+            if isinstance(result, AddplotResult)
+        ]
+        pieces = [points[span] for span in chunk_slices(len(points), PIECE)] or [[]]
+        if len(pieces) > 1 or not self.request.record:
+            # A conflict in a later piece must not leave the earlier ones recorded.
+            recorded: _Recorded = {}
+            for piece in pieces:
+                recorded |= yield from self._take_turn(piece, writer="")
+            results, _ = self._answer(points, recorded)
+        if not self.request.record:
+            return self._keep(points, results)
+        for piece in pieces:
+            yield from self._append(piece)
+
+    def _append(self, points: Sequence[_Point]) -> Generator[_ScriptCall, Any, None]:
+        writer = secrets.token_hex(8) if self.request.stream else ""
+        recorded = {} if len(points) <= FEW_POINTS else (yield from self._take_turn(points, writer))
+        settings = self.settings
+        limits = settings.job_retention_seconds, settings.history_limit, settings.history_bytes
+        while True:
+            expected = repr(self.stream.level)
+            try:
+                results, fresh = self._answer(points, recorded)
+            except ConflictError:
+                yield self._call(LEAVE, writer)
+                raise
+            entries = [
+                part
+                for point, result in fresh
+                for part in (point.key, point.digest, self._entry(point.position, result))
+            ]
+            levels = expected, repr(self.stream.level)
+            reply = yield self._call(APPEND, writer, *levels, *limits, *entries)
+            if self._checked(reply) == Reply.RECORDED:
+                return self._keep(points, results)
+            recorded = yield from self._take_turn(points, writer)
+
+    def _take_turn(
+        self, points: Sequence[_Point], writer: str
+    ) -> Generator[_ScriptCall, Any, _Recorded]:
+        """Sets the stream's level, and gives those of the points that are already recorded."""
+        call = self._call(TAKE_TURN, writer, *(point.key for point in points if point.key))
+        while (reply := self._checked((yield call))) == Reply.NOT_YET:
+            call = call._replace(delay_seconds=_POLL_SECONDS)
+        level, *records = reply
+        self.stream.level = float(level)
+        return {
+            key: (digest, Entry.model_validate_json(entry).result)
+            for _, key, _, digest, _, entry, *_ in records
+        }
+
+    def _answer(
+        self, points: Sequence[_Point], recorded: _Recorded
+    ) -> tuple[list[AddplotResult], list[tuple[_Point, AddplotResult]]]:
+        """Every point's result, and the points that are no repeats. Those move the stream."""
+        answered, results, fresh = dict(recorded), [], []
+        for point in points:
+            if point.key in answered:
+                digest, result = answered[point.key]
+                if not same_point(point.digest, digest):
+                    raise self._conflict(point)
+            else:
+                result = point.result
+                if self.request.stream:
+                    result = self.stream.follow(result, self.judgement, point.position)
+                if point.key:
+                    answered[point.key] = point.digest, result
+                fresh.append((point, result))
+            results.append(result)
+        return results, fresh
+
+    def _keep(self, points: Sequence[_Point], results: Sequence[AddplotResult]) -> None:
+        for point, result in zip(points, results, strict=True):
+            self.judgement.results[point.position] = result
+
+    def _call(self, script: str, writer: str, *more: object) -> _ScriptCall:
+        basemap_id, stream = self.request.basemap_id, self.request.stream or ""
+        names = [
+            keys.entry("basemap", basemap_id),
+            *keys.monitoring(basemap_id),
+            keys.trimmed(basemap_id),
+            keys.writers(basemap_id, stream),
+            keys.idempotency(self.caller.call_id or ""),
+        ]
+        claim = self.caller.digest and f"{self.caller.digest} "
+        return _ScriptCall(script, names, [stream, writer, claim, *more])
+
+    def _checked(self, reply: Any) -> Any:
+        match reply:
+            case Reply.NO_BASEMAP:
+                raise NotFoundError("basemap", self.request.basemap_id)
+            case Reply.TOO_MANY_STREAMS:
+                raise LimitError(f"stream: a basemap may have {MAX_STREAMS:,} streams")
+            case Reply.KEY_REUSED:
+                raise ConflictError(KEY_REUSED)
+        return reply
+
+    def _conflict(self, point: _Point) -> ConflictError:
+        if ids := self.request.ids:
+            return ConflictError(f"ids: {ids[point.position]!r} already names a different point")
+        return ConflictError(KEY_REUSED)
+
+    def _entry(self, position: int, result: AddplotResult) -> bytes:
+        """The JSON of an `Entry`, without the cost of making one."""
+        request = self.request
+        entry = {
+            "stream": request.stream,
+            "id": request.ids[position] if request.ids else None,
+            "timestamp": request.timestamps[position] if request.timestamps else None,
+            "result": result,
+        }
+        return to_json(entry)

@@ -1,0 +1,100 @@
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, ClassVar
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+from drcore.monitor.results import AddplotResult, RowError
+from drcore.support.documents import documented
+from drmap_backend.basemaps.schemas import FalseAlarmRate
+from drmap_backend.common.schemas import PAGE_SIZE, Limit, Matrix, Reply, TableRequest
+
+EXAMPLE_ID = "0664a1c3e8f2b09d41c7a35e6f8012"
+CURSOR_PATTERN = r"^[0-9]{1,18}-[0-9]{1,18}$"
+
+Name = Annotated[
+    str, StringConstraints(min_length=1, max_length=200), Field(coerce_numbers_to_str=True)
+]
+
+
+class AddplotRequest(TableRequest):
+    basemap_id: str
+    """The basemap to judge against."""
+    points: Matrix
+    """The new points. Named columns are matched by name, others by position."""
+    columns: list[str] | None = None
+    """Names for the columns of `points`."""
+    false_alarm_rate: FalseAlarmRate | None = None
+    """Replaces the basemap's rate for this call."""
+    stream: Name | None = None
+    """The sequence that the points continue. Each stream has its own drift alarm."""
+    ids: list[Name] | None = None
+    """An id for each point. A repeat within a stream gets its first result and is not recorded."""
+    timestamps: list[datetime] | None = None
+    """When each point was measured, for the history; by default from its time column."""
+    record: bool = True
+    """Whether the results enter the history and move the stream's drift."""
+
+    example: ClassVar = {"basemap_id": EXAMPLE_ID, "points": [[10.2, 2.1, 40.5], [10.2, 3.9, 40.5]]}
+
+
+@documented
+@dataclass(slots=True)
+class AddplotReply:
+    """The verdicts."""
+
+    results: list[AddplotResult | RowError]
+    """One result for each point, in order; an error in the place of one that is unreadable."""
+    notes: list[str]
+    """What you should know about these verdicts."""
+
+
+class Entry(Reply):
+    stream: str | None
+    """The point's stream."""
+    id: str | None
+    """The point's id."""
+    timestamp: datetime | None
+    """The point's own time."""
+    result: AddplotResult
+    """The result as it was answered."""
+
+
+class Record(Entry):
+    """An entry in a basemap's history."""
+
+    cursor: str
+    """Its place in the history; pass it as `after` to get the later ones."""
+    recorded: datetime
+    """When it was recorded."""
+
+
+class HistoryFilter(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    after: str | None = Field(None, pattern=CURSOR_PATTERN, description="A record's `cursor`.")
+    stream: str | None = Field(None, description="Only this stream.")
+    anomaly: bool | None = Field(None, description="Only anomalies, or only normal points.")
+    since: datetime | None = Field(None, description="From this `timestamp`, or else `recorded`.")
+    until: datetime | None = Field(None, description="Before this time. Without a zone, UTC.")
+
+    def admits(self, record: Record) -> bool:
+        time = _zoned(record.timestamp or record.recorded)
+        return (
+            self.stream in (None, record.stream)
+            and self.anomaly in (None, record.result.anomaly)
+            and (self.since is None or _zoned(self.since) <= time)
+            and (self.until is None or time < _zoned(self.until))
+        )
+
+
+class HistoryPage(HistoryFilter):
+    limit: Limit = PAGE_SIZE
+
+
+def _zoned(time: datetime) -> datetime:
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def unread_note(count: int) -> str:
+    return f"{count:,} row(s) could not be read; each has an error in its place"

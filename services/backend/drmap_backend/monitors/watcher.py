@@ -1,0 +1,56 @@
+"""Waiting for Redis on the event loop, where a waiting call holds no thread."""
+
+import time
+from collections.abc import AsyncIterator
+
+from redis.asyncio import Redis
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+
+from drmap_backend.common.problems import HistoryGapError
+from drmap_backend.common.settings import PATIENCE_SECONDS
+from drmap_backend.monitors.history import READ_AFTER, entries_and_gap, record_of
+from drmap_backend.monitors.schemas import Record
+from drmap_backend.storage import keys
+
+_CHECK_MILLISECONDS = 2000
+_READ = 200
+
+
+class Watcher:
+    def __init__(self, redis_url: str) -> None:
+        self._redis = Redis.from_url(
+            redis_url,
+            socket_timeout=PATIENCE_SECONDS,
+            retry=Retry(NoBackoff(), 0),
+            max_connections=10_000,
+        )
+        self._read_after = self._redis.register_script(READ_AFTER)
+
+    async def job_end(self, job_id: str, seconds: float) -> bool:
+        """Wait until the job has ended. False if the time is up first."""
+        deadline, signal = time.monotonic() + seconds, keys.job_ended(job_id)
+        while (left := int(1000 * (deadline - time.monotonic()))) > 0:
+            if await self._redis.xread({signal: 0}, block=min(left, _CHECK_MILLISECONDS)):
+                return True
+        return False
+
+    async def records(self, basemap_id: str, after: str) -> AsyncIterator[Record | HistoryGapError]:
+        """The history's later records as they come, for as long as the basemap exists.
+
+        Where records were trimmed before they could be read, the error stands in their place.
+        """
+        history, trimmed = keys.history(basemap_id), keys.trimmed(basemap_id)
+        while await self._redis.exists(keys.entry("basemap", basemap_id)):
+            await self._redis.xread({history: after}, count=1, block=_CHECK_MILLISECONDS)
+            reply = await self._read_after([history, trimmed], [after, "+", _READ])
+            entries, gap = entries_and_gap(reply, after)
+            if gap:
+                yield gap
+                after = gap.resume_after
+            for entry in entries:
+                yield (record := record_of(*entry))
+                after = record.cursor
+
+    async def close(self) -> None:
+        await self._redis.aclose()

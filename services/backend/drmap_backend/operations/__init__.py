@@ -1,0 +1,1 @@
+"""Running the service: logs, periodic maintenance, migrations and backups."""

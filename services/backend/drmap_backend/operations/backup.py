@@ -1,0 +1,180 @@
+"""A backup: every basemap with its id, history and streams, in one zip file.
+
+Each basemap has a folder of its own, and stands or falls alone.
+"""
+
+import io
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import IO, Any, cast
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import drcore
+from drcore.errors import InputError
+from drmap_backend.basemaps.schemas import BasemapInfo
+from drmap_backend.storage import keys
+from drmap_backend.storage.outages import is_passing
+from drmap_backend.store import Store
+
+_WRITES = 500
+
+
+@dataclass
+class Outcome:
+    count: int = 0
+    """How many basemaps came through whole."""
+    faults: dict[str, str] = field(default_factory=dict)
+    """What is wrong with each of the others, by id."""
+    renumbered: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """The old and the new number of each toorPIA map whose number was taken, by id."""
+
+    @contextmanager
+    def attempt(self, basemap_id: str, failure: str) -> Iterator[None]:
+        """Note what goes wrong in the block and go on, unless Redis itself is the trouble."""
+        try:
+            yield
+        except Exception as error:  # zipfile, JSON and NumPy meet damage with errors of many types.
+            if is_passing(error):
+                raise
+            cause = " ".join(str(error).split()) or type(error).__name__
+            self.faults[basemap_id] = f"{failure}: {cause:.300}"
+
+
+def back_up(store: Store, file: IO[bytes]) -> Outcome:
+    """Safe while the service runs."""
+    outcome = Outcome()
+    with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("format_version", str(keys.FORMAT_VERSION))
+        for basemap_id, members in _read_all(store, outcome):
+            for name, content in members.items():
+                archive.writestr(f"{basemap_id}/{name}", content)
+    return outcome
+
+
+def verify(store: Store) -> Outcome:
+    """Read every basemap as a backup would."""
+    outcome = Outcome()
+    for _ in _read_all(store, outcome):
+        pass
+    return outcome
+
+
+def _read_all(store: Store, outcome: Outcome) -> Iterator[tuple[str, dict[str, bytes | bytearray]]]:
+    """A basemap is read to its end first, since a zip file cannot take a member back."""
+    listed = cast(list[bytes], store.redis.zrange(keys.index("basemap"), 0, -1))
+    for basemap_id in map(bytes.decode, listed):
+        members = {}
+        with outcome.attempt(basemap_id, "cannot be read"):
+            members = _members(store, basemap_id)
+            # Its bytes are saved all the same: they may be all there is to mend it from.
+            with outcome.attempt(basemap_id, "cannot be opened"):
+                drcore.Basemap.load(io.BytesIO(members["basemap.drmap"]))
+        if basemap_id not in store.basemaps:  # It was deleted meanwhile.
+            outcome.faults.pop(basemap_id, None)
+            continue
+        outcome.count += basemap_id not in outcome.faults
+        yield basemap_id, members
+
+
+def _members(store: Store, basemap_id: str) -> dict[str, bytes | bytearray]:
+    history, levels = keys.monitoring(basemap_id)[:2]
+    reads: Any = store.redis.pipeline()
+    streams, newest = reads.hgetall(levels).xrevrange(history, count=1).execute()
+    end = newest[0][0].decode() if newest else "0-0"
+    lines = bytearray()
+    for cursor, fields in store.history.entries(basemap_id, "0-0", end):
+        lines += json.dumps([cursor.decode(), _decoded(fields)]).encode() + b"\n"
+    numbered = {
+        "number": int(store.redis.hget(keys.MAP_NUMBERS, basemap_id) or 0),
+        "batches": _decoded(dict(store.redis.hscan_iter(keys.batches(basemap_id)))),
+    }
+    return {
+        "basemap.drmap": store.basemaps.file(basemap_id),
+        "streams.json": json.dumps(_decoded(streams)).encode(),
+        "history.jsonl": lines,
+        "toorpia.json": json.dumps(numbered).encode(),
+        "info.json": store.basemaps.info(basemap_id).model_dump_json().encode(),
+    }
+
+
+def restore(store: Store, file: IO[bytes]) -> Outcome:
+    """Basemaps that the service already has are left as they are, and are not counted."""
+    outcome = Outcome()
+    with _open(file) as archive:
+        folders = {name.partition("/")[0] for name in archive.namelist() if "/" in name}
+        _claim_numbers(store, archive, folders, outcome)
+        for basemap_id in sorted(folders - outcome.faults.keys()):
+            if basemap_id not in store.basemaps:
+                with outcome.attempt(basemap_id, "cannot be restored"):
+                    _restore_one(store, archive, basemap_id)
+                    outcome.count += 1
+    return outcome
+
+
+def _open(file: IO[bytes]) -> ZipFile:
+    try:
+        archive = ZipFile(file)
+        version = archive.read("format_version").decode()
+    except Exception as error:  # noqa: BLE001  zipfile meets damage with errors of many types.
+        raise InputError(f"this is not a whole drmap backup: {error}") from None
+    if version != str(keys.FORMAT_VERSION):
+        raise InputError(f"the backup has format version {version}; upgrade drmap")
+    return archive
+
+
+def _claim_numbers(store: Store, archive: ZipFile, basemap_ids: set[str], outcome: Outcome) -> None:
+    """Give each toorPIA map its old number, or else note its new one."""
+    wanted = {}
+    for basemap_id in basemap_ids:
+        with outcome.attempt(basemap_id, "cannot be restored"):
+            if number := int(json.loads(archive.read(f"{basemap_id}/toorpia.json"))["number"]):
+                wanted[basemap_id] = number
+
+    def free_ones_first(basemap_id: str) -> tuple[bool, int]:
+        """Otherwise a map's new number could be the old one of a map that comes later."""
+        number = wanted[basemap_id]
+        return store.redis.hexists(keys.MAP_IDS, str(number)), number
+
+    for basemap_id in sorted(wanted, key=free_ones_first):
+        old = wanted[basemap_id]
+        if (new := store.numbered.number_of(basemap_id, old)) != old:
+            outcome.renumbered[basemap_id] = old, new
+
+
+def _restore_one(store: Store, archive: ZipFile, basemap_id: str) -> None:
+    """The basemap appears last, so an interrupted restore can be run again."""
+    info = BasemapInfo.model_validate_json(archive.read(f"{basemap_id}/info.json"))
+    basemap = drcore.Basemap.load(io.BytesIO(archive.read(f"{basemap_id}/basemap.drmap")))
+    own_keys = [*keys.monitoring(basemap_id), keys.batches(basemap_id)]
+    store.redis.unlink(*own_keys)
+    try:
+        _restore_records(store, archive, basemap_id)
+        store.basemaps.add(basemap, info)
+    except Exception as error:
+        # After a lost reply, the basemap may be there after all.
+        if not is_passing(error):
+            store.redis.unlink(*own_keys)
+        raise
+
+
+def _restore_records(store: Store, archive: ZipFile, basemap_id: str) -> None:
+    history, levels, seen, size = keys.monitoring(basemap_id)
+    writes: Any = store.redis.pipeline(transaction=False)
+    for stream, level in json.loads(archive.read(f"{basemap_id}/streams.json")).items():
+        writes.hset(levels, stream, level)
+    for line in archive.open(f"{basemap_id}/history.jsonl"):
+        cursor, fields = json.loads(line)
+        writes.xadd(history, fields, cursor).incrby(size, len(fields["entry"].encode()))
+        if fields["key"]:
+            writes.hset(seen, fields["key"], cursor)
+        if len(writes) > _WRITES:
+            writes.execute()
+    for name, batch in json.loads(archive.read(f"{basemap_id}/toorpia.json"))["batches"].items():
+        writes.hset(keys.batches(basemap_id), name, batch)
+    writes.execute()
+
+
+def _decoded(fields: dict[bytes, bytes]) -> dict[str, str]:
+    return {name.decode(): value.decode() for name, value in fields.items()}

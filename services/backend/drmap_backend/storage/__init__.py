@@ -1,0 +1,1 @@
+"""Redis keys, transactions and large values, on which the features' stores are built."""

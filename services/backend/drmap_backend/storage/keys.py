@@ -1,0 +1,71 @@
+"""The layout of the keys. An id always comes last, so no id can name a key of another kind."""
+
+import secrets
+import time
+
+FORMAT_VERSION = 1
+
+FORMAT = "drmap:format_version"
+API_KEY = "drmap:api_key"
+API_KEY_SOURCE = "drmap:api_key_source"
+MAP_NUMBERS, MAP_IDS = "drmap:map_numbers", "drmap:map_ids"
+OPEN_JOBS = "drmap:open_jobs"
+DATASET_USES = "drmap:dataset_uses"
+WORKERS = "drmap:workers"
+
+
+def new_id() -> str:
+    """A random id that sorts by its time of making, so a list needs no other order."""
+    return f"{time.time_ns() // 1000:014x}{secrets.token_hex(8)}"
+
+
+def chunk(blob_id: str, number: int) -> str:
+    return f"drmap:chunk:{number}:{blob_id}"
+
+
+def entry(kind: str, entry_id: str) -> str:
+    return f"drmap:{kind}:{entry_id}"
+
+
+def index(kind: str) -> str:
+    return f"drmap:index:{kind}"
+
+
+def history(basemap_id: str) -> str:
+    return f"drmap:history:{basemap_id}"
+
+
+def monitoring(basemap_id: str) -> list[str]:
+    """A basemap's history, its streams' levels, the ids in its history, and that one's size."""
+    parts = "levels", "seen", "history_bytes"
+    return [history(basemap_id), *(f"drmap:{part}:{basemap_id}" for part in parts)]
+
+
+def trimmed(basemap_id: str) -> str:
+    """The cursor of the newest record that was trimmed from the history."""
+    return f"drmap:trimmed:{basemap_id}"
+
+
+def writers(basemap_id: str, stream: str) -> str:
+    """The queue of those who want to write to a stream."""
+    return f"drmap:writers:{stream}:{basemap_id}"
+
+
+def dependents(basemap_id: str) -> str:
+    return f"drmap:belongings:{basemap_id}"
+
+
+def batches(basemap_id: str) -> str:
+    return f"drmap:batches:{basemap_id}"
+
+
+def job(job_id: str) -> str:
+    return f"drmap:job:{job_id}"
+
+
+def job_ended(job_id: str) -> str:
+    return f"drmap:job_ended:{job_id}"
+
+
+def idempotency(key: str) -> str:
+    return f"drmap:idempotency:{key}"

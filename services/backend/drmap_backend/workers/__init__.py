@@ -1,0 +1,1 @@
+"""Which workers are alive, and which methods they offer."""
