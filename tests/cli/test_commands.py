@@ -45,7 +45,8 @@ def test_basemap_then_addplot(drmap, tmp_path):
     name = fitted(drmap)
     assert drmap(f"addplot {name} calm.csv --false-alarm-rate 0.001").exit_code == 0
     knock = drmap(f"addplot {name} knock.xlsx --only-anomalies --plot knock.svg")
-    assert (knock.exit_code, knock.stderr) == (3, "1 normal, 3 anomalous\n")
+    assert knock.exit_code == 3
+    assert knock.stderr == "1 normal, 3 anomalous\n"
     assert re.search(r"1 +ANOMALY .* load +vibration mm/s is [\d.]+, expected", knock.stdout)
     lines = drmap(f"addplot {name} knock.xlsx --json --stream s").stdout.splitlines()
     expected = drcore.Basemap.load("pump.drmap").addplot(POINTS[24:28], stream=drcore.Stream())
@@ -66,13 +67,12 @@ def test_embed_then_score(drmap, tmp_path):
     report = json.loads(
         drmap(f"score normal.parquet xy.csv {options} --json --plot score.png").stdout
     )
-    assert (
-        report["metrics"]["shepard_full"] > 0.95,
-        report["metrics"]["label_accuracy"] > 0.95,
-    ) == (True, True)
+    assert report["metrics"]["shepard_full"] > 0.95
+    assert report["metrics"]["label_accuracy"] > 0.95
     np.save("noise.npy", np.random.default_rng(0).random((len(NORMAL), 2)))
     poor = drmap(f"score normal.parquet noise.npy {options} --strict")
-    assert (poor.exit_code, "near_band_scrambled" in poor.stdout) == (3, True)
+    assert poor.exit_code == 3
+    assert "near_band_scrambled" in poor.stdout
     assert (tmp_path / "score.png").exists()
 
 
@@ -109,12 +109,14 @@ def test_the_demo_finds_its_faults(drmap):
 )
 def test_an_error_is_one_line(drmap, line, code, message):
     ended = drmap(line)
-    assert (ended.exit_code, message in ended.stderr.splitlines()[-1]) == (code, True)
+    assert ended.exit_code == code
+    assert message in ended.stderr.splitlines()[-1]
 
 
 def test_a_service_that_is_not_there_is_one_line():
     ended = CliRunner().invoke(main, ["embed", "normal.csv", "--url", "http://127.0.0.1:9"])
-    assert (ended.exit_code, ended.stderr.count("\n")) == (1, 1)
+    assert ended.exit_code == 1
+    assert ended.stderr.count("\n") == 1
 
 
 @pytest.mark.parametrize("form", ["csv", "no header", "json"])
@@ -141,7 +143,8 @@ def test_piped_rows_are_answered_as_they_come(form):
             answers.append(json.loads(process.stdout.readline()))
         process.stdin.close()
     assert [answer.get("anomaly") for answer in answers] == [False, None, False]
-    assert ("is 'oops'" in answers[1]["error"], process.returncode) == (True, 4)
+    assert "is 'oops'" in answers[1]["error"]
+    assert process.returncode == 4
 
 
 @pytest.mark.parametrize(
@@ -155,13 +158,15 @@ def test_a_piped_header_is_checked_once(text, options, code, message):
     drcore.Basemap.fit(NORMAL, method="pca").save("pump.drmap")
     command = ["drmap", "addplot", "pump.drmap", "--false-alarm-rate=0.0001", *options]
     ended = subprocess.run(command, input=text, env=environment(), capture_output=True, text=True)
-    assert (ended.returncode, message in ended.stderr) == (code, True)
+    assert ended.returncode == code
+    assert message in ended.stderr
 
 
 def test_a_backup_of_the_wrong_folder_leaves_the_last_one_alone(tmp_path):
     (tmp_path / "all.zip").write_text("good")
     ended = CliRunner().invoke(main, ["backup", "all.zip", "--data-dir", "typo"])
-    assert (ended.exit_code, (tmp_path / "all.zip").read_text()) == (1, "good")
+    assert ended.exit_code == 1
+    assert (tmp_path / "all.zip").read_text() == "good"
 
 
 def test_sigterm_leaves_no_process_of_a_comparison_behind():

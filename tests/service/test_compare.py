@@ -50,5 +50,6 @@ def test_runs_fan_out_and_a_cancelled_comparison_stops_them_all(http, client, re
     wait_for(lambda: client.job(job_id).progress > 0)
     assert http.get(f"/compare/{job_id}/report").status_code == 409
     client.cancel(job_id)
-    assert (client.job(job_id).status, redis.exists(*trials)) == ("cancelled", 0)
+    assert client.job(job_id).status == "cancelled"
+    assert redis.exists(*trials) == 0
     assert client.score(ROWS, ROWS).metrics["shepard_full"] == 1

@@ -54,7 +54,8 @@ def test_a_fit_whose_worker_is_killed_is_done_once_by_another(cluster, client):
     name, _ = cluster.running(job_id)
     cluster.kill(name)
     assert client.job(job_id, wait=60).status == "done"
-    assert (attempts(cluster.redis, job_id), len(list(client.basemaps()))) == (2, 1)
+    assert attempts(cluster.redis, job_id) == 2
+    assert len(list(client.basemaps())) == 1
     cluster.start(name)
 
 
@@ -78,7 +79,8 @@ def test_a_long_job_runs_once_and_keeps_its_dataset(cluster, client):
     wait_until_running(client, job_id)
     assert client.job(job_id, wait=7).status == "running"
     assert attempts(cluster.redis, job_id) == 1
-    assert (idle in client.datasets(), dataset in client.datasets()) == (False, True)
+    assert idle not in client.datasets()
+    assert dataset in client.datasets()
     client.cancel(job_id)
     wait_for(lambda: not list(client.datasets()))
 
@@ -97,7 +99,8 @@ def test_a_job_whose_message_is_lost_is_queued_again_and_the_queue_has_a_limit(c
     wait_for(lambda: all(client.job(job_id).status == "running" for job_id in busy))
     waiting = [start_long_fit(cluster.urls[0], steps=10, n_rows=20) for _ in range(10)]
     refused = post(cluster, "/basemap", json={"data": ROWS.tolist()})
-    assert (refused.status_code, refused.headers["Retry-After"]) == (429, "10")
+    assert refused.status_code == 429
+    assert refused.headers["Retry-After"] == "10"
     assert cluster.redis.delete("drmap:queue:bandmap")
     for job_id in busy:
         client.cancel(job_id)
@@ -137,7 +140,8 @@ def test_a_score_that_got_a_202_outlives_redis(cluster, client, prefer):
         restarting_redis_before_a_worker_is_free(cluster, client),
     ):
         reply = httpx.post(f"{hasty.url}/score", **parts, headers={"Prefer": prefer}, timeout=60)
-        assert (reply.status_code, on_disk(cluster, rows)) == (202, True)
+        assert reply.status_code == 202
+        assert on_disk(cluster, rows)
     job = client.job(reply.json()["id"], wait=60)
     assert job.result["metrics"] == drcore.score(rows, rows[:, :2]).metrics
 
@@ -172,7 +176,8 @@ def test_a_full_redis_refuses_whole_and_recovers(cluster, client):
             redis.config_set("maxmemory", int(redis.info()["used_memory"] + room))
             form = {"method": "pca"} if field == "data" else {}
             reply = post(cluster, path, files={field: large}, data=form)
-            assert (reply.status_code, reply.headers["Retry-After"]) == (503, "2")
+            assert reply.status_code == 503
+            assert reply.headers["Retry-After"] == "2"
             assert set(redis.keys("drmap:chunk:*")) <= chunks
         redis.config_set("maxmemory", 1)
         with (
@@ -207,7 +212,9 @@ def test_while_redis_is_away_calls_get_503_and_the_feed_resumes(cluster, client,
         cluster.start("redis")
     else:
         cluster.parts["redis"].popen.send_signal(signal.SIGCONT)
-    assert (reply.status_code, reply.headers["Retry-After"]) == (503, "2")
-    assert (for_toorpia.status_code, for_toorpia.headers["Retry-After"]) == (503, "2")
+    assert reply.status_code == 503
+    assert reply.headers["Retry-After"] == "2"
+    assert for_toorpia.status_code == 503
+    assert for_toorpia.headers["Retry-After"] == "2"
     client.addplot(basemap.id, ROWS[:1], ids=["after"])
     assert next(feed).id == "after"

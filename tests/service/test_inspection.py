@@ -40,7 +40,8 @@ def test_a_region_is_set_against_the_rest_or_another(http, path):
     ]
     assert rest["columns"][1]["first"] == pytest.approx(ROWS[LABELS == 0, 0].mean())
     other = http.post(f"{path}/contrast", json={"region": FIRST, "against": SECOND}).json()
-    assert (other["n_rows"], other["columns"][-1]["column"]) == ([30, 30], "c")
+    assert other["n_rows"] == [30, 30]
+    assert other["columns"][-1]["column"] == "c"
     assert http.post(f"{path}/contrast", json={"region": 3 * [[0, 0]]}).status_code == 422
 
 
@@ -54,7 +55,8 @@ def test_a_regions_rows_download_with_text_as_text(http, path):
 
 def test_a_refit_keeps_the_settings_and_drops_the_region(http, path):
     reply = http.post(f"{path}/refit", json={"region": FIRST}).json()
-    assert (reply["coordinates"], reply["weights"]["c"]) == (ROWS[LABELS > 0, :2].tolist(), 2)
+    assert reply["coordinates"] == ROWS[LABELS > 0, :2].tolist()
+    assert reply["weights"]["c"] == 2
 
 
 def test_colourings(http, path):

@@ -21,14 +21,17 @@ def test_a_finished_job_holds_the_reply(http):
     accepted = http.post("/score", json=body, headers={"Prefer": "respond-async"})
     assert accepted.status_code == 202
     job = http.get(accepted.headers["Location"], params={"wait": 60}).json()
-    assert (job["status"], job["progress"], job["error"]) == ("done", 1, None)
+    assert job["status"] == "done"
+    assert job["progress"] == 1
+    assert job["error"] is None
     assert job["result"] == http.post("/score", json=body).json()
 
 
 def test_a_failed_job_holds_the_problem(http, client):
     accepted = http.post("/basemap", json={"data": [[1]]}, headers={"Prefer": "respond-async"})
     job = client.job(accepted.json()["id"], wait=60)
-    assert (job.status, job.error.status) == ("failed", 422)
+    assert job.status == "failed"
+    assert job.error.status == 422
 
 
 def test_only_ids_cross_the_broker_and_a_cancelled_fit_leaves_nothing(service, client, redis):
@@ -52,7 +55,8 @@ def test_the_client_follows_a_job_that_outlasts_the_wait(service):
         with Client(hasty.url) as client:
             assert client.fit_basemap(blobs(500)[0]).n_rows == 500
         refused = post(f"{hasty.url}/score", files={"data": bytes(10**6)})
-        assert (refused.status_code, refused.json()["code"]) == (413, "limit_exceeded")
+        assert refused.status_code == 413
+        assert refused.json()["code"] == "limit_exceeded"
 
 
 def test_the_client_reports_progress(client):

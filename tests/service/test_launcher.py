@@ -43,7 +43,8 @@ def test_everything_is_there_after_a_restart_even_with_another_redis(tmp_path):
         assert list(client.history(basemap.id)) == history
         assert client.addplot(basemap.id, point) == answer
         wait_for(lambda: client.job(job_id, wait=10).ended, 240)
-        assert (client.job(job_id).status, attempts(second.connect(), job_id)) == ("done", 1)
+        assert client.job(job_id).status == "done"
+        assert attempts(second.connect(), job_id) == 1
         for word in ("--appendonly", "api", "worker"):
             part_of(second, word).kill()
             client.addplot(client.fit_basemap(rows, method="pca").id, point)

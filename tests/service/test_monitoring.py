@@ -52,7 +52,8 @@ def test_a_point_can_stay_out_of_the_history(client, basemap):
 def test_rows_come_in_pages(http, basemap):
     first = http.get(f"/basemap/{basemap.id}/rows").json()
     second = http.get(f"/basemap/{basemap.id}/rows", params={"after": first["next"]}).json()
-    assert (len(first["items"]), second["next"]) == (100, None)
+    assert len(first["items"]) == 100
+    assert second["next"] is None
     assert [row["values"] for row in first["items"] + second["items"]] == ROWS.tolist()
 
 

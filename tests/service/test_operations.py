@@ -83,10 +83,8 @@ def test_a_job_past_its_time_fails(tmp_path):
     with embedded_redis(tmp_path) as (_, url):
         store = open_store(url, job_seconds=5)
         job_id = store.jobs.submit("basemap", BasemapRequest(data=as_table(ROWS, "data")), Call())
-        assert (store.leases.start(job_id, "me"), store.leases.start(job_id, "other")) == (
-            True,
-            False,
-        )
+        assert store.leases.start(job_id, "me")
+        assert not store.leases.start(job_id, "other")
         store.redis.hincrby(f"drmap:job:{job_id}", "started", -6)
         assert [store.leases.renew({"me": job_id}) for _ in range(2)] == [set(), {"me"}]
         assert "over 5 seconds" in store.jobs.get(job_id)[0].error.detail
@@ -126,7 +124,8 @@ def test_what_format_version_1_stored_still_opens(tmp_path):
         (record,) = store.history.records(info.id, HistoryFilter())
         (dataset,) = store.datasets.everything()
         table = store.datasets.load(store.datasets.locate(dataset.id))
-        assert (info.name, store.numbered.basemap_id(1)) == ("pump", info.id)
+        assert info.name == "pump"
+        assert store.numbered.basemap_id(1) == info.id
         assert table.row(5) == from_file.table.row(5)
         for basemap in from_file, store.basemaps.load(info.id):
             (result,) = basemap.addplot([POINT])

@@ -57,7 +57,8 @@ def test_bad_input_names_its_cause_and_stores_nothing(
     content = json.dumps({"basemap_id": basemap_id} | body if path == "/addplot" else body)
     reply = http.post(path, content=content, headers={"Content-Type": "application/json"})
     assert reply.headers["content-type"] == "application/problem+json"
-    assert (reply.status_code, reply.json()["status"]) == (status, status)
+    assert reply.status_code == status
+    assert reply.json()["status"] == status
     assert cause in reply.json()["detail"]
     assert lasting_keys(redis) == before
 
@@ -80,8 +81,6 @@ def test_bad_input_names_its_cause_and_stores_nothing(
 )
 def test_every_failure_is_a_problem_document(http, method, path, options, status, cause):
     reply = http.request(method, path, **options)
-    assert (reply.status_code, reply.headers["content-type"]) == (
-        status,
-        "application/problem+json",
-    )
+    assert reply.status_code == status
+    assert reply.headers["content-type"] == "application/problem+json"
     assert cause in reply.json()["detail"]

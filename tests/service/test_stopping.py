@@ -68,7 +68,8 @@ def test_a_job_that_its_process_has_yet_to_accept_does_not_hold_up_the_stop(clus
     wait_for(lambda: not cluster.redis.llen("drmap:queue:bandmap"))
     worker.stop(signal.SIGQUIT)
     del cluster.parts["worker 0"]
-    assert (client.job(job_id).status, attempts(cluster.redis, job_id)) == ("queued", 0)
+    assert client.job(job_id).status == "queued"
+    assert attempts(cluster.redis, job_id) == 0
 
 
 def test_a_worker_that_is_still_starting_stops_cleanly():

@@ -95,7 +95,8 @@ def test_the_csv_keeps_text_as_text(client, http):
     (row,) = csv.DictReader(io.StringIO(http.get(f"/basemap/{basemap.id}/addplots.csv").text))
     texts = [row[name] for name in ("stream", "id", "label", "column_1", "column_3")]
     assert texts == ['\'+a,"b"\nc', "'=cmd()", "'@x", "'=1+1", ""]
-    assert (float(row["score"]), row["value_1"]) == (result.score, "-99.0")
+    assert float(row["score"]) == result.score
+    assert row["value_1"] == "-99.0"
 
 
 def test_the_feed_delivers_new_results_resumes_and_ends(client, http, basemap_id):

@@ -24,7 +24,8 @@ def fit(http, content, options):
 )
 def test_every_form_gives_the_map_of_the_clean_table(http, content, options, clean):
     reply, expected = fit(http, content, options).json(), drcore.Basemap.fit(clean, method="pca")
-    assert (reply["roles"], reply["weights"]) == (expected.roles, expected.weights)
+    assert reply["roles"] == expected.roles
+    assert reply["weights"] == expected.weights
     assert reply["coordinates"] == expected.coordinates.tolist()
 
 

@@ -58,7 +58,8 @@ def test_a_data_frames_map_is_an_ordinary_basemap(toorpia, client, service):
     basemap = native(client, toorpia)
     assert toorpia.shareUrl == service.url + basemap.url
     assert list(basemap.roles.values()) == [*4 * ["number"], "time", "ignored", "ignored"]
-    assert (basemap.seed, basemap.name) == (7, "L")
+    assert basemap.seed == 7
+    assert basemap.name == "L"
     assert xy == pytest.approx(np.array(basemap.coordinates), abs=1e-12)
     assert xy.mean(axis=0) == pytest.approx(0, abs=1e-9)
     listed, fetched = toorpia.list_map()[-1], toorpia.get_map_xy()
@@ -71,7 +72,8 @@ def test_a_data_frames_map_is_an_ordinary_basemap(toorpia, client, service):
         "description": "D",
     }
     assert wanted.items() <= listed.items()
-    assert (fetched["processMethod"], fetched["xyData"].tolist()) == ("dataframe", xy.tolist())
+    assert fetched["processMethod"] == "dataframe"
+    assert fetched["xyData"].tolist() == xy.tolist()
 
 
 def test_scores_keep_their_shapes_and_directions(toorpia):
@@ -126,10 +128,8 @@ def test_addplots_and_their_features_are_kept(toorpia):
         (2, 6, "abnormal"),
     ]
     fetched = toorpia.get_addplot(toorpia.mapNo, 2)
-    assert (fetched["addPlot"], fetched["xyData"].tolist()) == (
-        records[1],
-        added["xyData"].tolist(),
-    )
+    assert fetched["addPlot"] == records[1]
+    assert fetched["xyData"].tolist() == added["xyData"].tolist()
     z = (40 - ROWS[:, 3].mean()) / ROWS[:, 3].std()
     for use_tscore, score in [(False, z), (True, 50 + 10 * z)]:
         table = toorpia.to_dataframe(toorpia.get_addplot_features(use_tscore=use_tscore))
@@ -166,7 +166,9 @@ def test_csv_files_are_merged_with_weights_types_and_dropped_columns(toorpia, cl
         "category",
         "ignored",
     ]
-    assert (basemap.weights["a"], basemap.name, fitted["mapNo"]) == (2, None, toorpia.mapNo)
+    assert basemap.weights["a"] == 2
+    assert basemap.name is None
+    assert fitted["mapNo"] == toorpia.mapNo
     assert [row.values[0] for row in client.rows(basemap.id)] == ROWS[:, 0].tolist()
     assert np.array_equal(toorpia.fit_transform_csvform(files, **options), fitted["xyData"])
     assert toorpia.addplot_csvform(files, identna_resolution=9)["xyData"].shape == (150, 2)
@@ -201,11 +203,9 @@ def test_a_map_survives_export_and_import(toorpia, tmp_path, capsys):
     first, expected = toorpia.mapNo, toorpia.addplot(FAR)["xyData"]
     assert toorpia.export_map(first, str(tmp_path / "map"))
     second = toorpia.import_map(str(tmp_path / "map"))
-    assert (second > first, toorpia.list_addplots(second), toorpia.list_map()[-1]["tag"]) == (
-        True,
-        [],
-        "T",
-    )
+    assert second > first
+    assert toorpia.list_addplots(second) == []
+    assert toorpia.list_map()[-1]["tag"] == "T"
     for target in second, str(tmp_path / "map"):
         assert np.array_equal(toorpia.addplot(FAR, target)["xyData"], expected)
     (tmp_path / "xy.dat").write_text("0 0")
@@ -219,11 +219,9 @@ def test_async_mode(toorpia, capsys):
         job.wait(poll_interval=0.1)["xyData"], toorpia.basemap_embedding(ROWS)["xyData"]
     )
     state = toorpia.get_job(job.job_id)
-    assert (state["status"], state["httpStatus"], state["type"]) == (
-        "done",
-        200,
-        "basemap_embedding",
-    )
+    assert state["status"] == "done"
+    assert state["httpStatus"] == 200
+    assert state["type"] == "basemap_embedding"
     assert (
         toorpia.addplot_embedding(ROWS[:2], async_mode=True).wait(poll_interval=0.1)["addPlotNo"]
         == 1
@@ -273,7 +271,8 @@ def test_the_published_addplot_test(toorpia, client):
     xy = toorpia.basemap_embedding(arrays["data"], l2_normalization=False)["xyData"]
     replies = [toorpia.addplot_embedding(point[None]) for point in arrays["added"]]
     abnormal = [reply["abnormalityStatus"] == "abnormal" for reply in replies]
-    assert (sum(abnormal[:10]), sum(abnormal[10:]) <= 3) == (10, True)
+    assert sum(abnormal[:10]) == 10
+    assert sum(abnormal[10:]) <= 3
     as_sent = {name: np.char.mod("%.7g", arrays[name]).astype(float) for name in ("data", "added")}
     basemap = client.fit_basemap(as_sent["data"], preprocess="none")
     assert xy == pytest.approx(np.array(basemap.coordinates), abs=1e-9)

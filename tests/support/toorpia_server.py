@@ -54,7 +54,8 @@ class _Handler(BaseHTTPRequestHandler):
         rows = np.loadtxt(gzip.decompress(fields["files"]).splitlines(), delimiter=",", ndmin=2)
         if path == "/data/addplot_embedding":
             return {"resdata": (rows @ self.server.maps[int(fields["mapNo"]) - 1]).tolist()}
-        assert (path, fields["l2_normalization"]) == ("/data/basemap_embedding", b"false")
+        assert path == "/data/basemap_embedding"
+        assert fields["l2_normalization"] == b"false"
         axes = np.linalg.svd(rows, full_matrices=False).Vh[[0, min(1, rows.shape[1] - 1)]].T
         self.server.maps.append(axes)
         return {"resdata": {"baseXyData": (rows @ axes).tolist(), "mapNo": len(self.server.maps)}}

@@ -47,7 +47,8 @@ def test_points_ties_and_flags():
 
 def test_no_method_is_called_better_where_intervals_overlap():
     standings, ranked_by = rank(trials(a=[(0.5, 0.9), (0.7, 0.9), (0.9, 0.9)], b=[(0.6, 0.1)]))
-    assert (standings[0].metrics["shepard_full"], standings[0].seed) == (0.7, 1)
+    assert standings[0].metrics["shepard_full"] == 0.7
+    assert standings[0].seed == 1
     assert standings[0].intervals["shepard_full"] == [0.5, 0.9]
     assert "is level with b on overall distances" in recommend(standings, ranked_by)
 
@@ -82,7 +83,9 @@ def test_failures_spare_the_rest_and_text_stays_text_in_the_report():
     assert "9 rows" in by_name["short"].error
     assert report.ranked_by == ["shepard_full", "shepard_near", "outlier_shepard"]
     html = compare_html(report)
-    assert ("<i>" in html, "&lt;i&gt;" in html, html.count("<img")) == (False, True, 3)
+    assert "<i>" not in html
+    assert "&lt;i&gt;" in html
+    assert html.count("<img") == 3
 
 
 @pytest.mark.parametrize(
@@ -120,4 +123,5 @@ def test_bandmap_has_the_highest_composite_in_the_published_field(name):
         for m, figures in (field | {"bandmap": ours}).items()
     }
     first, second, *_ = rank([Trial(m, report=report) for m, report in reports.items()])[0]
-    assert (first.method, first.composite > second.composite) == ("bandmap", True)
+    assert first.method == "bandmap"
+    assert first.composite > second.composite

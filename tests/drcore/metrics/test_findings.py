@@ -106,7 +106,8 @@ def test_a_crushed_cluster_that_holds_most_rows_gets_the_blame(labelled, factor)
     drawn = rows * np.where(small, 1, factor)[:, None]
     findings = drcore.score(rows, drawn, labels=small if labelled else None).findings
     (finding,) = [finding for finding in findings if finding.code.startswith("cluster")]
-    assert (finding.code, small[finding.rows].any()) == ("cluster_crushed", False)
+    assert finding.code == "cluster_crushed"
+    assert not small[finding.rows].any()
 
 
 def test_duplicates_that_are_drawn_as_a_cloud():
@@ -131,7 +132,8 @@ def test_positions_put_the_states_in_order():
 def test_a_gap_in_the_data_is_not_the_maps_fault():
     rows, labels, position = (np.delete(part, range(405, 445), axis=0) for part in ring())
     report = drcore.score(rows, rows, labels=labels, position=position)
-    assert (report.metrics["bridges_torn"], report.faults) == (1, [])
+    assert report.metrics["bridges_torn"] == 1
+    assert report.faults == []
 
 
 def test_findings_need_no_other_group():

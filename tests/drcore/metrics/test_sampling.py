@@ -17,7 +17,9 @@ def case():
 def test_intervals_cover_the_exact_values(case):
     options = {"groups": get_args(Group), "bands": [10, 50]}
     exact, sampled = drcore.score(**case, **options), drcore.score(**case, **options, memory_gb=0)
-    assert (exact.exact, exact.intervals, sampled.exact) == (True, {}, False)
+    assert exact.exact
+    assert exact.intervals == {}
+    assert not sampled.exact
     assert sampled.metrics.keys() == exact.metrics.keys()
     covered = [low <= exact.metrics[n] <= high for n, (low, high) in sampled.intervals.items()]
     assert len(covered) > 30

@@ -69,7 +69,8 @@ def test_only_the_chosen_groups_are_measured():
     assert {name for name in report.metrics if "near_band" not in name} == {
         "stress_full", "stress_near", "stress_p12.5",
     }  # fmt: skip
-    assert (report.findings, report.plots) == ([], None)
+    assert report.findings == []
+    assert report.plots is None
 
 
 @pytest.mark.parametrize("k", [7, "7", np.int64(7)])

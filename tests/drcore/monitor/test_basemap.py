@@ -97,5 +97,6 @@ def test_odd_data_gives_finite_answers(rows):
     basemap = Basemap.fit(rows)
     assert basemap.addplot([]) == []
     usual, far = basemap.addplot([rows[1], rows[1] + 1000])
-    assert (usual.anomaly, far.anomaly) == (False, True)
+    assert not usual.anomaly
+    assert far.anomaly
     assert np.isfinite([[r.x, r.y, r.score, r.radius_ratio] for r in (usual, far)]).all()

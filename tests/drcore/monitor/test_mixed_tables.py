@@ -74,7 +74,9 @@ def test_columns_match_in_any_order_case_or_padding(basemap):
 )
 def test_a_verdict_on_one_changed_cell(basemap, change, anomaly, first, empty, unseen):
     (result,) = basemap.addplot([POINT | change])
-    assert (result.anomaly, result.empty, result.unseen) == (anomaly, empty, unseen)
+    assert result.anomaly == anomaly
+    assert result.empty == empty
+    assert result.unseen == unseen
     assert first is None or result.contributions[0].column in first
     assert len({part.column for part in result.contributions}) == len(result.contributions)
     assert sum(part.share for part in result.contributions) <= 1 + 1e-9
@@ -82,8 +84,10 @@ def test_a_verdict_on_one_changed_cell(basemap, change, anomaly, first, empty, u
 
 def test_contributions_are_in_the_users_own_terms(basemap):
     dead, new = basemap.addplot([POINT | {"Flow": None}, POINT | {"mode": "Wash"}])
-    assert (dead.contributions[0].value, round(dead.contributions[0].expected, -1)) == (None, 900)
-    assert (new.contributions[0].value, new.contributions[0].expected) == ("Wash", "run")
+    assert dead.contributions[0].value is None
+    assert round(dead.contributions[0].expected, -1) == 900
+    assert new.contributions[0].value == "Wash"
+    assert new.contributions[0].expected == "run"
 
 
 def test_an_unreadable_row_gets_its_own_error_and_leaves_the_rest_alone(basemap):

@@ -39,7 +39,8 @@ def test_a_broken_relation_is_flagged_and_its_column_named():
     rows = normal(600, 3, seed=1) @ mix + 0.01 * normal(600, 9, seed=2)
     point = np.array([0.3, -0.2, 0.1]) @ mix
     (result,) = fit(rows).addplot([point + 0.3 * np.eye(9)[4]])
-    assert (result.anomaly, result.contributions[0].column) == (True, "4")
+    assert result.anomaly
+    assert result.contributions[0].column == "4"
     assert result.contributions[0].expected == pytest.approx(point[4], abs=0.05)
 
 
@@ -49,7 +50,9 @@ def test_a_constant_column_that_moves_is_flagged(constant):
     still, moved = basemap.addplot(
         [[0, 0, 0, np.float32(constant)], [0, 0, 0, 1.001 * constant + 1e-6]]
     )
-    assert (still.anomaly, moved.anomaly, moved.contributions[0].column) == (False, True, "3")
+    assert not still.anomaly
+    assert moved.anomaly
+    assert moved.contributions[0].column == "3"
     assert moved.contributions[0].expected == constant
 
 

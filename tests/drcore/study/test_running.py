@@ -38,7 +38,8 @@ def test_an_interrupted_run_goes_on_and_reports_every_study(tmp_path):
         run_plan(plan, saved, outside, 1, interrupt)
     before, shares = {file: file.stat().st_mtime_ns for file in saved.iterdir()}, []
     outcomes = run_plan(plan, saved, outside, 1, shares.append)
-    assert (shares[0] > 0.3, shares[-1]) == (True, 1)
+    assert shares[0] > 0.3
+    assert shares[-1] == 1
     assert before == {file: file.stat().st_mtime_ns for file in before}
 
     write_csvs(outcomes, tmp_path)

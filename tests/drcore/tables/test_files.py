@@ -68,7 +68,8 @@ def test_a_refusal_names_the_cause(form):
 )
 def test_small_files(text, options, names, rows):
     table = read_table(text.encode(), **options)
-    assert (table.names, list(map(table.row, range(len(table))))) == (names, rows)
+    assert table.names == names
+    assert list(map(table.row, range(len(table)))) == rows
 
 
 @given(st.floats(-1e15, 1e15), st.sampled_from([",", "'", " "]))

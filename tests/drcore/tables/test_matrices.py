@@ -28,7 +28,9 @@ SOUND = [[5, 1], [2, 7]]
 )
 def test_every_form_gives_the_same_numbers(matrix, names):
     table = as_table(matrix, "data")
-    assert (table.values.tolist(), table.names, table.words) == (ROWS, names, {})
+    assert table.values.tolist() == ROWS
+    assert table.names == names
+    assert table.words == {}
 
 
 @pytest.mark.parametrize(
