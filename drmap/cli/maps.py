@@ -22,17 +22,20 @@ def embed(
     """Draw DATA in two dimensions. Prints x and y as CSV, after any id columns."""
     from drcore.preprocessing.roles import infer_roles
     from drcore.support.saving import save_figure, save_text
-    from drcore.tables.readers.files import read_vector
+    from drcore.tables.readers.files import read_table, read_vector
+    from drcore.tables.readers.options import ReadOptions
     from drcore.tables.writing import csv_chunks
-    from drmap.cli.backends import backend, read_data
+    from drmap.cli.backends import backend
     from drmap.cli.printing import print_json, progress_bar
 
-    labels, choices = more.pop("labels"), given(more)
+    labels = more.pop("labels")
+    reading = {name: more.pop(name) for name in ReadOptions.model_fields}
+    choices = given(more)
     if isinstance(labels, str):
         choices["roles"] = {labels: "ignored"} | more["roles"]
-    table = read_data(data, choices)
+    table = read_table(data, **given(reading))
     with backend(url) as worker, progress_bar("Drawing") as progress:
-        coordinates = worker.embed(data if url else table, choices, progress)
+        coordinates = worker.embed(table, choices, progress)
     roles = infer_roles(table, choices.get("roles", {}), as_given=True)
     ids = [column for column, role in enumerate(roles) if role == "id"]
     header = [*(table.columns[column] for column in ids), "x", "y"]
@@ -98,6 +101,7 @@ def compare(
     data: Path,
     own: tuple[Path, ...],
     page: Path | None,
+    processes: int | None,
     url: str | None,
     as_json: bool,
     plot: Path | None,
@@ -113,7 +117,7 @@ def compare(
     distinct = len({path.stem for path in own}) == len(own)
     more["embeddings"] = {path.stem if distinct else str(path): path for path in own}
     with backend(url) as worker, progress_bar("Comparing") as progress:
-        report = worker.compare(data, given(more), progress)
+        report = worker.compare(data, given(more), processes, progress)
     (print_json if as_json else print_comparison)(report)
     if report.ranking[0].rank is None:
         raise MethodError("no method gave a map")

@@ -1,6 +1,5 @@
 """Commands that fit a basemap and judge points."""
 
-import re
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -15,13 +14,11 @@ from drmap.cli.options import FILE, TARGET, given
 
 if TYPE_CHECKING:
     from drcore.monitor.results import AddplotResult, RowError
-    from drmap.cli.backends import Local, Remote, Results
     from drmap_backend.basemaps.schemas import Basemap
+    from drmap_backend.monitors.schemas import AddplotReply
 
 _PLOTTED_POINTS = 10_000
 _DEMO_PACE = 0.05
-# Rows are numbered over the whole input, so the place within one piece would mislead.
-_PLACE = re.compile(r"^(points: )?(line|row) \d+,? ")
 
 _rate = click.option(
     "--false-alarm-rate",
@@ -52,7 +49,7 @@ def demo(url: str | None, as_json: bool, plot: Path | None) -> None:
 
         def answers() -> Iterator["AddplotResult | RowError"]:
             for point in points:
-                yield from worker.addplot([point], {"stream": "demo"}, no_progress)
+                yield from worker.addplot([point], {"stream": "demo"}, no_progress).results
                 time.sleep(_DEMO_PACE if url and sys.stdout.isatty() else 0)  # Time to watch.
 
         _report(answers(), fitted, as_json, plot, only_anomalies=not as_json)
@@ -116,46 +113,29 @@ def addplot(
     and else with 4 if a row could not be read.
     """
     from drmap.cli.backends import backend
+    from drmap.cli.piped import replies_to
     from drmap.cli.printing import print_notes, progress_bar
+    from drmap_backend.monitors.schemas import unread_notes
+
+    notes: dict[str, None] = {}
+
+    def results_of(replies: Iterable["AddplotReply"]) -> Iterator["AddplotResult | RowError"]:
+        for reply in replies:
+            counted = unread_notes(reply.results)  # The summary counts those over all replies.
+            notes.update(dict.fromkeys(note for note in reply.notes if note not in counted))
+            yield from reply.results
 
     with backend(url) as worker:
         opened = worker.open(name)
+        replies: Iterable[AddplotReply]
         if str(points) == "-":
-            results: Iterable[AddplotResult | RowError] = _piped(worker, opened, given(more))
+            replies = replies_to(cast(Any, sys.stdin.buffer), worker, opened.roles, given(more))
         else:
             with progress_bar("Judging") as progress:
-                results = worker.addplot(points, given(more), progress)
-        code = _report(results, opened, as_json, plot, only_anomalies=only_anomalies)
-        print_notes(worker.notes)
+                replies = [worker.addplot(points, given(more), progress)]
+        code = _report(results_of(replies), opened, as_json, plot, only_anomalies=only_anomalies)
+        print_notes(notes)
         raise SystemExit(code)
-
-
-def _piped(
-    worker: "Local | Remote", opened: "Basemap", choices: dict[str, Any]
-) -> Iterator["AddplotResult | RowError"]:
-    from drcore.errors import DrmapError, InputError
-    from drcore.monitor.results import RowError
-    from drcore.support.progress import no_progress
-    from drmap.cli.piped import pieces
-
-    def answers(content: bytes, count: int, reading: dict[str, Any]) -> "Results":
-        try:
-            return worker.addplot(content, reading, no_progress)
-        except DrmapError as error:
-            if not count or error.code != InputError.code:
-                raise
-            if count == 1:
-                return [RowError(str(error))]
-        lines = content.splitlines()  # One line must not take its neighbours with it.
-        alone = (b"\n".join([*lines[:-count], line]) for line in lines[-count:])
-        return [result for line in alone for result in answers(line, 1, reading)]
-
-    for content, count, reading in pieces(cast(Any, sys.stdin.buffer), opened.roles, choices):
-        for result in answers(content, count, reading):
-            if count and isinstance(result, RowError):
-                yield RowError(_PLACE.sub("", result.error))
-            else:
-                yield result
 
 
 def _report(

@@ -2,22 +2,58 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import Any
 
-from drcore.errors import InputError
+from drcore.errors import DrmapError, InputError
+from drcore.monitor.results import RowError
+from drcore.support.progress import no_progress
 from drcore.tables.names import positions_of
 from drcore.tables.readers.delimited import as_utf8
 from drcore.tables.readers.delimiters import CHARACTERS
 from drcore.tables.readers.options import Delimiter
 from drcore.tables.spellings import is_number
 from drcore.tables.table import quoted_list
+from drmap.cli.backends import Local, Remote
+from drmap_backend.monitors.schemas import AddplotReply
 
 _READ = 1 << 18
+# Rows are numbered over the whole input, so the place within one piece would mislead.
+_PLACE = re.compile(r"^(points: )?(line|row) \d+,? ")
 
 
-def pieces(
+def replies_to(
+    source: io.BufferedReader,
+    worker: Local | Remote,
+    roles: Mapping[str, str],
+    options: dict[str, Any],
+) -> Iterator[AddplotReply]:
+    for content, n_lines, reading in _pieces(source, roles, options):
+        for reply in _replies(worker, content, n_lines, reading):
+            for row, result in enumerate(reply.results):
+                if n_lines and isinstance(result, RowError):
+                    reply.results[row] = RowError(_PLACE.sub("", result.error))
+            yield reply
+
+
+def _replies(
+    worker: Local | Remote, content: bytes, n_lines: int, reading: dict[str, Any]
+) -> list[AddplotReply]:
+    try:
+        return [worker.addplot(content, reading, no_progress)]
+    except DrmapError as error:
+        if not n_lines or error.code != InputError.code:
+            raise
+        if n_lines == 1:
+            return [AddplotReply([RowError(str(error))], [])]
+    lines = content.splitlines()  # One line must not take its neighbours with it.
+    alone = (b"\n".join([*lines[:-n_lines], line]) for line in lines[-n_lines:])
+    return [reply for line in alone for reply in _replies(worker, line, 1, reading)]
+
+
+def _pieces(
     source: io.BufferedReader, roles: Mapping[str, str], options: dict[str, Any]
 ) -> Iterator[tuple[bytes, int, dict[str, Any]]]:
     """A small file for the lines that have arrived, their number, and the options to read it."""

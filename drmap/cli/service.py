@@ -130,6 +130,7 @@ def key(data_dir: Path) -> None:
 def backup(file: Path, data_dir: Path) -> None:
     """Save every basemap and its history to FILE, even while the service runs."""
     from drcore.support.saving import atomic_write, writing_to
+    from drmap_api.toorpia.store import ToorpiaStore
     from drmap_backend.operations.backup import back_up
 
     if not os.environ.get("DRMAP_REDIS_URL"):
@@ -139,7 +140,7 @@ def backup(file: Path, data_dir: Path) -> None:
         writing_to(str(file)),
         atomic_write(file, private=True) as draft,
     ):
-        outcome = back_up(store, draft)
+        outcome = back_up(store, draft, [ToorpiaStore(store)])
     click.echo(f"saved {outcome.count} basemap(s) to {file}")
     _fail_for_faults(outcome)
 
@@ -150,13 +151,14 @@ def backup(file: Path, data_dir: Path) -> None:
 @_redis_url
 def restore(file: Path, data_dir: Path) -> None:
     """Add the basemaps of a backup, under their old ids."""
+    from drmap_api.toorpia.store import ToorpiaStore
     from drmap_backend.operations.backup import restore
 
     with _store(data_dir) as store, file.open("rb") as opened:
-        outcome = restore(store, opened)
+        outcome = restore(store, opened, [ToorpiaStore(store)])
     click.echo(f"restored {outcome.count} basemap(s)")
-    for basemap_id, (old, new) in outcome.renumbered.items():
-        click.echo(f"toorPIA map {old} is now map {new}, as {old} is taken (basemap {basemap_id})")
+    for note in outcome.notes:
+        click.echo(note)
     _fail_for_faults(outcome)
 
 

@@ -24,14 +24,14 @@ def encode(request_type: type[Request], fields: dict[str, Any]) -> dict[str, Any
     """httpx's arguments for these fields. Large tables travel as .npy or Parquet."""
     fields = {name: value for name, value in fields.items() if value is not None}
     matrices, vectors = (
-        request_type.fields_of(FieldKind.MATRIX),
+        request_type.fields_of(FieldKind.TABLE),
         request_type.fields_of(FieldKind.VECTOR),
     )
     files: dict[str, bytes] = {}
     parts: dict[str, Table | Numbers] = {}
     several = {
         f"{field}.{name}": matrix
-        for field in request_type.fields_of(FieldKind.MATRICES)
+        for field in request_type.fields_of(FieldKind.TABLES)
         for name, matrix in fields.pop(field, {}).items()
     }
     fields |= several

@@ -4,6 +4,7 @@ from zipfile import ZipFile
 
 import pytest
 
+from drmap_api.toorpia.store import ToorpiaStore
 from drmap_backend.operations.backup import back_up, restore
 from drmap_backend.storage import keys
 from tests.support.processes import refusal, run_drmap
@@ -18,7 +19,7 @@ def store(tmp_path):
 
 def backup_of(store):
     file = io.BytesIO()
-    back_up(store, file)
+    back_up(store, file, [ToorpiaStore(store)])
     return file
 
 
@@ -44,7 +45,7 @@ def test_a_damaged_basemap_is_named_and_the_rest_are_saved(store, tmp_path, dama
     assert "saved 2 basemap(s)" in ended.stdout
     assert f"basemap {bad} cannot be" in ended.stderr
     with store_in(tmp_path / "new") as new, file.open("rb") as opened:
-        restore(new, opened)
+        restore(new, opened, [ToorpiaStore(new)])
     assert basemaps_in(tmp_path / "new") == good
 
 
@@ -82,7 +83,7 @@ def test_a_basemap_that_is_deleted_meanwhile_is_left_out(store):
             return super().write(content)
 
     file = DeletingFile()
-    outcome = back_up(store, file)
+    outcome = back_up(store, file, [ToorpiaStore(store)])
 
     assert outcome.count == 2
     assert outcome.faults == {}
@@ -111,15 +112,15 @@ def test_the_data_is_private_even_in_a_public_folder(tmp_path):
 
 def test_only_a_toorpia_map_whose_number_is_taken_gets_another_and_that_is_said(store, tmp_path):
     ids = add_basemaps(store, 3)
-    assert [store.numbered.number_of(basemap_id) for basemap_id in ids] == [1, 2, 3]
+    assert [ToorpiaStore(store).number_of(basemap_id) for basemap_id in ids] == [1, 2, 3]
     file = tmp_path / "all.zip"
     file.write_bytes(backup_of(store).getvalue())
     with store_in(tmp_path / "new") as new:
-        new.numbered.number_of(*add_basemaps(new, 1))
+        ToorpiaStore(new).number_of(*add_basemaps(new, 1))
 
         said = run_drmap("restore", file, "--data-dir", tmp_path / "new").stdout
 
-        assert [new.numbered.basemap_id(number) for number in (4, 2, 3)] == ids
+        assert [ToorpiaStore(new).basemap_id(number) for number in (4, 2, 3)] == ids
     assert said.splitlines() == [
         "restored 3 basemap(s)",
         f"toorPIA map 1 is now map 4, as 1 is taken (basemap {ids[0]})",

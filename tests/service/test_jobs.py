@@ -74,7 +74,7 @@ def test_arrays_are_stored_in_chunks_and_deleted_whole(service, client, redis, n
     stored = datasets.locate(dataset.id)
     assert max(map(redis.strlen, stored.blob.chunks)) == CHUNK_BYTES
     assert {redis.ttl(chunk) for chunk in stored.blob.chunks} == {-1}
-    assert (datasets.load(stored).values == rows).all()
+    assert (datasets.load(dataset.id).values == rows).all()
     client.delete_dataset(dataset.id)
     assert not redis.exists(*stored.blob.chunks)
 

@@ -9,6 +9,7 @@ import drcore
 from drcore.errors import LimitError
 from drcore.tables.matrices import as_table
 from drmap.launcher.embedded_redis import embedded_redis
+from drmap_api.toorpia.store import ToorpiaStore
 from drmap_backend.basemaps.schemas import BasemapRequest
 from drmap_backend.common.settings import StoreSettings
 from drmap_backend.jobs.store import Call
@@ -17,6 +18,7 @@ from drmap_backend.monitors.schemas import AddplotRequest, HistoryFilter
 from drmap_backend.store import Store
 from tests.support.data import ROOT, blobs
 from tests.support.processes import environment
+from tests.support.stores import addplot
 
 ROWS = blobs(80)[0]
 
@@ -70,13 +72,13 @@ def test_a_history_is_bounded_in_bytes_and_its_streams_in_number(service, client
     request = AddplotRequest(
         basemap_id=basemap.id, points=as_table(ROWS, "points"), ids=list(range(80))
     )
-    store.monitor.addplot(request)
+    addplot(store, request)
     kept = [record.id for record in client.history(basemap.id)]
     assert 10 < len(kept) == redis.hlen(f"drmap:seen:{basemap.id}") < 25
     assert kept[-1] == "79"
     redis.hset(f"drmap:levels:{basemap.id}", mapping=dict.fromkeys(range(MAX_STREAMS), 0))
     with pytest.raises(LimitError, match="10,000 streams"):
-        store.monitor.addplot(request.model_copy(update={"stream": "one more"}))
+        addplot(store, request.model_copy(update={"stream": "one more"}))
 
 
 def test_a_job_past_its_time_fails(tmp_path):
@@ -107,7 +109,7 @@ def test_a_backup_of_a_running_service_restores_elsewhere(service, client, tmp_p
             basemap_id=basemap.id, points=as_table(1.3 * ROWS[8:10], "p"), stream="s", ids=[8, 9]
         )
         expected = [results[8], *client.addplot(basemap.id, 1.3 * ROWS[9:10], stream="s")]
-        assert store.monitor.addplot(again).results == expected
+        assert addplot(store, again).results == expected
 
 
 POINT = {"mode": "full load", "flow m³/h": 110, "pressure bar": 4.2, "motor current A": 36.2}
@@ -123,9 +125,9 @@ def test_what_format_version_1_stored_still_opens(tmp_path):
         (info,) = store.basemaps.everything()
         (record,) = store.history.records(info.id, HistoryFilter())
         (dataset,) = store.datasets.everything()
-        table = store.datasets.load(store.datasets.locate(dataset.id))
+        table = store.datasets.load(dataset.id)
         assert info.name == "pump"
-        assert store.numbered.basemap_id(1) == info.id
+        assert ToorpiaStore(store).basemap_id(1) == info.id
         assert table.row(5) == from_file.table.row(5)
         for basemap in from_file, store.basemaps.load(info.id):
             (result,) = basemap.addplot([POINT])
@@ -137,4 +139,4 @@ def test_what_format_version_1_stored_still_opens(tmp_path):
         request = AddplotRequest(
             basemap_id=info.id, points=as_table([POINT], "p"), stream="s", ids=["1"]
         )
-        assert store.monitor.addplot(request).results == [record.result]
+        assert addplot(store, request).results == [record.result]

@@ -12,7 +12,7 @@ from redis import Redis, RedisError
 from drmap import Client
 from drmap.launcher.embedded_redis import find_server
 from drmap_backend.common.settings import StoreSettings
-from drmap_backend.jobs.broker import DEFAULT_QUEUE
+from drmap_backend.jobs.schemas import DEFAULT_QUEUE
 from drmap_backend.store import Store
 from tests.support.data import ROOT, blobs
 from tests.support.jobs import start_long_fit, wait_until_running

@@ -9,6 +9,7 @@ import pytest
 from drcore.errors import DrmapError
 from drmap import Client
 from drmap.launcher import aof
+from drmap_api.toorpia.store import ToorpiaStore
 from drmap_backend.operations.backup import back_up
 from tests.support.data import blobs, npy
 from tests.support.processes import BIN, Service, free_port, refusal, run_drmap, wait_for
@@ -143,7 +144,7 @@ def test_backup_and_restore_name_a_full_disk(tmp_path, small_disk):
     disk, within = small_disk
     with store_in(tmp_path / "data") as store, (tmp_path / "all.zip").open("wb") as file:
         add_basemaps(store, 6, n_rows=5000)
-        back_up(store, file)
+        back_up(store, file, [ToorpiaStore(store)])
 
     message = refusal("backup", disk / "all.zip", "--data-dir", tmp_path / "data", within=within)
     assert f"cannot write to {disk / 'all.zip'}: the disk is full" in message

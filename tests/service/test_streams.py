@@ -18,6 +18,7 @@ from drmap_backend.monitors.schemas import AddplotRequest
 from drmap_backend.store import Store
 from tests.support.data import blobs
 from tests.support.processes import Server, wait_for
+from tests.support.stores import addplot
 
 ROWS, POINTS = blobs(300)[0], 1.15 * blobs(60, seed=1)[0]
 LOCAL = drcore.Basemap.fit(ROWS, method="pca")
@@ -71,9 +72,9 @@ def test_a_job_that_runs_twice_records_once_and_old_records_go_with_their_ids(
 ):
     store = Store(StoreSettings(redis_url=service.redis_url, history_limit=100))
     request = AddplotRequest(basemap_id=basemap_id, points=as_table(POINTS, "points"), stream="s")
-    assert store.monitor.addplot(request, "job") == store.monitor.addplot(request, "job")
+    assert addplot(store, request, "job") == addplot(store, request, "job")
     assert len(list(client.history(basemap_id))) == 60
-    store.monitor.addplot(request, "another job")
+    addplot(store, request, "another job")
     assert len(list(client.history(basemap_id))) == redis.hlen(f"drmap:seen:{basemap_id}") == 100
 
 
@@ -189,7 +190,7 @@ def test_a_reader_whose_cursor_was_trimmed_is_told_of_the_gap(service, client, h
 
     def add(ids):
         points = as_table(POINTS[ids], "points")
-        store.monitor.addplot(AddplotRequest(basemap_id=basemap_id, points=points, ids=ids))
+        addplot(store, AddplotRequest(basemap_id=basemap_id, points=points, ids=ids))
 
     add([0, 1, 2, 3, 4])
     cursors = [record.cursor for record in client.history(basemap_id)]

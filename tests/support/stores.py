@@ -6,6 +6,7 @@ import drcore
 from drmap.launcher.embedded_redis import embedded_redis
 from drmap_backend.basemaps.schemas import BasemapInfo
 from drmap_backend.common.settings import StoreSettings
+from drmap_backend.monitors.service import judge, record_blocking
 from drmap_backend.storage import keys
 from drmap_backend.store import Store
 from tests.support.data import blobs
@@ -32,3 +33,7 @@ def basemaps_in(data_dir):
         return sorted(
             info.id for info in store.basemaps.everything() if store.basemaps.get(info.id)
         )
+
+
+def addplot(store, request, call_id=None):
+    return record_blocking(store, judge(store, request), call_id)

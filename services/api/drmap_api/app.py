@@ -27,7 +27,7 @@ from drmap_api.routes import (
     inspection,
     jobs,
     scoring,
-    service,
+    status,
 )
 from drmap_api.settings import GatewaySettings
 from drmap_api.toorpia.app import PREFIX, create_toorpia_app
@@ -48,7 +48,7 @@ def create_app(settings: GatewaySettings | None = None) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.gateway = Gateway(settings or GatewaySettings())
-    for feature in (addplot, scoring, basemaps, history, inspection, datasets, jobs, service):
+    for feature in (addplot, scoring, basemaps, history, inspection, datasets, jobs, status):
         app.include_router(feature.router)
     serve_page(app)
     app.mount(PREFIX, create_toorpia_app(app.state.gateway))

@@ -3,14 +3,13 @@
 FastAPI's own parsing takes one media type per route and is four times slower on matrices.
 """
 
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Container
 from functools import partial
 from http import HTTPStatus
 from pathlib import PurePath
 from typing import Any, TypeVar, cast
 
 import fastapi
-import numpy as np
 from anyio import BrokenWorkerProcess, to_process, to_thread
 from anyio.lowlevel import checkpoint
 from starlette.datastructures import UploadFile
@@ -20,14 +19,10 @@ from starlette.types import Message
 
 from drcore.errors import InputError, LimitError
 from drcore.tables.readers.files import reading_effort
-from drcore.tables.table import Table, check_same_rows
 from drmap_api.budget import Body, Budget, in_reader_process
 from drmap_api.context import gateway_of
 from drmap_api.decoding import decode
-from drmap_backend.common.problems import NotFoundError
 from drmap_backend.common.schemas import FieldKind, SomeRequest
-from drmap_backend.storage.blobs import StoredTable
-from drmap_backend.store import Store
 
 Decoded = TypeVar("Decoded")
 
@@ -35,7 +30,6 @@ Decoded = TypeVar("Decoded")
 _LIGHT_EFFORT = 128 << 10
 _MAX_FIELD_BYTES = 64 << 20
 _PIECE_BYTES = 64 << 10
-_COUNTABLE = (Table, StoredTable, np.ndarray)
 
 
 class _InMemoryParser(MultiPartParser):
@@ -43,10 +37,14 @@ class _InMemoryParser(MultiPartParser):
 
 
 async def request_of(http: fastapi.Request, request_type: type[SomeRequest]) -> SomeRequest:
-    return await parse(await receive(http), request_type, gateway_of(http).store)
+    body = await receive(http, by_file_name=request_type.fields_of(FieldKind.TABLES))
+    return await decoded(body, partial(decode, request_type))
 
 
-async def receive(http: fastapi.Request) -> Body:
+async def receive(
+    http: fastapi.Request, by_file_name: Container[str] = (), by_position: Container[str] = ()
+) -> Body:
+    """A form may repeat the given fields. Their parts are then called `field.name`."""
     limit = gateway_of(http).settings.max_body_bytes
     http = limited(http, limit, "DRMAP_MAX_BODY_BYTES")
     media_type = http.headers.get("content-type", "").partition(";")[0].strip().lower()
@@ -65,9 +63,9 @@ async def receive(http: fastapi.Request) -> Body:
         raise InputError(f"body: not a valid form: {error.message}") from None
     fields: dict[str, str | bytes] = {}
     for name, value in form.multi_items():
-        if name == "embeddings" and isinstance(value, UploadFile):
+        if name in by_file_name and isinstance(value, UploadFile):
             name += f".{PurePath(value.filename or 'embedding').name.split('.')[0]}"
-        elif name == "files":  # The toorpia client repeats it.
+        elif name in by_position:
             name += f".{len(fields)}"
         if name in fields:
             raise InputError(f"{name}: given twice; expected one value or one file")
@@ -90,15 +88,6 @@ def _content(upload: UploadFile) -> bytes:
     return cast(bytes, spooled._file.getvalue())
 
 
-async def parse(body: Body, request_type: type[SomeRequest], store: Store) -> SomeRequest:
-    """The request, with each matrix as a table, a stored dataset or a file that a worker must read.
-
-    All that can be refused at little cost is refused here, before anything is stored.
-    """
-    request = await decoded(body, partial(decode, request_type))
-    return await to_thread.run_sync(resolve, request, store)
-
-
 async def decoded(body: Body, read: Callable[[Body, Budget], Decoded]) -> Decoded:
     """`read` on a thread, or for a heavy body in a process of its own."""
     parts = [body] if isinstance(body, bytes) else body.values()
@@ -108,31 +97,6 @@ async def decoded(body: Body, read: Callable[[Body, Budget], Decoded]) -> Decode
         return await to_process.run_sync(in_reader_process, read, body, cancellable=True)
     except (BrokenWorkerProcess, MemoryError):
         raise LimitError("reading the body took more memory than the gateway has") from None
-
-
-def resolve(request: SomeRequest, store: Store) -> SomeRequest:
-    """Look up the datasets that the request names, and check that all parts have the same rows."""
-    bulk: dict[str, Any] = {
-        name: _located(value, name, store)
-        for name in request.fields_of(FieldKind.MATRIX)
-        if (value := getattr(request, name)) is not None
-    }
-    for name in request.fields_of(FieldKind.VECTOR):
-        if not isinstance(value := getattr(request, name), str):
-            bulk[name] = value
-        elif value in store.datasets:  # Any other text names a column.
-            bulk[name] = store.datasets.locate(value)
-    counted = {name: part for name, part in bulk.items() if isinstance(part, _COUNTABLE)}
-    if (first := next(iter(bulk), None)) in counted:
-        check_same_rows(counted.pop(first), **counted)
-    for field in request.fields_of(FieldKind.MATRICES):
-        bulk[field] = {k: _located(v, k, store) for k, v in getattr(request, field).items()}
-    return request.model_copy(update=bulk)
-
-
-def known_rows(matrix: Table | StoredTable | bytes) -> int:
-    """0 for a file that is still unread. The worker that reads it checks its size."""
-    return 0 if isinstance(matrix, bytes) else len(matrix)
 
 
 def limited(http: fastapi.Request, limit: int, name: str) -> fastapi.Request:
@@ -149,13 +113,3 @@ def limited(http: fastapi.Request, limit: int, name: str) -> fastapi.Request:
         raise LimitError(f"the body is larger than {limit:,} bytes ({name})")
 
     return fastapi.Request(http.scope, counting)
-
-
-def _located(value: object, field: str, store: Store) -> object:
-    if not isinstance(value, str):
-        return value
-    try:
-        return store.datasets.locate(value)
-    except NotFoundError as error:
-        error.args = (f"{field}: {error}; expected rows, a file, or the id of a dataset",)
-        raise

@@ -9,6 +9,7 @@ from fastapi import Depends, Query, Request
 from drmap_api.access import Access
 from drmap_api.settings import GatewaySettings
 from drmap_api.telemetry import Telemetry
+from drmap_api.toorpia.store import ToorpiaStore
 from drmap_backend.monitors.watcher import Watcher
 from drmap_backend.store import Store
 
@@ -17,6 +18,7 @@ class Gateway:
     def __init__(self, settings: GatewaySettings) -> None:
         self.settings = settings
         self.store = Store(settings)
+        self.toorpia = ToorpiaStore(self.store)
         self.access = Access(settings.api_key.get_secret_value() if settings.api_key else None)
         self.telemetry = Telemetry(self.store)
         self.watcher = Watcher(settings.redis_url)

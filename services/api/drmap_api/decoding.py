@@ -3,42 +3,38 @@
 from contextlib import suppress
 from typing import Any
 
-from pydantic_core import to_json
-
-from drcore.errors import InputError, LimitError, as_input_errors, prefix_errors
+from drcore.errors import InputError, LimitError, prefix_errors
 from drcore.preprocessing.schema import Preview
 from drcore.tables.limits import OverBudget
 from drcore.tables.readers.files import parse_json
 from drcore.tables.table import Table
 from drmap_api.budget import Body, Budget
 from drmap_backend.common.schemas import FieldKind, Request, SomeRequest
-from drmap_backend.common.sources import previewed, read_bulk
+from drmap_backend.common.sources import read_request, unread_request
 from drmap_backend.datasets.schemas import DatasetRequest
+from drmap_backend.datasets.service import previewed
 
 _MOST_FIELDS = 1000
 
 
 def decode(request_type: type[SomeRequest], body: Body, budget: Budget) -> SomeRequest:
-    """Each matrix becomes a table, unless it is a dataset's id.
-
-    If that would cost more than the budget, each stays a file, for a worker to read.
-    """
-    request = _validated(body, request_type)
+    """Rows and files become tables, or if that would cost more than the budget, stay files."""
+    fields = _fields(body, request_type)
     with suppress(OverBudget), budget.enforced():
-        return read_bulk(request)
-    return _unread(request)
+        return read_request(request_type, fields)
+    return unread_request(request_type, fields)
 
 
 def decode_dataset(body: Body, budget: Budget) -> tuple[Table, Preview] | DatasetRequest:
     """The table to store, or else the request, for a worker to carry out."""
-    request = _validated(body, DatasetRequest)
-    if not isinstance(request.file, str):
+    fields = _fields(body, DatasetRequest)
+    if not isinstance(fields.get("file"), str):
         with suppress(OverBudget), budget.enforced():
-            return previewed(read_bulk(request))
-    return _unread(request)
+            return previewed(read_request(DatasetRequest, fields))
+    return unread_request(DatasetRequest, fields)
 
 
-def _validated(body: Body, request_type: type[SomeRequest]) -> SomeRequest:
+def _fields(body: Body, request_type: type[Request]) -> dict[str, Any]:
     if isinstance(body, bytes):
         with prefix_errors("body"):
             if not isinstance(fields := parse_json(body), dict):
@@ -47,18 +43,7 @@ def _validated(body: Body, request_type: type[SomeRequest]) -> SomeRequest:
         fields = _form_fields(body, request_type)
     if len(fields) > _MOST_FIELDS:
         raise LimitError(f"body: it has {len(fields):,} fields; the limit is {_MOST_FIELDS:,}")
-    with as_input_errors():
-        return request_type.model_validate({k: v for k, v in fields.items() if v is not None})
-
-
-def _unread(request: SomeRequest) -> SomeRequest:
-    def as_file(matrix: object) -> object:
-        return matrix if isinstance(matrix, bytes | str | None) else to_json(matrix)
-
-    files = {name: as_file(getattr(request, name)) for name in request.fields_of(FieldKind.MATRIX)}
-    for field in request.fields_of(FieldKind.MATRICES):
-        files[field] = {name: as_file(one) for name, one in (getattr(request, field) or {}).items()}
-    return request.model_copy(update=files)
+    return fields
 
 
 def _form_fields(form: dict[str, str | bytes], request_type: type[Request]) -> dict[str, Any]:
@@ -73,7 +58,7 @@ def _form_fields(form: dict[str, str | bytes], request_type: type[Request]) -> d
             with prefix_errors(place):
                 value = parse_json(text.encode())
         field, dotted, name = place.partition(".")
-        if dotted and field in request_type.fields_of(FieldKind.MATRICES):
+        if dotted and field in request_type.fields_of(FieldKind.TABLES):
             others = fields.get(field)
             value = (others if isinstance(others, dict) else {}) | {name: value}
             place = field

@@ -14,8 +14,7 @@ from drmap_api.context import gateway_of
 from drmap_api.problems import problem_response
 from drmap_backend.common.problems import ConflictError
 from drmap_backend.common.schemas import Request
-from drmap_backend.jobs.broker import DEFAULT_QUEUE
-from drmap_backend.jobs.schemas import Job, Kind
+from drmap_backend.jobs.schemas import DEFAULT_QUEUE, Job, Kind
 from drmap_backend.jobs.store import Call, Jobs
 from drmap_backend.storage.blobs import Blob
 

@@ -1,4 +1,4 @@
-"""One connection pool, and the collections on it."""
+"""One connection pool, and each feature's store on it."""
 
 import secrets
 from typing import cast
@@ -7,7 +7,6 @@ from redis import RedisError
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from drcore.errors import DrmapError
-from drmap_backend.basemaps.numbered import Numbered
 from drmap_backend.basemaps.store import Basemaps
 from drmap_backend.common.settings import StoreSettings
 from drmap_backend.datasets.store import Datasets
@@ -16,7 +15,6 @@ from drmap_backend.jobs.leases import Leases
 from drmap_backend.jobs.store import Jobs
 from drmap_backend.monitors.history import History
 from drmap_backend.monitors.recorder import Recorder
-from drmap_backend.monitors.service import Monitor
 from drmap_backend.operations.key_source import KeySource
 from drmap_backend.storage import keys
 from drmap_backend.storage.connections import connect, connect_async
@@ -36,12 +34,10 @@ class Store:
         self.datasets = Datasets(self.redis)
         self.basemaps = Basemaps(self.redis, settings.cache_bytes)
         self.history = History(self.redis)
-        recorder = Recorder(self.redis, self.async_redis, settings)
-        self.monitor = Monitor(self.basemaps, self.datasets, recorder)
+        self.recorder = Recorder(self.redis, self.async_redis, settings)
         self.settings, self.broker = settings, Broker(self.redis, settings)
-        self.jobs = Jobs(self.redis, self.broker, settings)
+        self.jobs = Jobs(self.redis, self.broker, self.datasets, settings)
         self.leases = Leases(self.redis, self.broker, self.jobs, settings)
-        self.numbered = Numbered(self.redis, settings)
         self.workers = Workers(self.redis)
         self.key_source = KeySource(self.redis)
 
@@ -70,7 +66,3 @@ class Store:
         if not self.redis.exists(keys.API_KEY):
             self.redis.set(keys.API_KEY, secrets.token_urlsafe(32), nx=True)
         return cast(bytes, self.redis.get(keys.API_KEY)).decode()
-
-    def expire_datasets(self) -> None:
-        if unused := self.datasets.unused(self.settings.dataset_retention_seconds):
-            self.datasets.expire(unused, self.jobs.borrowed_blobs())

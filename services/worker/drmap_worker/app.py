@@ -17,7 +17,8 @@ from drcore.methods.registry import METHODS
 from drcore.warmup import warm_up
 from drmap_backend.common.problems import UnavailableError
 from drmap_backend.common.settings import StoreSettings
-from drmap_backend.jobs.broker import DEFAULT_QUEUE, TASK, method_queue
+from drmap_backend.jobs.broker import TASK
+from drmap_backend.jobs.schemas import DEFAULT_QUEUE, method_queue
 from drmap_backend.operations.logs import configure_logs
 from drmap_backend.operations.maintenance import Maintenance
 from drmap_backend.store import Store

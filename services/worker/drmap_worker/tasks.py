@@ -1,6 +1,7 @@
 """Run a job: hold its lease, report its progress, and store how it ended."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import structlog
@@ -9,10 +10,23 @@ from tenacity import retry, retry_if_exception_type, wait_fixed
 
 from drcore.errors import DrmapError
 from drcore.support.progress import Progress
+from drmap_backend.basemaps.service import run_fit
 from drmap_backend.common.problems import NotFoundError
+from drmap_backend.datasets.service import run_generation, run_upload
+from drmap_backend.monitors.service import run_addplot
+from drmap_backend.scoring.service import run_comparison, run_score, run_trial
 from drmap_backend.storage.outages import is_passing, unavailable
 from drmap_backend.store import Store
-from drmap_worker.runners import RUNNERS
+
+RUNNERS: dict[str, Callable[[Store, str, Progress], None]] = {
+    "score": run_score,
+    "compare": run_comparison,
+    "trial": run_trial,
+    "basemap": run_fit,
+    "addplot": run_addplot,
+    "synthetic": run_generation,
+    "dataset": run_upload,
+}
 
 _REPORT_SECONDS = 0.25
 _RETRY_SECONDS = 1

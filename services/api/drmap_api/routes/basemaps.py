@@ -1,15 +1,16 @@
+"""Fitting, reading, exchanging and deleting basemaps."""
+
 from http import HTTPStatus
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from drcore.errors import MethodUnavailableError
-from drcore.methods.registry import configure
-from drmap_api.bodies import known_rows, request_of
+from drmap_api.bodies import request_of
 from drmap_api.context import After, Context, gateway_of
 from drmap_api.dispatch import run_on_worker
 from drmap_api.openapi import ACCEPTED, Id, body_of, file_of, upload_of
+from drmap_backend.basemaps import service
 from drmap_backend.basemaps.schemas import (
     Basemap,
     BasemapInfo,
@@ -17,10 +18,7 @@ from drmap_backend.basemaps.schemas import (
     BasemapRow,
     ImportRequest,
 )
-from drmap_backend.common.problems import UnavailableError
 from drmap_backend.common.schemas import PAGE_SIZE, Limit, Page
-from drmap_backend.jobs.broker import DEFAULT_QUEUE, method_queue
-from drmap_backend.store import Store
 
 _FILE_TYPE = "application/octet-stream"
 
@@ -42,8 +40,8 @@ async def fit_basemap(http: Request) -> Response:
 @router.post("/import", status_code=HTTPStatus.CREATED, openapi_extra=upload_of(ImportRequest))
 async def import_basemap(http: Request, gateway: Context) -> Basemap:
     """Store a basemap file under a new id, with an empty history."""
-    request, basemaps = await request_of(http, ImportRequest), gateway.store.basemaps
-    return await run_in_threadpool(lambda: Basemap.of(*basemaps.add_file(request.file, request)))
+    request = await request_of(http, ImportRequest)
+    return await run_in_threadpool(service.import_file, gateway.store, request.file, request)
 
 
 @router.get("/{id}/export", response_class=Response, responses=file_of(_FILE_TYPE))
@@ -71,10 +69,7 @@ def get_basemap(
     ] = True,
 ) -> Basemap:
     """Get a basemap."""
-    info = gateway.store.basemaps.info(id)
-    return (
-        Basemap.of(info, gateway.store.basemaps.load(id)) if coordinates else Basemap(**dict(info))
-    )
+    return service.describe(gateway.store, id, coordinates=coordinates)
 
 
 @router.delete("/{id}", status_code=HTTPStatus.NO_CONTENT)
@@ -91,36 +86,9 @@ def list_rows(
     limit: Limit = PAGE_SIZE,
 ) -> Page[BasemapRow]:
     """Page through a basemap's rows, with their values and coordinates."""
-    n_rows, basemap = gateway.store.basemaps.info(id).n_rows, gateway.store.basemaps.load(id)
-    numbers = range(n_rows)[after + 1 :][:limit]
-    items = [
-        BasemapRow(
-            row=row,
-            x=basemap.coordinates[row, 0],
-            y=basemap.coordinates[row, 1],
-            cluster=basemap.clusters[row],
-            values=basemap.table.row(row),
-        )
-        for row in numbers
-    ]
-    return Page(items=items, next=str(numbers[-1]) if numbers.stop < n_rows else None)
+    return service.page_of_rows(gateway.store, id, after, limit)
 
 
 async def fit_on_worker(http: Request, request: BasemapRequest) -> Response:
-    queue = await run_in_threadpool(fit_queue, request, gateway_of(http).store)
+    queue = await run_in_threadpool(service.fit_queue, gateway_of(http).store, request)
     return await run_on_worker(http, "basemap", request, queue=queue, success=HTTPStatus.CREATED)
-
-
-def fit_queue(request: BasemapRequest, store: Store) -> str:
-    """Refuses a fit that no worker could do."""
-    method = configure(request.method, request.params)
-    if request.embedding is not None:
-        return DEFAULT_QUEUE
-    method.check_size(known_rows(request.data))
-    if method.extra and method.name not in (offered := store.workers.methods()):
-        if not offered:
-            raise UnavailableError("no worker is ready")
-        raise MethodUnavailableError(
-            f"method: no worker has {method.name}; on a worker, {method.setup()}, then restart it"
-        )
-    return method_queue(method.name)

@@ -1,18 +1,18 @@
+"""Uploading, generating and deleting datasets."""
+
 from http import HTTPStatus
-from inspect import getdoc
-from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from pydantic import TypeAdapter
 
-from drcore.synthetic import GENERATORS, check_recipe
-from drmap_api.bodies import decoded, receive, request_of, resolve
+from drcore.synthetic import check_recipe
+from drmap_api.bodies import decoded, receive, request_of
 from drmap_api.context import After, Context
 from drmap_api.decoding import decode_dataset
 from drmap_api.dispatch import json_response, run_on_worker
 from drmap_api.openapi import ACCEPTED, Id, body_of
 from drmap_backend.common.schemas import PAGE_SIZE, Limit, Page
+from drmap_backend.datasets import service
 from drmap_backend.datasets.schemas import (
     Dataset,
     DatasetRequest,
@@ -35,8 +35,8 @@ async def upload_dataset(http: Request, gateway: Context) -> Response:
     """Store a table, to use its id in later calls. A file that is costly to read becomes a job."""
     outcome = await decoded(await receive(http), decode_dataset)
     if isinstance(outcome, DatasetRequest):
-        request = await run_in_threadpool(resolve, outcome, gateway.store)
-        return await run_on_worker(http, "dataset", request, success=HTTPStatus.CREATED)
+        await run_in_threadpool(service.check_sources, gateway.store, outcome)
+        return await run_on_worker(http, "dataset", outcome, success=HTTPStatus.CREATED)
     dataset = await run_in_threadpool(gateway.store.datasets.add, *outcome)
     return json_response(dataset, HTTPStatus.CREATED)
 
@@ -44,10 +44,7 @@ async def upload_dataset(http: Request, gateway: Context) -> Response:
 @router.get("/synthetic")
 def list_recipes() -> list[RecipeInfo]:
     """List the recipes for synthetic data."""
-    return [
-        RecipeInfo(name=name, summary=getdoc(recipe), params=_parameters(recipe))
-        for name, recipe in GENERATORS.items()
-    ]
+    return service.recipes()
 
 
 @router.post(
@@ -80,7 +77,3 @@ def get_dataset(id: Id, gateway: Context) -> Dataset:
 def delete_dataset(id: Id, gateway: Context) -> None:
     """Delete a dataset. Basemaps fitted on it keep their own copy of the rows."""
     gateway.store.datasets.delete(id)
-
-
-def _parameters(recipe: Any) -> object:
-    return TypeAdapter(recipe).json_schema()["properties"]

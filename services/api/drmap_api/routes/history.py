@@ -1,3 +1,5 @@
+"""Reading a basemap's history."""
+
 from collections.abc import AsyncIterable
 from typing import Annotated
 
@@ -7,10 +9,10 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from drmap_api.context import Context
 from drmap_api.dispatch import csv_response
-from drmap_api.history_csv import history_csv
 from drmap_api.openapi import Id, file_of
 from drmap_backend.common.problems import HistoryGapError, Problem
 from drmap_backend.common.schemas import Page
+from drmap_backend.monitors.history_csv import history_csv
 from drmap_backend.monitors.schemas import CURSOR_PATTERN, HistoryFilter, HistoryPage, Record
 
 router = APIRouter(prefix="/basemap/{id}", tags=["monitoring"])

@@ -1,3 +1,5 @@
+"""Following and cancelling jobs."""
+
 from http import HTTPStatus
 from typing import Annotated
 

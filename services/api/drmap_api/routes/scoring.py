@@ -1,3 +1,5 @@
+"""Scoring and comparing."""
+
 from anyio import to_process
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -5,13 +7,13 @@ from fastapi.responses import HTMLResponse
 
 from drcore.comparison.results import CompareReport
 from drcore.metrics.report import ScoreReport
-from drmap_api.bodies import known_rows, request_of
+from drmap_api.bodies import request_of
 from drmap_api.context import Context
 from drmap_api.dispatch import run_on_worker
 from drmap_api.openapi import ACCEPTED, Id, body_of
 from drmap_api.reports import html_of_json
-from drmap_backend.common.problems import ConflictError
-from drmap_backend.jobs.broker import DEFAULT_QUEUE, method_queue
+from drmap_backend.datasets.service import check_sources
+from drmap_backend.scoring import service
 from drmap_backend.scoring.schemas import CompareRequest, ScoreRequest
 
 router = APIRouter(tags=["scoring"])
@@ -20,9 +22,10 @@ router = APIRouter(tags=["scoring"])
 @router.post(
     "/score", response_model=ScoreReport, responses=ACCEPTED, openapi_extra=body_of(ScoreRequest)
 )
-async def score(http: Request) -> Response:
+async def score(http: Request, gateway: Context) -> Response:
     """Say how faithfully an embedding keeps distances, near and far."""
     request = await request_of(http, ScoreRequest)
+    await run_in_threadpool(check_sources, gateway.store, request)
     return await run_on_worker(http, "score", request, changes_nothing=True)
 
 
@@ -35,21 +38,12 @@ async def score(http: Request) -> Response:
 async def compare(http: Request, gateway: Context) -> Response:
     """Rank methods, and embeddings of your own, by how faithfully they draw the data."""
     request = await request_of(http, CompareRequest)
-    request.check(known_rows(request.data), list(request.own()))
-    offered = await run_in_threadpool(gateway.store.workers.methods)
-    # Any worker can say why a method is not available.
-    queues = [
-        method_queue(entrant.method) if entrant.method in offered else DEFAULT_QUEUE
-        for entrant, _ in request.runs()
-    ]
+    queues = await run_in_threadpool(service.trial_queues, gateway.store, request)
     return await run_on_worker(http, "compare", request, parts=queues)
 
 
 @router.get("/compare/{id}/report", response_class=HTMLResponse)
 async def get_report(id: Id, gateway: Context) -> HTMLResponse:
     """Get a finished comparison, by its job's id, as one page that needs nothing else."""
-    job, result = await run_in_threadpool(gateway.store.jobs.get, id)
-    if job.kind != "compare" or result is None:
-        raise ConflictError(f"job {job.id} is not a finished comparison")
-    content = await run_in_threadpool(gateway.store.jobs.read, result)
-    return HTMLResponse(await to_process.run_sync(html_of_json, bytes(content)))
+    content = await run_in_threadpool(service.comparison_json, gateway.store, id)
+    return HTMLResponse(await to_process.run_sync(html_of_json, content))

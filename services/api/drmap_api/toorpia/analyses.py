@@ -22,16 +22,17 @@ from drmap_api.budget import Body
 from drmap_api.context import Context, Gateway
 from drmap_api.dispatch import call_of, json_response
 from drmap_api.lanes import Lane, lane_for
-from drmap_api.routes.basemaps import fit_queue
 from drmap_api.toorpia.errors import error_body
 from drmap_api.toorpia.maps import info_of, share_url
 from drmap_api.toorpia.replies import centred, verdict
 from drmap_api.toorpia.uploads import Family, Upload, read_upload, upload_of
+from drmap_backend.basemaps.service import fit_queue
 from drmap_backend.common.problems import ConflictError, NotFoundError, Problem
 from drmap_backend.datasets.schemas import DatasetRequest
 from drmap_backend.jobs.schemas import Job
 from drmap_backend.jobs.store import Call
 from drmap_backend.monitors.schemas import AddplotReply, AddplotRequest
+from drmap_backend.monitors.service import judge, record
 from drmap_backend.storage.blobs import Blob
 
 _FITS: dict[str, Family] = {
@@ -54,7 +55,10 @@ router = APIRouter()
 @router.post("/data/{name}")
 async def analyse(name: str, http: Request, gateway: Context) -> Response:
     """In `async_mode` a fit is a job. Points are judged at once, and their job is already done."""
-    body, as_job = await receive(http), http.query_params.get("async") == "true"
+    body, as_job = (
+        await receive(http, by_position=["files"]),
+        http.query_params.get("async") == "true",
+    )
     if name.endswith("waveform"):
         raise InputError("drmap does not support waveforms; send their spectra as a table instead")
     if name not in (*_FITS, *_ADDPLOTS):
@@ -71,7 +75,7 @@ async def analyse(name: str, http: Request, gateway: Context) -> Response:
         ticket["outcome"] = _failure(Problem.of(error))
     if as_job:
         ticket["keptAt"] = datetime.now(UTC)
-        keep = gateway.store.numbered.keep_ticket
+        keep = gateway.toorpia.keep_ticket
         job_id = await run_in_threadpool(keep, to_json(ticket), basemap_id)
         return json_response({"jobId": job_id, "status": "queued"}, HTTPStatus.ACCEPTED)
     if "job" in ticket:
@@ -81,7 +85,7 @@ async def analyse(name: str, http: Request, gateway: Context) -> Response:
 
 @router.get("/jobs/{job_id}")
 async def get_job(job_id: str, http: Request, gateway: Context) -> Response:
-    ticket = from_json(await run_in_threadpool(gateway.store.numbered.ticket, job_id))
+    ticket = from_json(await run_in_threadpool(gateway.toorpia.ticket, job_id))
     kept = datetime.fromisoformat(ticket.get("keptAt", ticket["createdAt"]))
     about = {
         "jobId": job_id,
@@ -128,7 +132,7 @@ def _read_on_worker(gateway: Gateway, content: object, field: str, header: int |
         raise InputError(f"{field}: {_problem_of(job).detail.removeprefix('file: ')}")
     dataset_id = from_json(store.jobs.read(result))["id"]
     try:
-        return store.datasets.load(store.datasets.locate(dataset_id))
+        return store.datasets.load(dataset_id)
     finally:
         store.datasets.delete(dataset_id)
         store.jobs.forget(job_id)
@@ -136,7 +140,7 @@ def _read_on_worker(gateway: Gateway, content: object, field: str, header: int |
 
 def _submit_fit(http: Request, gateway: Gateway, upload: Upload, family: Family) -> str:
     request, store = upload.fit_request(family), gateway.store
-    return store.jobs.submit("basemap", request, call_of(http), fit_queue(request, store))
+    return store.jobs.submit("basemap", request, call_of(http), fit_queue(store, request))
 
 
 async def _ended(gateway: Gateway, job_id: str) -> tuple[Job, Blob | None]:
@@ -158,7 +162,7 @@ async def _fitted(http: Request, gateway: Gateway, job: Job, result: Blob | None
         store = gateway.store
         basemap_id = from_json(store.jobs.read(result))["id"]
         info, basemap = store.basemaps.info(basemap_id), store.basemaps.load(basemap_id)
-        xy, number = centred(basemap, basemap.coordinates), store.numbered.number_of(basemap_id)
+        xy, number = centred(basemap, basemap.coordinates), gateway.toorpia.number_of(basemap_id)
         return HTTPStatus.OK, {
             "resdata": {"baseXyData": xy, "mapNo": number},
             "shareUrl": share_url(http, info),
@@ -178,7 +182,7 @@ async def _addplot(http: Request, gateway: Gateway, upload: Upload) -> tuple[str
     means, deviations = await run_in_threadpool(batch_profile, basemap, table)
     request = AddplotRequest(basemap_id=info.id, points=table)
     if lane_for(table, basemap) is not Lane.WORKER:
-        reply = await store.monitor.record(await run_in_threadpool(store.monitor.judge, request))
+        reply = await record(store, await run_in_threadpool(judge, store, request))
         gateway.telemetry.count_points(reply.results)
     else:
         job_id = await run_in_threadpool(store.jobs.submit, "addplot", request, call_of(http))
@@ -190,7 +194,7 @@ async def _addplot(http: Request, gateway: Gateway, upload: Upload) -> tuple[str
     body = await run_in_threadpool(verdict, basemap, results, options.detabn_options)
     batch = {"xy": body["resdata"], "status": body["abnormalityStatus"], "time": datetime.now(UTC)}
     batch |= {"means": means, "deviations": deviations}
-    number = await run_in_threadpool(store.numbered.add_batch, info.id, to_json(batch))
+    number = await run_in_threadpool(gateway.toorpia.add_batch, info.id, to_json(batch))
     return info.id, (HTTPStatus.OK, body | {"addPlotNo": number, "shareUrl": share_url(http, info)})
 
 

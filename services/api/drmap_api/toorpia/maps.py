@@ -15,6 +15,7 @@ from drmap_api.context import Context
 from drmap_api.dispatch import json_response
 from drmap_api.toorpia.replies import centred
 from drmap_backend.basemaps.schemas import BasemapInfo, NameAndTags
+from drmap_backend.basemaps.service import import_file
 
 _BASEMAP, _ABOUT = "basemap.drmap", "about.json"
 
@@ -30,7 +31,7 @@ def share_url(http: Request, info: BasemapInfo) -> str:
 
 
 def info_of(map_no: int, gateway: Context) -> BasemapInfo:
-    return gateway.store.basemaps.info(gateway.store.numbered.basemap_id(map_no))
+    return gateway.store.basemaps.info(gateway.toorpia.basemap_id(map_no))
 
 
 Numbered = Annotated[BasemapInfo, Depends(info_of)]
@@ -51,7 +52,7 @@ def _summary(http: Request, info: BasemapInfo, map_no: int) -> dict[str, Any]:
 @router.get("")
 def list_maps(http: Request, gateway: Context) -> Response:
     oldest_first = list(gateway.store.basemaps.everything())[::-1]
-    number_of = gateway.store.numbered.number_of
+    number_of = gateway.toorpia.number_of
     return json_response([_summary(http, info, number_of(info.id)) for info in oldest_first])
 
 
@@ -74,9 +75,9 @@ async def import_map(http: Request, gateway: Context) -> Response:
                 f"the folder has no {_BASEMAP}. Only maps that drmap exported can be imported; "
                 "fit one from toorPIA again on its data"
             )
-        info, _ = gateway.store.basemaps.add_file(files[_BASEMAP], about)
+        info = import_file(gateway.store, files[_BASEMAP], about)
         return {
-            "mapNo": gateway.store.numbered.number_of(info.id),
+            "mapNo": gateway.toorpia.number_of(info.id),
             "shareUrl": share_url(http, info),
         }
 
@@ -106,13 +107,13 @@ def _record(http: Request, info: BasemapInfo, number: int, batch: dict[str, Any]
 
 @router.get("/{map_no}/addplots")
 def list_addplots(http: Request, info: Numbered, gateway: Context) -> Response:
-    records = [_record(http, info, *entry) for entry in gateway.store.numbered.batches(info.id)]
+    records = [_record(http, info, *entry) for entry in gateway.toorpia.batches(info.id)]
     return json_response(sorted(records, key=lambda record: record["addPlotNo"]))
 
 
 @router.get("/{map_no}/addplots/{number}")
 def get_addplot(http: Request, info: Numbered, number: int, gateway: Context) -> Response:
-    batch = gateway.store.numbered.batch(info.id, number)
+    batch = gateway.toorpia.batch(info.id, number)
     record = _record(http, info, number, batch)
     return json_response({"addPlot": record, "xyData": batch["xy"], "shareUrl": record["shareUrl"]})
 
@@ -121,7 +122,7 @@ def get_addplot(http: Request, info: Numbered, number: int, gateway: Context) ->
 def get_features(
     map_no: int, info: Numbered, number: int, gateway: Context, tscore: bool = False
 ) -> Response:
-    batch = gateway.store.numbered.batch(info.id, number)
+    batch = gateway.toorpia.batch(info.id, number)
     kind, zero, unit = ("tscore", 50, 10) if tscore else ("zscore", 0, 1)
     names = [name for name, role in info.roles.items() if role == "number"]
     features = [

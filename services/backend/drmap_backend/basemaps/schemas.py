@@ -1,3 +1,5 @@
+"""The requests and replies about basemaps."""
+
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
@@ -12,12 +14,13 @@ from drcore.tables.table import Cell
 from drcore.tables.vectors import Label
 from drmap_backend.common.schemas import (
     EXAMPLE_ROWS,
-    Matrix,
+    OptionalTableField,
     Pair,
     Reply,
     Request,
+    TableField,
     TableRequest,
-    Vector,
+    VectorField,
 )
 
 if TYPE_CHECKING:
@@ -36,7 +39,7 @@ class NameAndTags(Request):
 
 
 class BasemapRequest(TableRequest, NameAndTags):
-    data: Matrix
+    data: TableField
     """Rows that are known to be normal."""
     method: str = DEFAULT_METHOD
     """How the map is drawn; `GET /methods` lists the choices."""
@@ -52,11 +55,11 @@ class BasemapRequest(TableRequest, NameAndTags):
     """Roles for columns, by name, in place of the inferred ones."""
     weights: dict[str, float] | None = None
     """Weights in the map for columns, by name. At 0 a column is not drawn, but still watched."""
-    labels: Vector = None
+    labels: VectorField = None
     """A cluster label for each row, or their column's name. Else clusters are found in the data."""
     false_alarm_rate: FalseAlarmRate = 0.01
     """The share of normal points that may be flagged."""
-    embedding: Matrix = None
+    embedding: OptionalTableField = None
     """Your own two coordinates for each row, used in place of a method."""
 
     example: ClassVar = {
@@ -65,6 +68,10 @@ class BasemapRequest(TableRequest, NameAndTags):
         "labels": 5 * ["idle"] + 5 * ["loaded"],
         "name": "pump",
     }
+
+    def arguments(self) -> dict[str, Any]:
+        """Those of `Basemap.fit`."""
+        return {k: v for k, v in super().arguments().items() if k not in NameAndTags.model_fields}
 
 
 class BasemapInfo(Reply):

@@ -8,11 +8,12 @@ from cachetools import LRUCache, cached
 from redis import Redis
 
 import drcore
-from drmap_backend.basemaps.schemas import BasemapInfo, NameAndTags
+from drmap_backend.basemaps.schemas import BasemapInfo
 from drmap_backend.common.problems import NotFoundError
 from drmap_backend.storage import dependents, keys
 from drmap_backend.storage.blobs import Blobs
 from drmap_backend.storage.catalog import Catalog, Staged
+from drmap_backend.storage.transaction import Transaction
 
 
 class Basemaps(Catalog[BasemapInfo]):
@@ -34,11 +35,10 @@ class Basemaps(Catalog[BasemapInfo]):
     def add(self, basemap: "drcore.Basemap", info: BasemapInfo) -> BasemapInfo:
         return self._add(partial(self.stage, basemap, info))
 
-    def add_file(self, content: bytes, naming: NameAndTags) -> tuple[BasemapInfo, "drcore.Basemap"]:
-        """Store a basemap file under a new id."""
-        basemap = drcore.Basemap.load(io.BytesIO(content))
-        info = BasemapInfo.describe(basemap, keys.new_id(), naming.name, naming.tags)
-        return self.add(basemap, info), basemap
+    def require(self, basemap_id: str, transaction: Transaction) -> None:
+        """The transaction is refused if the basemap has been deleted, so nothing outlives it."""
+        missing = NotFoundError("basemap", basemap_id)
+        transaction.require(1, "EXISTS", keys.entry("basemap", basemap_id), otherwise=missing)
 
     @property
     def cached_bytes(self) -> int:
@@ -64,10 +64,9 @@ class Basemaps(Catalog[BasemapInfo]):
             self._cache.pop(basemap_id, None)
 
     def delete(self, basemap_id: str) -> None:
-        batch = self._removal(basemap_id)
-        batch.add("UNLINK", *keys.monitoring(basemap_id), keys.batches(basemap_id))
-        batch.add("UNLINK", keys.trimmed(basemap_id))
-        batch.run()
+        transaction = self._removal(basemap_id)
+        transaction.add("UNLINK", *keys.of_basemap(basemap_id))
+        transaction.run()
         self.forget(basemap_id)
         dependents.remove_all(self._redis, basemap_id)
 

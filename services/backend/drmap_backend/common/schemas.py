@@ -4,10 +4,19 @@ from enum import Enum
 from functools import cache
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler, WithJsonSchema
-from pydantic_core import CoreSchema
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    GetPydanticSchema,
+    WithJsonSchema,
+)
+from pydantic_core import CoreSchema, core_schema
 
+from drcore.numerics.arrays import Numbers
 from drcore.tables.readers.options import ReadOptions
+from drcore.tables.table import Table
 
 Item = TypeVar("Item")
 
@@ -19,9 +28,15 @@ Limit = Annotated[int, Field(ge=1, le=10_000, description="The most entries on a
 class FieldKind(Enum):
     """Marks a request field that may arrive as a file. drcore checks its values."""
 
-    MATRIX = "matrix"
-    MATRICES = "matrices by name"
-    VECTOR = "vector"
+    TABLE = "table"
+    TABLES = "tables by name"
+    VECTOR = "one value for each row"
+
+
+TableSource = Table | bytes | str
+"""A table, a file that is left for a worker to read, or the id of a dataset."""
+VectorSource = Numbers | bytes | str
+"""Values, a file that is left for a worker to read, a column's name, or the id of a dataset."""
 
 
 def _array_of(items: dict[str, Any], **more: str) -> dict[str, Any]:
@@ -38,17 +53,20 @@ _MATRIX = {
         _ID,
     ]
 }
-Matrix = Annotated[Any, FieldKind.MATRIX, WithJsonSchema(_MATRIX)]
-Matrices = Annotated[
-    dict[str, Any] | None,
-    FieldKind.MATRICES,
+_VECTOR = {"anyOf": [_array_of({"type": ["number", "string"]}, title="Values"), _NAME]}
+# These arrive as JSON or as files. `sources.read_request` converts them, and names their faults.
+_UNCHECKED = GetPydanticSchema(lambda *_: core_schema.any_schema())
+
+TableField = Annotated[TableSource, FieldKind.TABLE, _UNCHECKED, WithJsonSchema(_MATRIX)]
+OptionalTableField = Annotated[
+    TableSource | None, FieldKind.TABLE, _UNCHECKED, WithJsonSchema(_MATRIX)
+]
+TablesField = Annotated[
+    dict[str, Annotated[TableSource, _UNCHECKED]] | None,
+    FieldKind.TABLES,
     WithJsonSchema({"type": "object", "additionalProperties": _MATRIX}),
 ]
-Vector = Annotated[
-    Any,
-    FieldKind.VECTOR,
-    WithJsonSchema({"anyOf": [_array_of({"type": ["number", "string"]}, title="Values"), _NAME]}),
-]
+VectorField = Annotated[VectorSource | None, FieldKind.VECTOR, _UNCHECKED, WithJsonSchema(_VECTOR)]
 
 
 class Reply(BaseModel):
@@ -105,9 +123,10 @@ SomeRequest = TypeVar("SomeRequest", bound=Request)
 
 
 class TableRequest(Request, ReadOptions):
-    """`ReadOptions`'s fields are for the file of the first matrix, which the gateway reads."""
+    """`ReadOptions`'s fields are for the file of the first table."""
 
     def arguments(self) -> dict[str, Any]:
+        """The fields that are left for drcore once the files have been read."""
         return {name: value for name, value in self if name not in ReadOptions.model_fields}
 
 

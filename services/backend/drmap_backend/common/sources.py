@@ -1,45 +1,94 @@
-"""From a request's rows and files to tables and vectors. Needs no Redis, so any process can."""
+"""From the fields of a call to a request whose tables are read. Needs no Redis.
 
+The gateway, the workers and the command line all make their requests here.
+"""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
-from drcore.preprocessing.schema import Preview, preview
+from pydantic_core import to_json
+
+from drcore.errors import as_input_errors
 from drcore.tables.matrices import as_table
 from drcore.tables.readers.files import read_table, read_vector
 from drcore.tables.readers.options import ReadOptions
 from drcore.tables.table import Table
 from drcore.tables.vectors import as_vector
-from drmap_backend.common.schemas import FieldKind, SomeRequest
-from drmap_backend.datasets.schemas import DatasetRequest
+from drmap_backend.common.schemas import FieldKind, Request, SomeRequest, TableSource
 
 
-def read_bulk(request: SomeRequest) -> SomeRequest:
-    """Text stays as it is, since it names a dataset or a column."""
+def read_request(request_type: type[SomeRequest], fields: Mapping[str, Any]) -> SomeRequest:
+    """Rows and files become tables and vectors. Text stays, as it names a dataset or a column."""
+    request = _validated(request_type, fields)
+    options = {name: value for name, value in request if name in ReadOptions.model_fields}
     read: dict[str, Any] = {}
-    for name in request.fields_of(FieldKind.MATRIX):
-        if (value := getattr(request, name)) is not None:
-            read[name] = _matrix(value, name, None if read else request)
+    for place, source in tables_of(request).items():
+        read[place] = read_source(source, place.partition(".")[2] or place, {} if read else options)
     first = next(iter(read.values()), None)
-    for field in request.fields_of(FieldKind.MATRICES):
-        named = getattr(request, field) or {}
-        read[field] = {name: _matrix(value, name, None) for name, value in named.items()}
-    for name in request.fields_of(FieldKind.VECTOR):
-        value = getattr(request, name)
-        if not isinstance(value, bytes | str | None):
-            read[name] = as_vector(value, name)
-        elif isinstance(value, bytes) and isinstance(first, Table):
-            read[name] = read_vector(value, name, len(first))
-    return request.model_copy(update=read)
+    for name, source in vectors_of(request).items():
+        if isinstance(source, PathLike):
+            source = Path(source).read_bytes()
+        if not isinstance(source, bytes | str):
+            read[name] = as_vector(source, name)
+        elif isinstance(source, bytes) and isinstance(first, Table):
+            read[name] = read_vector(source, name, len(first))
+    return request.model_copy(update=nested(read))
 
 
-def previewed(request: DatasetRequest) -> tuple[Table, Preview]:
-    """The table of a request whose file has been read, and what a fit would make of it."""
-    table = as_table(request.file, "file", request.columns)
-    table.check_unbroken("file")
-    return table, preview(table)
+def unread_request(request_type: type[SomeRequest], fields: Mapping[str, Any]) -> SomeRequest:
+    """Rows become JSON files, and no file is read."""
+    request = _validated(request_type, fields)
+    files = {
+        place: source if isinstance(source, bytes | str) else to_json(source)
+        for place, source in tables_of(request).items()
+    }
+    vectors = {
+        name: source if isinstance(source, bytes | str) else as_vector(source, name)
+        for name, source in vectors_of(request).items()
+    }
+    return request.model_copy(update=nested(files | vectors))
 
 
-def _matrix(value: object, field: str, reading: object) -> Table | str:
-    if isinstance(value, bytes):
-        choices = ReadOptions.model_fields if isinstance(reading, ReadOptions) else ()
-        return read_table(value, field, **{name: getattr(reading, name) for name in choices})
-    return value if isinstance(value, str) else as_table(value, field)
+def read_source(source: object, field: str, options: Mapping[str, Any]) -> Table | str:
+    """`options` are those of `read_table`. Errors name a path, or else the field."""
+    if isinstance(source, PathLike):
+        return read_table(source, **options)
+    if isinstance(source, bytes):
+        return read_table(source, field, **options)
+    return source if isinstance(source, str) else as_table(source, field)
+
+
+def tables_of(request: Request) -> dict[str, TableSource]:
+    """By place: a field's name, or `field.name` for one of several in a field."""
+    found = {
+        name: source
+        for name in request.fields_of(FieldKind.TABLE)
+        if (source := getattr(request, name)) is not None
+    }
+    for field in request.fields_of(FieldKind.TABLES):
+        found |= {f"{field}.{name}": one for name, one in (getattr(request, field) or {}).items()}
+    return found
+
+
+def vectors_of(request: Request) -> dict[str, Any]:
+    names = request.fields_of(FieldKind.VECTOR)
+    return {name: source for name in names if (source := getattr(request, name)) is not None}
+
+
+def nested(by_place: Mapping[str, object]) -> dict[str, Any]:
+    """The fields of a request, from values by place."""
+    fields: dict[str, Any] = {}
+    for place, value in by_place.items():
+        field, dotted, name = place.partition(".")
+        if dotted:
+            fields.setdefault(field, {})[name] = value
+        else:
+            fields[field] = value
+    return fields
+
+
+def _validated(request_type: type[SomeRequest], fields: Mapping[str, Any]) -> SomeRequest:
+    with as_input_errors():
+        return request_type.model_validate({k: v for k, v in fields.items() if v is not None})

@@ -1,12 +1,19 @@
+"""The requests and replies about datasets."""
+
 from datetime import datetime
 from typing import Any, ClassVar
 
 from drcore.preprocessing.roles import Role
-from drmap_backend.common.schemas import Matrix, Reply, Request, TableRequest
+from drmap_backend.common.schemas import (
+    Reply,
+    Request,
+    TableField,
+    TableRequest,
+)
 
 
 class DatasetRequest(TableRequest):
-    file: Matrix
+    file: TableField
     """A table: CSV, TSV, JSON, Parquet, xlsx or .npy, gzipped or not."""
     columns: list[str] | None = None
     """Names for the columns, in place of the file's own."""

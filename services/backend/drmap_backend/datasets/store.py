@@ -49,10 +49,13 @@ class Datasets(Catalog[Dataset]):
         transaction = Transaction(self._redis)
         transaction.add("ZADD", keys.DATASET_USES, "XX", now(self._redis), dataset_id)
         transaction.run()
+        return self.describe(dataset_id)
+
+    def describe(self, dataset_id: str) -> StoredTable:
         return StoredTable.model_validate_json(self._field(dataset_id, "table"))
 
-    def load(self, matrix: Table | StoredTable) -> Table:
-        return matrix if isinstance(matrix, Table) else self._blobs.read_table(matrix)
+    def load(self, dataset_id: str) -> Table:
+        return self._blobs.read_table(self.locate(dataset_id))
 
     def delete(self, dataset_id: str) -> None:
         self._removal(dataset_id).run()

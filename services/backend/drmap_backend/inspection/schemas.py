@@ -1,10 +1,16 @@
+"""The requests and replies that the page uses to look into a basemap."""
+
 from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
 from drcore.monitor.inspection import Difference
 from drmap_backend.basemaps.schemas import NameAndTags
-from drmap_backend.common.schemas import Pair, Reply, Request
+from drmap_backend.common.schemas import (
+    Pair,
+    Reply,
+    Request,
+)
 
 MAX_DRAWN_ROWS = 200_000
 

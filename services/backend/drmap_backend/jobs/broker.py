@@ -17,12 +17,12 @@ from redis import Redis, RedisError, SSLConnection
 
 from drcore.methods.registry import METHODS
 from drmap_backend.common.settings import StoreSettings
+from drmap_backend.jobs.schemas import DEFAULT_QUEUE, method_queue
 from drmap_backend.storage.connections import connection_options
 from drmap_backend.storage.outages import unavailable
 from drmap_backend.storage.transaction import EVEN_WHEN_FULL
 
 TASK = "drmap.run_job"
-DEFAULT_QUEUE = "drmap:queue"
 # The options of a Redis URL that kombu takes too. Its reads block on purpose, so no timeout.
 _SHARED_OPTIONS = {"client_name", "health_check_interval", "socket_keepalive"}
 
@@ -40,11 +40,6 @@ local length = redis.call('LLEN', queue)
 if length == 0 then return {} end
 return redis.call('LRANGE', sent, 0, length - 1)
 """
-
-
-def method_queue(method: str) -> str:
-    """A fit waits in its method's queue, which only the workers that have the method read."""
-    return f"{DEFAULT_QUEUE}:{method}"
 
 
 class Broker:

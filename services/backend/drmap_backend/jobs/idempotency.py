@@ -11,7 +11,8 @@ from pydantic_core import to_json
 
 from drcore.tables.table import Table
 from drmap_backend.common.schemas import Request
-from drmap_backend.jobs.inputs import bulk_of, options_of
+from drmap_backend.common.sources import tables_of
+from drmap_backend.jobs.inputs import files_of, options_of
 from drmap_backend.jobs.schemas import Kind
 
 KEY_REUSED = "Idempotency-Key: it was already used for a different call"
@@ -19,12 +20,12 @@ KEY_REUSED = "Idempotency-Key: it was already used for a different call"
 
 def digest_of(kind: Kind, request: Request) -> str:
     digest = sha256(options_of(request))
-    for name, value in bulk_of(request):
+    for name, value in (tables_of(request) | files_of(request)).items():
         if isinstance(value, Table):
             cells = zlib.crc32(np.ascontiguousarray(value.values).reshape(-1).view(np.uint8).data)
             digest.update(to_json([name, cells, value.names, value.words]))
         elif isinstance(value, bytes):
             digest.update(to_json([name, zlib.crc32(value)]))
         else:
-            digest.update(to_json([name, value.blob.id]))
+            digest.update(to_json([name, value]))
     return f"{kind} {digest.hexdigest()}"

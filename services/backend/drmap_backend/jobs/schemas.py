@@ -1,10 +1,16 @@
+"""A job as its caller sees it, and the queues in which it waits."""
+
 from typing import Any, Literal
 
 from drmap_backend.common.problems import Problem
-from drmap_backend.common.schemas import Reply
+from drmap_backend.common.schemas import (
+    Reply,
+)
 
 Kind = Literal["score", "compare", "trial", "basemap", "addplot", "synthetic", "dataset"]
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
+
+DEFAULT_QUEUE = "drmap:queue"
 
 
 class Job(Reply):
@@ -26,3 +32,8 @@ class Job(Reply):
     @property
     def ended(self) -> bool:
         return self.status not in ("queued", "running")
+
+
+def method_queue(method: str) -> str:
+    """A fit waits in its method's queue, which only the workers that have the method read."""
+    return f"{DEFAULT_QUEUE}:{method}"

@@ -22,10 +22,11 @@ from drmap_backend.common.problems import (
 )
 from drmap_backend.common.schemas import Request, SomeRequest
 from drmap_backend.common.settings import StoreSettings
-from drmap_backend.jobs.broker import DEFAULT_QUEUE, Broker
+from drmap_backend.datasets.store import Datasets
+from drmap_backend.jobs.broker import Broker
 from drmap_backend.jobs.idempotency import KEY_REUSED, digest_of
 from drmap_backend.jobs.inputs import Inputs
-from drmap_backend.jobs.schemas import Job, Kind, Status
+from drmap_backend.jobs.schemas import DEFAULT_QUEUE, Job, Kind, Status
 from drmap_backend.storage import dependents, keys
 from drmap_backend.storage.blobs import STAGING_SECONDS, Blob, Blobs
 from drmap_backend.storage.transaction import Transaction, now
@@ -42,8 +43,15 @@ class Call:
 
 
 class Jobs:
-    def __init__(self, redis: Redis, broker: Broker, settings: StoreSettings) -> None:
-        self._redis, self._broker, self._settings = redis, broker, settings
+    def __init__(
+        self, redis: Redis, broker: Broker, datasets: Datasets, settings: StoreSettings
+    ) -> None:
+        self._redis, self._broker, self._datasets, self._settings = (
+            redis,
+            broker,
+            datasets,
+            settings,
+        )
         self._blobs = Blobs(redis)
 
     def submit(
@@ -77,7 +85,9 @@ class Jobs:
         for opened in job_id, *part_ids:
             transaction.add("ZADD", keys.OPEN_JOBS, due, opened)
         with self._blobs.staging(on_disk) as blobs:
-            inputs, own_digest = run_concurrently(lambda: Inputs.stage(request, blobs), digest)
+            inputs, own_digest = run_concurrently(
+                lambda: Inputs.stage(request, blobs, self._datasets), digest
+            )
             if call.idempotency_key:
                 claim = keys.idempotency(call.idempotency_key)
                 seconds = self._settings.job_retention_seconds

@@ -1,13 +1,24 @@
+"""The request to judge points, its reply, and the records of a history."""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
+import drcore
 from drcore.monitor.results import AddplotResult, RowError
 from drcore.support.documents import documented
+from drcore.tables.table import Table
 from drmap_backend.basemaps.schemas import FalseAlarmRate
-from drmap_backend.common.schemas import PAGE_SIZE, Limit, Matrix, Reply, TableRequest
+from drmap_backend.common.schemas import (
+    PAGE_SIZE,
+    Limit,
+    Reply,
+    TableField,
+    TableRequest,
+)
 
 EXAMPLE_ID = "0664a1c3e8f2b09d41c7a35e6f8012"
 CURSOR_PATTERN = r"^[0-9]{1,18}-[0-9]{1,18}$"
@@ -20,7 +31,7 @@ Name = Annotated[
 class AddplotRequest(TableRequest):
     basemap_id: str
     """The basemap to judge against."""
-    points: Matrix
+    points: TableField
     """The new points. Named columns are matched by name, others by position."""
     columns: list[str] | None = None
     """Names for the columns of `points`."""
@@ -96,5 +107,16 @@ def _zoned(time: datetime) -> datetime:
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
-def unread_note(count: int) -> str:
-    return f"{count:,} row(s) could not be read; each has an error in its place"
+def unread_notes(results: Sequence[AddplotResult | RowError]) -> list[str]:
+    count = sum(isinstance(result, RowError) for result in results)
+    return [f"{count:,} row(s) could not be read; each has an error in its place"] if count else []
+
+
+def reply_notes(
+    basemap: "drcore.Basemap",
+    points: Table,
+    request: AddplotRequest,
+    results: Sequence[AddplotResult | RowError],
+) -> list[str]:
+    notes = [*points.origin.notes, *basemap.rate_notes(request.false_alarm_rate)]
+    return notes + unread_notes(results)

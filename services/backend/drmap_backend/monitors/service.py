@@ -1,20 +1,24 @@
-"""Judge points against a stored basemap and record them, in the gateway or in a worker."""
+"""Judging points against a stored basemap and recording them, in the gateway or in a worker."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from pydantic_core import to_json
 
 from drcore.errors import InputError
 from drcore.monitor.drift import Judgement
 from drcore.support.progress import Progress, no_progress
+from drcore.tables.matrices import as_table
 from drcore.tables.times import instants
-from drmap_backend.basemaps.store import Basemaps
 from drmap_backend.common.problems import NotFoundError
-from drmap_backend.datasets.store import Datasets
 from drmap_backend.jobs.idempotency import digest_of
-from drmap_backend.monitors.recorder import Caller, Recorder
-from drmap_backend.monitors.schemas import AddplotReply, AddplotRequest, unread_note
+from drmap_backend.monitors.recorder import Caller
+from drmap_backend.monitors.schemas import AddplotReply, AddplotRequest, reply_notes
+
+if TYPE_CHECKING:
+    from drmap_backend.store import Store
 
 
 class Judged(NamedTuple):
@@ -27,60 +31,59 @@ class Judged(NamedTuple):
     reply: AddplotReply
 
 
-@dataclass(frozen=True)
-class Monitor:
-    basemaps: Basemaps
-    datasets: Datasets
-    recorder: Recorder
-
-    def addplot(
-        self,
-        request: AddplotRequest,
-        call_id: str | None = None,
-        progress: Progress = no_progress,
-        before_recording: Callable[[], None] = lambda: None,
-    ) -> AddplotReply:
-        """For a job, which has already claimed its `Idempotency-Key`."""
-        judged = self.judge(request, progress=progress)
-        before_recording()
-        with self._noticing_deletion(request.basemap_id):
-            self.recorder.record(judged.request, judged.judgement, Caller(call_id))
-        return judged.reply
-
-    async def record(self, judged: Judged) -> AddplotReply:
-        with self._noticing_deletion(judged.request.basemap_id):
-            await self.recorder.record_async(judged.request, judged.judgement, judged.caller)
-        return judged.reply
-
-    def judge(
-        self, request: AddplotRequest, key: str | None = None, progress: Progress = no_progress
-    ) -> Judged:
-        """`key` is the call's `Idempotency-Key`, which `record` will claim."""
-        _check_counts(request, len(request.points))
-        caller = Caller(key, digest_of("addplot", request)) if key else Caller()
-        basemap, rate = self.basemaps.load(request.basemap_id), request.false_alarm_rate
-        points = self.datasets.load(request.points)
-        judgement = basemap.judge(points, request.columns, rate, progress)
-        notes = [*points.origin.notes, *basemap.rate_notes(rate)]
-        if unread := len(judgement.features.faults):
-            notes.append(unread_note(unread))
-        times = basemap.geometry.schema.times_in(judgement.features)
-        if times and request.timestamps is None:
-            request = request.model_copy(update={"timestamps": (found := instants(times))})
-            if unclear := [t for t, i in zip(times, found, strict=True) if t and i is None]:
-                notes.append(f"the time {unclear[0]!r:.40} is ambiguous; give it in `timestamps`")
-        return Judged(request, judgement, caller, AddplotReply(judgement.results, notes))
-
-    @contextmanager
-    def _noticing_deletion(self, basemap_id: str) -> Iterator[None]:
-        try:
-            yield
-        except NotFoundError:
-            self.basemaps.forget(basemap_id)
-            raise
-
-
-def _check_counts(request: AddplotRequest, n_points: int) -> None:
+def judge(
+    store: "Store",
+    request: AddplotRequest,
+    key: str | None = None,
+    progress: Progress = no_progress,
+) -> Judged:
+    """`key` is the call's `Idempotency-Key`, which `record` will claim."""
+    if isinstance(request.points, str):
+        points = store.datasets.load(request.points)
+    else:
+        points = as_table(request.points, "points")
     for field, values in [("ids", request.ids), ("timestamps", request.timestamps)]:
-        if values is not None and len(values) != n_points:
-            raise InputError(f"{field} has {len(values)} values, for {n_points} points")
+        if values is not None and len(values) != len(points):
+            raise InputError(f"{field} has {len(values)} values, for {len(points)} points")
+    caller = Caller(key, digest_of("addplot", request)) if key else Caller()
+    basemap = store.basemaps.load(request.basemap_id)
+    judgement = basemap.judge(points, request.columns, request.false_alarm_rate, progress)
+    notes = reply_notes(basemap, points, request, judgement.results)
+    times = basemap.geometry.schema.times_in(judgement.features)
+    if times and request.timestamps is None:
+        request = request.model_copy(update={"timestamps": (found := instants(times))})
+        if unclear := [t for t, i in zip(times, found, strict=True) if t and i is None]:
+            notes.append(f"the time {unclear[0]!r:.40} is ambiguous; give it in `timestamps`")
+    return Judged(request, judgement, caller, AddplotReply(judgement.results, notes))
+
+
+async def record(store: "Store", judged: Judged) -> AddplotReply:
+    with _noticing_deletion(store, judged.request.basemap_id):
+        await store.recorder.record_async(judged.request, judged.judgement, judged.caller)
+    return judged.reply
+
+
+def record_blocking(store: "Store", judged: Judged, call_id: str | None = None) -> AddplotReply:
+    """For a job, which claimed its `Idempotency-Key` when it was submitted."""
+    with _noticing_deletion(store, judged.request.basemap_id):
+        store.recorder.record(judged.request, judged.judgement, Caller(call_id))
+    return judged.reply
+
+
+def run_addplot(store: "Store", job_id: str, progress: Progress) -> None:
+    request = store.jobs.request(job_id, AddplotRequest)
+    call_id = store.jobs.state(job_id)["call_id"]
+    judged = judge(store, request, progress=progress)
+    store.jobs.seal(job_id)
+    reply = record_blocking(store, judged, call_id)
+    unless_deleted = partial(store.basemaps.require, request.basemap_id)
+    store.jobs.finish(job_id, to_json(reply), unless_deleted, request.basemap_id)
+
+
+@contextmanager
+def _noticing_deletion(store: "Store", basemap_id: str) -> Iterator[None]:
+    try:
+        yield
+    except NotFoundError:
+        store.basemaps.forget(basemap_id)
+        raise

@@ -5,10 +5,10 @@ Each basemap has a folder of its own, and stands or falls alone.
 
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import IO, Any, cast
+from typing import IO, Any, Protocol, cast
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import drcore
@@ -21,14 +21,26 @@ from drmap_backend.store import Store
 _WRITES = 500
 
 
+class Annex(Protocol):
+    """What a router keeps about each basemap, as one more member of its folder."""
+
+    member: str
+
+    def save(self, basemap_id: str) -> bytes: ...
+
+    def reserve(self, saved: Mapping[str, bytes]) -> list[str]:
+        """Called with all basemaps' members before any is restored. Gives notes for the user."""
+
+    def restore(self, basemap_id: str, saved: bytes) -> None: ...
+
+
 @dataclass
 class Outcome:
     count: int = 0
     """How many basemaps came through whole."""
     faults: dict[str, str] = field(default_factory=dict)
     """What is wrong with each of the others, by id."""
-    renumbered: dict[str, tuple[int, int]] = field(default_factory=dict)
-    """The old and the new number of each toorPIA map whose number was taken, by id."""
+    notes: list[str] = field(default_factory=list)
 
     @contextmanager
     def attempt(self, basemap_id: str, failure: str) -> Iterator[None]:
@@ -42,12 +54,12 @@ class Outcome:
             self.faults[basemap_id] = f"{failure}: {cause:.300}"
 
 
-def back_up(store: Store, file: IO[bytes]) -> Outcome:
+def back_up(store: Store, file: IO[bytes], annexes: Sequence[Annex] = ()) -> Outcome:
     """Safe while the service runs."""
     outcome = Outcome()
     with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("format_version", str(keys.FORMAT_VERSION))
-        for basemap_id, members in _read_all(store, outcome):
+        for basemap_id, members in _read_all(store, annexes, outcome):
             for name, content in members.items():
                 archive.writestr(f"{basemap_id}/{name}", content)
     return outcome
@@ -56,18 +68,21 @@ def back_up(store: Store, file: IO[bytes]) -> Outcome:
 def verify(store: Store) -> Outcome:
     """Read every basemap as a backup would."""
     outcome = Outcome()
-    for _ in _read_all(store, outcome):
+    for _ in _read_all(store, (), outcome):
         pass
     return outcome
 
 
-def _read_all(store: Store, outcome: Outcome) -> Iterator[tuple[str, dict[str, bytes | bytearray]]]:
+def _read_all(
+    store: Store, annexes: Sequence[Annex], outcome: Outcome
+) -> Iterator[tuple[str, dict[str, bytes | bytearray]]]:
     """A basemap is read to its end first, since a zip file cannot take a member back."""
     listed = cast(list[bytes], store.redis.zrange(keys.index("basemap"), 0, -1))
     for basemap_id in map(bytes.decode, listed):
         members = {}
         with outcome.attempt(basemap_id, "cannot be read"):
             members = _members(store, basemap_id)
+            members |= {annex.member: annex.save(basemap_id) for annex in annexes}
             # Its bytes are saved all the same: they may be all there is to mend it from.
             with outcome.attempt(basemap_id, "cannot be opened"):
                 drcore.Basemap.load(io.BytesIO(members["basemap.drmap"]))
@@ -86,29 +101,29 @@ def _members(store: Store, basemap_id: str) -> dict[str, bytes | bytearray]:
     lines = bytearray()
     for cursor, fields in store.history.entries(basemap_id, "0-0", end):
         lines += json.dumps([cursor.decode(), _decoded(fields)]).encode() + b"\n"
-    numbered = {
-        "number": int(store.redis.hget(keys.MAP_NUMBERS, basemap_id) or 0),
-        "batches": _decoded(dict(store.redis.hscan_iter(keys.batches(basemap_id)))),
-    }
     return {
         "basemap.drmap": store.basemaps.file(basemap_id),
         "streams.json": json.dumps(_decoded(streams)).encode(),
         "history.jsonl": lines,
-        "toorpia.json": json.dumps(numbered).encode(),
         "info.json": store.basemaps.info(basemap_id).model_dump_json().encode(),
     }
 
 
-def restore(store: Store, file: IO[bytes]) -> Outcome:
+def restore(store: Store, file: IO[bytes], annexes: Sequence[Annex] = ()) -> Outcome:
     """Basemaps that the service already has are left as they are, and are not counted."""
     outcome = Outcome()
     with _open(file) as archive:
         folders = {name.partition("/")[0] for name in archive.namelist() if "/" in name}
-        _claim_numbers(store, archive, folders, outcome)
+        for annex in annexes:
+            members = {}
+            for basemap_id in folders:
+                with outcome.attempt(basemap_id, "cannot be restored"):
+                    members[basemap_id] = archive.read(f"{basemap_id}/{annex.member}")
+            outcome.notes += annex.reserve(members)
         for basemap_id in sorted(folders - outcome.faults.keys()):
             if basemap_id not in store.basemaps:
                 with outcome.attempt(basemap_id, "cannot be restored"):
-                    _restore_one(store, archive, basemap_id)
+                    _restore_one(store, archive, basemap_id, annexes)
                     outcome.count += 1
     return outcome
 
@@ -124,33 +139,16 @@ def _open(file: IO[bytes]) -> ZipFile:
     return archive
 
 
-def _claim_numbers(store: Store, archive: ZipFile, basemap_ids: set[str], outcome: Outcome) -> None:
-    """Give each toorPIA map its old number, or else note its new one."""
-    wanted = {}
-    for basemap_id in basemap_ids:
-        with outcome.attempt(basemap_id, "cannot be restored"):
-            if number := int(json.loads(archive.read(f"{basemap_id}/toorpia.json"))["number"]):
-                wanted[basemap_id] = number
-
-    def free_ones_first(basemap_id: str) -> tuple[bool, int]:
-        """Otherwise a map's new number could be the old one of a map that comes later."""
-        number = wanted[basemap_id]
-        return store.redis.hexists(keys.MAP_IDS, str(number)), number
-
-    for basemap_id in sorted(wanted, key=free_ones_first):
-        old = wanted[basemap_id]
-        if (new := store.numbered.number_of(basemap_id, old)) != old:
-            outcome.renumbered[basemap_id] = old, new
-
-
-def _restore_one(store: Store, archive: ZipFile, basemap_id: str) -> None:
+def _restore_one(store: Store, archive: ZipFile, basemap_id: str, annexes: Sequence[Annex]) -> None:
     """The basemap appears last, so an interrupted restore can be run again."""
     info = BasemapInfo.model_validate_json(archive.read(f"{basemap_id}/info.json"))
     basemap = drcore.Basemap.load(io.BytesIO(archive.read(f"{basemap_id}/basemap.drmap")))
-    own_keys = [*keys.monitoring(basemap_id), keys.batches(basemap_id)]
+    own_keys = keys.of_basemap(basemap_id)
     store.redis.unlink(*own_keys)
     try:
         _restore_records(store, archive, basemap_id)
+        for annex in annexes:
+            annex.restore(basemap_id, archive.read(f"{basemap_id}/{annex.member}"))
         store.basemaps.add(basemap, info)
     except Exception as error:
         # After a lost reply, the basemap may be there after all.
@@ -171,8 +169,6 @@ def _restore_records(store: Store, archive: ZipFile, basemap_id: str) -> None:
             writes.hset(seen, fields["key"], cursor)
         if len(writes) > _WRITES:
             writes.execute()
-    for name, batch in json.loads(archive.read(f"{basemap_id}/toorpia.json"))["batches"].items():
-        writes.hset(keys.batches(basemap_id), name, batch)
     writes.execute()
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import structlog
 
+from drmap_backend.datasets.service import expire_unused
 from drmap_backend.store import Store
 from drmap_backend.workers.store import HEARTBEAT_SECONDS
 
@@ -26,7 +27,7 @@ class Maintenance(threading.Thread):
                 self._beat()
                 if (unbroken := unbroken + 1) > _PATIENT_BEATS:
                     self._store.leases.sweep()
-                    self._store.expire_datasets()
+                    expire_unused(self._store)
                 else:
                     self._store.redis.ping()
             except Exception as error:  # noqa: BLE001  Whatever it was, the next beat must come.

@@ -5,17 +5,10 @@ from typing import Any
 
 from redis import Redis
 
-from drmap_backend.common.problems import NotFoundError
 from drmap_backend.storage import keys
 from drmap_backend.storage.transaction import Transaction, now
 
 _KEYS_PER_CALL = 500
-
-
-def require_basemap(transaction: Transaction, basemap_id: str) -> None:
-    """The batch is refused if the basemap has been deleted, so that nothing outlives it."""
-    missing = NotFoundError("basemap", basemap_id)
-    transaction.require(1, "EXISTS", keys.entry("basemap", basemap_id), otherwise=missing)
 
 
 def attach(

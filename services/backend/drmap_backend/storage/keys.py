@@ -8,7 +8,6 @@ FORMAT_VERSION = 1
 FORMAT = "drmap:format_version"
 API_KEY = "drmap:api_key"
 API_KEY_SOURCE = "drmap:api_key_source"
-MAP_NUMBERS, MAP_IDS = "drmap:map_numbers", "drmap:map_ids"
 OPEN_JOBS = "drmap:open_jobs"
 DATASET_USES = "drmap:dataset_uses"
 WORKERS = "drmap:workers"
@@ -55,8 +54,14 @@ def dependents(basemap_id: str) -> str:
     return f"drmap:belongings:{basemap_id}"
 
 
-def batches(basemap_id: str) -> str:
+def annex(basemap_id: str) -> str:
+    """A hash for what another protocol's router keeps about a basemap."""
     return f"drmap:batches:{basemap_id}"
+
+
+def of_basemap(basemap_id: str) -> list[str]:
+    """What goes when the basemap does, apart from its `dependents`."""
+    return [*monitoring(basemap_id), trimmed(basemap_id), annex(basemap_id)]
 
 
 def job(job_id: str) -> str:

@@ -1,6 +1,10 @@
+"""What the service says of its own state."""
+
 from typing import Any, Literal
 
-from drmap_backend.common.schemas import Reply
+from drmap_backend.common.schemas import (
+    Reply,
+)
 
 
 class Health(Reply):

@@ -1,0 +1,81 @@
+"""What the page draws of a basemap, and the answers about a region of it."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+
+import drcore
+from drcore.monitor.inspection import arguments_without, contrast, inside, time_order
+from drcore.numerics.arrays import sample_rows
+from drcore.preprocessing.roles import MAX_LEVELS
+from drcore.tables.names import locate
+from drcore.tables.writing import csv_chunks
+from drmap_backend.basemaps.schemas import BasemapRequest
+from drmap_backend.common.sources import read_request
+from drmap_backend.inspection.schemas import (
+    MAX_DRAWN_ROWS,
+    Chart,
+    Colouring,
+    Contrast,
+    ContrastRequest,
+    RefitRequest,
+    Selection,
+)
+
+_MOST_DIFFERENCES = 50
+# A millionth of the median radius is finer than any screen shows.
+_DIGITS = 6
+
+
+def chart_of(basemap: "drcore.Basemap") -> Chart:
+    rows = sample_rows(len(basemap.table), MAX_DRAWN_ROWS)
+    chart = basemap.chart
+    x, y = basemap.coordinates[rows].T.round(_DIGITS - int(np.log10(chart.unit))).tolist()
+    return Chart(
+        rows=rows.tolist() if len(rows) < len(basemap.table) else None,
+        x=x,
+        y=y,
+        clusters=basemap.clusters[rows].tolist(),
+        centre=chart.centroid.tolist(),
+        edge=chart.edge,
+        unit=chart.unit,
+    )
+
+
+def colouring_of(
+    basemap: "drcore.Basemap", by: Literal["fidelity", "time"], column: str | None
+) -> Colouring:
+    levels = None
+    if column is None:
+        values = basemap.row_fidelity if by == "fidelity" else time_order(basemap)
+    else:
+        (place,) = locate([column], basemap.columns, "column")
+        if basemap.roles[basemap.columns[place]] == "number":
+            values = basemap.table.numbers(place)
+        else:
+            values, words = basemap.table.text(place)
+            levels = list(words) if len(words) <= MAX_LEVELS else None
+    drawn = np.ma.masked_invalid(values[sample_rows(len(values), MAX_DRAWN_ROWS)])
+    return Colouring(values=drawn.tolist(), levels=levels)
+
+
+def contrast_of(basemap: "drcore.Basemap", request: ContrastRequest) -> Contrast:
+    first = inside(basemap.coordinates, request.region)
+    second = inside(basemap.coordinates, request.against) if request.against else ~first
+    columns = contrast(basemap, first, second)[:_MOST_DIFFERENCES]
+    return Contrast(n_rows=[first.sum(), second.sum()], columns=columns)
+
+
+def rows_csv(basemap: "drcore.Basemap", request: Selection) -> Iterator[str]:
+    rows = np.flatnonzero(inside(basemap.coordinates, request.region))
+    lines = (
+        [*basemap.table.row(row), row, *basemap.coordinates[row].tolist(), basemap.clusters[row]]
+        for row in rows.tolist()
+    )
+    return csv_chunks([*basemap.columns, "map row", "map x", "map y", "map cluster"], lines)
+
+
+def refit_request(basemap: "drcore.Basemap", request: RefitRequest) -> BasemapRequest:
+    arguments = arguments_without(basemap, inside(basemap.coordinates, request.region))
+    return read_request(BasemapRequest, arguments | {"name": request.name, "tags": request.tags})

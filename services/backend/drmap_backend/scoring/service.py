@@ -1,0 +1,108 @@
+"""Scoring an embedding, and comparing methods. Each run of a comparison is a job of its own."""
+
+from collections.abc import Hashable
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from cachetools import TTLCache
+from pydantic import TypeAdapter
+from pydantic_core import to_json
+
+import drcore
+from drcore.comparison.comparing import conclude, own_trial, scored, scorer_for
+from drcore.comparison.entrants import Entrant, attempt, check_row_count
+from drcore.comparison.results import Trial
+from drcore.support.progress import Progress
+from drcore.tables.matrices import as_table
+from drmap_backend.common.problems import ConflictError, NotFoundError
+from drmap_backend.datasets.service import check_sources
+from drmap_backend.jobs.schemas import DEFAULT_QUEUE, method_queue
+from drmap_backend.scoring.schemas import CompareRequest, ScoreRequest
+
+if TYPE_CHECKING:
+    from drmap_backend.store import Store
+
+_TRIAL = TypeAdapter(Trial)
+
+
+class _Cached(NamedTuple):
+    scorer: "drcore.Scorer"
+    runs: list[tuple[Entrant, int]]
+    """Those of a comparison, with their seeds."""
+
+
+# Scoring another embedding of the same data reuses the data's share of the work.
+_cache: TTLCache[Hashable, _Cached] = TTLCache(
+    512 << 20, ttl=600, getsizeof=lambda cached: cached.scorer.nbytes
+)
+
+
+def run_score(store: "Store", job_id: str, progress: Progress) -> None:
+    request = store.jobs.request(job_id, ScoreRequest)
+    key = store.jobs.fingerprint(job_id, without="embedding")
+    cached = _cache.get(key) or _Cached(drcore.Scorer(request.data, **request.scoring()), [])
+    _remember(key, cached)
+    report = cached.scorer.score(request.embedding, plots=request.plots, progress=progress)
+    store.jobs.finish(job_id, to_json(report))
+
+
+def trial_queues(store: "Store", request: CompareRequest) -> list[str]:
+    """The queue for each run of this comparison. Refuses one that is too large."""
+    request.check(check_sources(store, request), list(request.own()))
+    offered = store.workers.methods()
+    # Any worker can say why a method is not available.
+    return [
+        method_queue(entrant.method) if entrant.method in offered else DEFAULT_QUEUE
+        for entrant, _ in request.runs()
+    ]
+
+
+def run_trial(store: "Store", job_id: str, progress: Progress) -> None:
+    state = store.jobs.state(job_id)
+    whole = state["whole"]
+    scorer, runs = _cache.get(whole) or _prepare(whole, store.jobs.request(whole, CompareRequest))
+    drawn = attempt(*runs[int(state["part"])], scorer.rows, progress=progress)
+    store.jobs.finish(job_id, to_json(scored(scorer, drawn)))
+
+
+def run_comparison(store: "Store", job_id: str, progress: Progress) -> None:
+    """Runs once all of its trials have ended."""
+    request = store.jobs.request(job_id, CompareRequest)
+    scorer, runs = _cache.get(job_id) or _prepare(job_id, request)
+    trials = [own_trial(scorer, name, table) for name, table in request.own().items()]
+    part_ids = store.jobs.state(job_id)["parts"].split()
+    trials += [_trial(store, part_id, *run) for part_id, run in zip(part_ids, runs, strict=True)]
+    reply = replace(conclude(scorer, trials), url=f"/compare/{job_id}/report")
+    store.jobs.finish(job_id, to_json(reply))
+
+
+def comparison_json(store: "Store", job_id: str) -> bytes:
+    job, result = store.jobs.get(job_id)
+    if job.kind != "compare" or result is None:
+        raise ConflictError(f"job {job.id} is not a finished comparison")
+    return bytes(store.jobs.read(result))
+
+
+def _prepare(job_id: str, request: CompareRequest) -> _Cached:
+    # The gateway may have left the file unread, and so its size unchecked.
+    check_row_count(len(as_table(request.data, "data")))
+    cached = _Cached(scorer_for(request.data, request.scoring()), request.runs())
+    _remember(job_id, cached)
+    return cached
+
+
+def _remember(key: Hashable, cached: _Cached) -> None:
+    if key and cached.scorer.nbytes <= _cache.maxsize:
+        _cache[key] = cached
+
+
+def _trial(store: "Store", part_id: str, entrant: Entrant, seed: int) -> Trial:
+    cause = "its result was lost"
+    with suppress(NotFoundError):
+        part, result = store.jobs.get(part_id)
+        if result:
+            return _TRIAL.validate_json(store.jobs.read(result))
+        if part.error:
+            cause = part.error.detail
+    return Trial(entrant.title, seed, error=cause)
