@@ -1,31 +1,35 @@
 """A typed client of the service."""
 
+from __future__ import annotations
+
 import os
 import secrets
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import closing, suppress
-from datetime import datetime
 from functools import cache
 from pathlib import Path
-from typing import Any, Self, TypedDict, TypeVar, Unpack, cast
+from typing import Any, Self, TypeVar, Unpack, cast
 from urllib.parse import quote
 
 import httpx
 from pydantic import TypeAdapter
 
-from drcore.comparison.entrants import EntrantChoices
 from drcore.comparison.results import CompareReport
-from drcore.metrics.options import Choices
 from drcore.metrics.report import ScoreReport
 from drcore.monitor.results import AddplotResult, RowError
-from drcore.preprocessing.geometry import Preprocess
-from drcore.preprocessing.roles import Role
 from drcore.support.progress import Progress
 from drcore.support.saving import atomic_write
-from drcore.tables.matrices import Matrix
-from drcore.tables.readers.options import ReadingChoices
-from drcore.tables.vectors import Vector
+from drcore.support.signatures import with_options
 from drmap.client.encoding import encode, multipart
+from drmap.client.options import (
+    AddplotOptions,
+    BasemapOptions,
+    CompareOptions,
+    Data,
+    HistoryOptions,
+    ScoreOptions,
+    UploadOptions,
+)
 from drmap.client.transport import ServiceError, Transport, server_sent_events
 from drmap_backend.basemaps.schemas import Basemap, BasemapInfo, BasemapRequest, BasemapRow
 from drmap_backend.common.problems import ConflictError, NotFoundError, Problem
@@ -37,14 +41,11 @@ from drmap_backend.datasets.schemas import (
     SyntheticRequest,
 )
 from drmap_backend.jobs.schemas import Job
-from drmap_backend.monitors.schemas import AddplotReply, AddplotRequest, Record
+from drmap_backend.monitors.schemas import AddplotReply, AddplotRequest, HistoryFilter, Record
 from drmap_backend.scoring.schemas import CompareRequest, ScoreRequest
 from drmap_backend.workers.schemas import MethodInfo
 
 Reply = TypeVar("Reply")
-Data = Matrix | os.PathLike[str] | bytes | str
-"""Rows in any form, a file's path or content, or the id of a dataset."""
-PerRow = Vector | os.PathLike[str] | str | None
 
 # The service holds a call for up to 60 s before it answers with a job; httpx would give up at 5.
 TIMEOUT = httpx.Timeout(300, connect=5)
@@ -52,64 +53,16 @@ _POLL_SECONDS = 0.5
 _adapters = cache(TypeAdapter)
 
 
-class _ScoredOptions(Choices, ReadingChoices, total=False):
-    truth: Data | None
-    labels: PerRow
-    outlier_kind: PerRow
-    population: PerRow
-    series: PerRow
-    position: PerRow
-
-
-class ScoreOptions(_ScoredOptions, total=False):
-    plots: bool
-
-
-class CompareOptions(_ScoredOptions, total=False):
-    methods: EntrantChoices
-    seeds: Sequence[int] | int
-    embeddings: Mapping[str, Data]
-    embedding: Data
-
-
-class BasemapOptions(ReadingChoices, total=False):
-    method: str
-    params: Mapping[str, object] | None
-    seed: int
-    preprocess: Preprocess
-    columns: Sequence[str] | None
-    roles: Mapping[str, Role] | None
-    weights: Mapping[str, float] | None
-    labels: PerRow
-    false_alarm_rate: float
-    name: str | None
-    tags: Mapping[str, str]
-    embedding: Data | None
-
-
-class AddplotOptions(ReadingChoices, total=False):
-    columns: Sequence[str] | None
-    false_alarm_rate: float | None
-    stream: str | None
-    ids: Sequence[str | int] | None
-    timestamps: Sequence[datetime | str] | None
-    record: bool
-
-
-class HistoryOptions(TypedDict, total=False):
-    after: str
-    stream: str
-    anomaly: bool
-    since: datetime | str
-    until: datetime | str
-
-
 class Client:
-    """Calls that become jobs are followed to their end. Options are the HTTP API's fields.
+    """A connection to a drmap service. Calls that become jobs are followed to their end.
 
-    `url` defaults to `DRMAP_URL`, and then to the address of a local `drmap serve`; `api_key` to
-    `DRMAP_API_KEY`. While the service is away, calls that are safe to repeat are tried again for
-    `patience` seconds.
+    A refusal, a failed job or a service that does not answer raises `ServiceError`.
+
+    Args:
+        url: The service's address. By default `DRMAP_URL`, or else `http://127.0.0.1:8000`.
+        api_key: The service's key. By default `DRMAP_API_KEY`.
+        timeout: How long to wait for a reply, in seconds or as an `httpx.Timeout`.
+        patience: For how many seconds to repeat a call while the service is away, if that is safe.
     """
 
     def __init__(
@@ -121,7 +74,8 @@ class Client:
         patience: float = 60,
     ) -> None:
         self._transport = Transport(url, api_key, timeout, patience)
-        self._call, self.url = self._transport.call, self._transport.url
+        self._call = self._transport.call
+        self.url = self._transport.url
 
     def __enter__(self) -> Self:
         return self
@@ -130,8 +84,10 @@ class Client:
         self.close()
 
     def close(self) -> None:
+        """Close the connections. A `with` block does so at its end."""
         self._transport.close()
 
+    @with_options(ScoreRequest)
     def score(
         self,
         data: Data,
@@ -140,21 +96,46 @@ class Client:
         progress: Progress | None = None,
         **options: Unpack[ScoreOptions],
     ) -> ScoreReport:
+        """Say how faithfully an embedding keeps the distances of its data.
+
+        Args:
+            data: The original rows: an array, a data frame, rows, records, a file's `Path`, or a
+                dataset's id.
+            embedding: The same rows as the embedding drew them, in any of those forms.
+            progress: Called with the share of the work done. An exception from it cancels the job.
+        """
         fields = {"data": data, "embedding": embedding, **options}
         return self._post("/score", ScoreRequest, fields, ScoreReport, progress)
 
+    @with_options(CompareRequest)
     def compare(
         self, data: Data, *, progress: Progress | None = None, **options: Unpack[CompareOptions]
     ) -> CompareReport:
+        """Rank methods, and maps of your own, by how faithfully they draw the data.
+
+        Args:
+            data: The rows: an array, a data frame, rows, records, a file's `Path`, or a dataset's
+                id.
+            progress: Called with the share of the work done. An exception from it cancels the job.
+        """
         return self._post(
             "/compare", CompareRequest, {"data": data, **options}, CompareReport, progress
         )
 
+    @with_options(BasemapRequest)
     def fit_basemap(
         self, data: Data, *, progress: Progress | None = None, **options: Unpack[BasemapOptions]
     ) -> Basemap:
+        """Fit a basemap, and keep it on the service until it is deleted.
+
+        Args:
+            data: Rows that are known to be normal, in time order if they have one: an array, a data
+                frame, rows, records, a file's `Path`, or a dataset's id.
+            progress: Called with the share of the work done. An exception from it cancels the job.
+        """
         return self._post("/basemap", BasemapRequest, {"data": data, **options}, Basemap, progress)
 
+    @with_options(AddplotRequest)
     def addplot(
         self,
         basemap_id: str,
@@ -163,8 +144,20 @@ class Client:
         progress: Progress | None = None,
         **options: Unpack[AddplotOptions],
     ) -> list[AddplotResult | RowError]:
+        """Place, judge and explain each point.
+
+        Args:
+            basemap_id: The basemap's id.
+            points: The new points: an array, a data frame, rows, records, a file's `Path`, or a
+                dataset's id.
+            progress: Called with the share of the work done. An exception from it cancels the job.
+
+        Returns:
+            A result for each point, in order, with a `RowError` for one that cannot be read.
+        """
         return self.addplot_with_notes(basemap_id, points, progress=progress, **options).results
 
+    @with_options(AddplotRequest)
     def addplot_with_notes(
         self,
         basemap_id: str,
@@ -173,36 +166,86 @@ class Client:
         progress: Progress | None = None,
         **options: Unpack[AddplotOptions],
     ) -> AddplotReply:
+        """As `addplot`, but give the whole reply, which also has notes on how the points were read.
+
+        Args:
+            basemap_id: The basemap's id.
+            points: The new points: an array, a data frame, rows, records, a file's `Path`, or a
+                dataset's id.
+            progress: Called with the share of the work done. An exception from it cancels the job.
+        """
         fields = {"basemap_id": basemap_id, "points": points, **options}
         return self._post("/addplot", AddplotRequest, fields, AddplotReply, progress)
 
-    def upload(self, data: Data, **options: Unpack[ReadingChoices]) -> Dataset:
+    @with_options(DatasetRequest, without={"file"})
+    def upload(self, data: Data, **options: Unpack[UploadOptions]) -> Dataset:
+        """Store a table. Its id then stands for it in later calls.
+
+        Args:
+            data: An array, a data frame, rows, records, or a file's `Path` or content.
+        """
         return self._post("/datasets", DatasetRequest, {"file": data, **options}, Dataset, None)
 
     def generate(self, name: str, **params: object) -> dict[str, str]:
-        """Have the service make a synthetic set. Returns the dataset id of each of its parts."""
+        """Have the service make a synthetic set.
+
+        Args:
+            name: The recipe, such as `clusters`.
+            **params: The recipe's parameters.
+
+        Returns:
+            The dataset id of each of its parts, such as `data` and `labels`.
+        """
         fields, path = {"name": name, "params": params}, "/datasets/synthetic"
         return self._post(path, SyntheticRequest, fields, SyntheticDatasets, None).datasets
 
     def datasets(self) -> Iterator[Dataset]:
+        """List the datasets, newest first."""
         return self._pages("/datasets", Page[Dataset])
 
     def delete_dataset(self, dataset_id: str) -> None:
+        """Delete a dataset. Basemaps that were fitted on it keep their own copy of the rows.
+
+        Args:
+            dataset_id: The dataset's id.
+        """
         self._call("DELETE", _path("datasets", dataset_id))
 
     def basemap(self, basemap_id: str) -> Basemap:
+        """Get a basemap, with its coordinates if it has up to 100,000 rows.
+
+        Args:
+            basemap_id: The basemap's id.
+        """
         return self._get(_path("basemap", basemap_id), Basemap)
 
     def basemaps(self) -> Iterator[BasemapInfo]:
+        """List the basemaps, newest first and without their coordinates."""
         return self._pages("/basemap", Page[BasemapInfo])
 
     def delete_basemap(self, basemap_id: str) -> None:
+        """Delete a basemap with its history, and the jobs that were made for it.
+
+        Args:
+            basemap_id: The basemap's id.
+        """
         self._call("DELETE", _path("basemap", basemap_id))
 
     def rows(self, basemap_id: str) -> Iterator[BasemapRow]:
+        """Give a basemap's normal rows, with their values, coordinates and clusters.
+
+        Args:
+            basemap_id: The basemap's id.
+        """
         return self._pages(_path("basemap", basemap_id, "rows"), Page[BasemapRow])
 
+    @with_options(HistoryFilter)
     def history(self, basemap_id: str, **wanted: Unpack[HistoryOptions]) -> Iterator[Record]:
+        """Give the recorded results of a basemap's added points, oldest first.
+
+        Args:
+            basemap_id: The basemap's id.
+        """
         return self._pages(_path("basemap", basemap_id, "addplots"), Page[Record], **wanted)
 
     def events(
@@ -212,11 +255,14 @@ class Client:
         after: str | None = None,
         on_gap: Callable[[Problem], object] | None = None,
     ) -> Iterator[Record]:
-        """New records as they come, across restarts of the service, until the basemap is deleted.
+        """Give new records as they come, across restarts of the service, until the basemap is
+        deleted.
 
-        To go on from an earlier call, pass the `cursor` of its last record as `after`. If records
-        were trimmed before they could be read, `on_gap` is called and the feed goes on; without
-        it, `ServiceError` is raised.
+        Args:
+            basemap_id: The basemap's id.
+            after: To go on from an earlier call, the `cursor` of its last record.
+            on_gap: Called with the problem if records were trimmed before they could be read; the
+                feed then goes on. Without it, `ServiceError` is raised.
         """
         path, connected = _path("basemap", basemap_id, "events"), False
         while True:
@@ -241,20 +287,45 @@ class Client:
                         yield Record.model_validate_json(event["data"])
 
     def export_basemap(self, basemap_id: str, path: str | os.PathLike[str]) -> None:
+        """Save a basemap as a file that `drcore.Basemap.load` opens. It has no history.
+
+        Args:
+            basemap_id: The basemap's id.
+            path: Where to write it. An older file is replaced only once the new one is whole.
+        """
         with atomic_write(path) as file:
             file.write(self._call("GET", _path("basemap", basemap_id, "export")).content)
 
     def import_basemap(self, path: str | os.PathLike[str], *, name: str = "") -> Basemap:
+        """Store a basemap file on the service, under a new id and with an empty history.
+
+        Args:
+            path: A file from `export_basemap` or `drcore.Basemap.save`.
+            name: Your own name for it.
+        """
         body = multipart({"name": name}, {"file": Path(path).read_bytes()})
         return Basemap.model_validate_json(self._call("POST", "/basemap/import", **body).content)
 
     def methods(self) -> list[MethodInfo]:
+        """List the methods that can draw a map, and say which of them a worker has."""
         return self._get("/methods", list[MethodInfo])
 
     def job(self, job_id: str, *, wait: float = 0) -> Job:
+        """Get a job's progress, and its result once it is done.
+
+        Args:
+            job_id: The job's id.
+            wait: Up to this many seconds, at most 60, to wait for its end.
+        """
         return self._get(_path("jobs", job_id), Job, wait=wait)
 
     def cancel(self, job_id: str, *, forget: bool = False) -> None:
+        """Cancel a job. One that has ended, or has begun to record points, is left as it is.
+
+        Args:
+            job_id: The job's id.
+            forget: Whether to remove it as well, with its result.
+        """
         self._call("DELETE", _path("jobs", job_id), params={"forget": forget})
 
     def _post(

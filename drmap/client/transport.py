@@ -13,7 +13,11 @@ from drmap_backend.common.problems import BusyError, Problem, UnavailableError
 
 
 class ServiceError(DrmapError):
-    """The service refused a call, could not be reached, or its job failed."""
+    """The service refused a call, could not be reached, or its job failed.
+
+    Args:
+        problem: What went wrong, with the HTTP `status` and a stable `code`. Kept as `problem`.
+    """
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem.detail)

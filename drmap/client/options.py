@@ -1,0 +1,74 @@
+"""The types of the client's arguments, for type checkers. The requests have their meanings."""
+
+import os
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import TypedDict
+
+from drcore.comparison.entrants import EntrantChoices
+from drcore.metrics.options import Choices
+from drcore.preprocessing.geometry import Preprocess
+from drcore.preprocessing.roles import Role
+from drcore.tables.matrices import Matrix
+from drcore.tables.readers.options import ReadingChoices
+from drcore.tables.vectors import Vector
+
+Data = Matrix | os.PathLike[str] | bytes | str
+"""Rows in any form, a file's path or content, or the id of a dataset."""
+PerRow = Vector | os.PathLike[str] | str | None
+
+
+class _ScoredOptions(Choices, ReadingChoices, total=False):
+    truth: Data | None
+    labels: PerRow
+    outlier_kind: PerRow
+    population: PerRow
+    series: PerRow
+    position: PerRow
+
+
+class ScoreOptions(_ScoredOptions, total=False):
+    plots: bool
+
+
+class CompareOptions(_ScoredOptions, total=False):
+    methods: EntrantChoices
+    seeds: Sequence[int] | int
+    embeddings: Mapping[str, Data]
+    embedding: Data
+
+
+class BasemapOptions(ReadingChoices, total=False):
+    method: str
+    params: Mapping[str, object] | None
+    seed: int
+    preprocess: Preprocess
+    columns: Sequence[str] | None
+    roles: Mapping[str, Role] | None
+    weights: Mapping[str, float] | None
+    labels: PerRow
+    false_alarm_rate: float
+    name: str | None
+    tags: Mapping[str, str]
+    embedding: Data | None
+
+
+class AddplotOptions(ReadingChoices, total=False):
+    columns: Sequence[str] | None
+    false_alarm_rate: float | None
+    stream: str | None
+    ids: Sequence[str | int] | None
+    timestamps: Sequence[datetime | str] | None
+    record: bool
+
+
+class UploadOptions(ReadingChoices, total=False):
+    columns: Sequence[str] | None
+
+
+class HistoryOptions(TypedDict, total=False):
+    after: str
+    stream: str
+    anomaly: bool
+    since: datetime | str
+    until: datetime | str
