@@ -15,7 +15,7 @@ from drmap.cli.options import FILE, TARGET, given
 @options.drawing
 @options.geometry("none")
 @options.output
-@options.reading
+@options.read_options
 def embed(
     data: Path, output: Path | None, url: str | None, as_json: bool, plot: Path | None, **more: Any
 ) -> None:
@@ -25,17 +25,17 @@ def embed(
     from drcore.tables.readers.files import read_table, read_vector
     from drcore.tables.readers.options import ReadOptions
     from drcore.tables.writing import csv_chunks
-    from drmap.cli.backends import backend
+    from drmap.cli.engines import engine_for
     from drmap.cli.printing import print_json, progress_bar
 
     labels = more.pop("labels")
-    reading = {name: more.pop(name) for name in ReadOptions.model_fields}
+    read_options = {name: more.pop(name) for name in ReadOptions.model_fields}
     choices = given(more)
     if isinstance(labels, str):
         choices["roles"] = {labels: "ignored"} | more["roles"]
-    table = read_table(data, **given(reading))
-    with backend(url) as worker, progress_bar("Drawing") as progress:
-        coordinates = worker.embed(table, choices, progress)
+    table = read_table(data, **given(read_options))
+    with engine_for(url) as engine, progress_bar("Drawing") as progress:
+        coordinates = engine.embed(table, choices, progress)
     roles = infer_roles(table, choices.get("roles", {}), as_given=True)
     ids = [column for column, role in enumerate(roles) if role == "id"]
     header = [*(table.columns[column] for column in ids), "x", "y"]
@@ -67,16 +67,16 @@ def embed(
 @click.option("--distance", type=click.Choice(["euclidean", "cosine", "precomputed"]))
 @click.option("--strict", is_flag=True, help="Exit with 3 if the map has a fault.")
 @options.output
-@options.reading
+@options.read_options
 def score(
     data: Path, strict: bool, url: str | None, as_json: bool, plot: Path | None, **more: Any
 ) -> None:
     """Say how faithfully EMBEDDING keeps the distances of DATA."""
-    from drmap.cli.backends import backend
+    from drmap.cli.engines import engine_for
     from drmap.cli.printing import print_json, print_score, progress_bar
 
-    with backend(url) as worker, progress_bar("Scoring") as progress:
-        report = worker.score(data, given(more) | {"plots": bool(plot)}, progress)
+    with engine_for(url) as engine, progress_bar("Scoring") as progress:
+        report = engine.score(data, given(more) | {"plots": bool(plot)}, progress)
     (print_json if as_json else print_score)(report)
     if plot:
         from drcore.reports.single import score_figure
@@ -84,7 +84,7 @@ def score(
 
         save_figure(plot, score_figure(report))
     if strict and report.faults:
-        raise SystemExit(options.FOUND)
+        raise SystemExit(options.EXIT_FOUND)
 
 
 @click.command()
@@ -96,7 +96,7 @@ def score(
 @options.processes
 @options.scoring
 @options.output
-@options.reading
+@options.read_options
 def compare(
     data: Path,
     own: tuple[Path, ...],
@@ -111,13 +111,13 @@ def compare(
     from drcore.errors import MethodError
     from drcore.reports.comparison import compare_html, gallery
     from drcore.support.saving import save_figure, save_text
-    from drmap.cli.backends import backend
+    from drmap.cli.engines import engine_for
     from drmap.cli.printing import print_comparison, print_json, progress_bar
 
     distinct = len({path.stem for path in own}) == len(own)
     more["embeddings"] = {path.stem if distinct else str(path): path for path in own}
-    with backend(url) as worker, progress_bar("Comparing") as progress:
-        report = worker.compare(data, given(more), processes, progress)
+    with engine_for(url) as engine, progress_bar("Comparing") as progress:
+        report = engine.compare(data, given(more), processes, progress)
     (print_json if as_json else print_comparison)(report)
     if report.ranking[0].rank is None:
         raise MethodError("no method gave a map")

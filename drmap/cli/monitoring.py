@@ -33,13 +33,13 @@ def demo(url: str | None, as_json: bool, plot: Path | None) -> None:
     """Fit a made-up pump, and watch it develop faults."""
     from drcore.support.progress import no_progress
     from drcore.synthetic.pump import pump
-    from drmap.cli.backends import backend
+    from drmap.cli.engines import engine_for
     from drmap.cli.printing import print_basemap, progress_bar
 
     normal, points = pump()
-    with backend(url) as worker:
+    with engine_for(url) as engine:
         with progress_bar("Fitting") as progress:
-            fitted = worker.fit(normal, {"labels": "mode", "name": "Example pump"}, progress)
+            fitted = engine.fit(normal, {"labels": "mode", "name": "Example pump"}, progress)
         if not as_json:
             print_basemap(fitted)
             click.echo(
@@ -49,7 +49,7 @@ def demo(url: str | None, as_json: bool, plot: Path | None) -> None:
 
         def answers() -> Iterator["AddplotResult | RowError"]:
             for point in points:
-                yield from worker.addplot([point], {"stream": "demo"}, no_progress).results
+                yield from engine.addplot([point], {"stream": "demo"}, no_progress).results
                 time.sleep(_DEMO_PACE if url and sys.stdout.isatty() else 0)  # Time to watch.
 
         _report(answers(), fitted, as_json, plot, only_anomalies=not as_json)
@@ -64,20 +64,20 @@ def demo(url: str | None, as_json: bool, plot: Path | None) -> None:
 @options.drawing
 @options.geometry("auto")
 @options.output
-@options.reading
+@options.read_options
 def basemap(
     data: Path, output: Path | None, url: str | None, as_json: bool, plot: Path | None, **more: Any
 ) -> None:
     """Fit a basemap on the normal rows in DATA."""
     if not output and not url:
         raise click.UsageError("name the file to write with -o, or a service with --url")
-    from drmap.cli.backends import backend
+    from drmap.cli.engines import engine_for
     from drmap.cli.printing import print_basemap, print_json, progress_bar
 
-    with backend(url) as worker, progress_bar("Fitting") as progress:
-        fitted = worker.fit(data, given(more), progress)
+    with engine_for(url) as engine, progress_bar("Fitting") as progress:
+        fitted = engine.fit(data, given(more), progress)
         if output:
-            worker.save(output)
+            engine.save(output)
     (print_json if as_json else print_basemap)(fitted)
     if plot:
         _plot(fitted, [], plot)
@@ -96,7 +96,7 @@ def basemap(
     "--only-anomalies", is_flag=True, help="Show only anomalies, errors and where a drift starts."
 )
 @options.output
-@options.reading
+@options.read_options
 def addplot(
     name: str,
     points: Path,
@@ -112,7 +112,7 @@ def addplot(
     come. --json prints one result to a line. Exits with 3 if there was an anomaly or a drift alarm,
     and else with 4 if a row could not be read.
     """
-    from drmap.cli.backends import backend
+    from drmap.cli.engines import engine_for
     from drmap.cli.piped import replies_to
     from drmap.cli.printing import print_notes, progress_bar
     from drmap_backend.monitors.schemas import unread_notes
@@ -125,14 +125,14 @@ def addplot(
             notes.update(dict.fromkeys(note for note in reply.notes if note not in counted))
             yield from reply.results
 
-    with backend(url) as worker:
-        opened = worker.open(name)
+    with engine_for(url) as engine:
+        opened = engine.open(name)
         replies: Iterable[AddplotReply]
         if str(points) == "-":
-            replies = replies_to(cast(Any, sys.stdin.buffer), worker, opened.roles, given(more))
+            replies = replies_to(cast(Any, sys.stdin.buffer), engine, opened.roles, given(more))
         else:
             with progress_bar("Judging") as progress:
-                replies = [worker.addplot(points, given(more), progress)]
+                replies = [engine.addplot(points, given(more), progress)]
         code = _report(results_of(replies), opened, as_json, plot, only_anomalies=only_anomalies)
         print_notes(notes)
         raise SystemExit(code)
@@ -152,7 +152,8 @@ def _report(
     from drcore.monitor.results import RowError
     from drmap.cli.printing import RESULT_HEADER, print_json, result_line
 
-    counts, drawn = Counter[str](), deque["AddplotResult"](maxlen=_PLOTTED_POINTS)
+    counts = Counter[str]()
+    drawn = deque["AddplotResult"](maxlen=_PLOTTED_POINTS)
     drifting = False
     for row, result in enumerate(results):
         was_drifting = drifting
@@ -177,7 +178,7 @@ def _report(
     if plot:
         _plot(opened, list(drawn), plot)
     found = counts["anomalous"] or counts["drifting"]
-    return options.FOUND if found else options.UNREAD if counts["unreadable"] else 0
+    return options.EXIT_FOUND if found else options.EXIT_UNREAD if counts["unreadable"] else 0
 
 
 def _plot(opened: "Basemap", results: list["AddplotResult"], path: Path) -> None:

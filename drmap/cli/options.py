@@ -10,7 +10,10 @@ import click
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-FOUND, UNREAD = 3, 4
+# An anomaly, a drift or a fault of the map was found.
+EXIT_FOUND = 3
+# Nothing was found, but some rows could not be read.
+EXIT_UNREAD = 4
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
@@ -79,7 +82,7 @@ def geometry(default: str) -> Callable[[Command], Command]:
     )
 
 
-reading = together(
+read_options = together(
     click.option("--delimiter", type=click.Choice([",", ";", "tab", "|", "space"])),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option("--encoding", help="If not UTF-8, UTF-16 or Windows-1252."),

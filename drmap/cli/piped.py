@@ -16,7 +16,7 @@ from drcore.tables.readers.delimiters import CHARACTERS
 from drcore.tables.readers.options import Delimiter
 from drcore.tables.spellings import is_number
 from drcore.tables.table import quoted_list
-from drmap.cli.backends import Local, Remote
+from drmap.cli.engines import Local, Remote
 from drmap_backend.monitors.schemas import AddplotReply
 
 _READ = 1 << 18
@@ -26,12 +26,12 @@ _PLACE = re.compile(r"^(points: )?(line|row) \d+,? ")
 
 def replies_to(
     source: io.BufferedReader,
-    worker: Local | Remote,
+    engine: Local | Remote,
     roles: Mapping[str, str],
     options: dict[str, Any],
 ) -> Iterator[AddplotReply]:
-    for content, n_lines, reading in _pieces(source, roles, options):
-        for reply in _replies(worker, content, n_lines, reading):
+    for content, n_lines, read_options in _pieces(source, roles, options):
+        for reply in _replies(engine, content, n_lines, read_options):
             for row, result in enumerate(reply.results):
                 if n_lines and isinstance(result, RowError):
                     reply.results[row] = RowError(_PLACE.sub("", result.error))
@@ -39,10 +39,10 @@ def replies_to(
 
 
 def _replies(
-    worker: Local | Remote, content: bytes, n_lines: int, reading: dict[str, Any]
+    engine: Local | Remote, content: bytes, n_lines: int, read_options: dict[str, Any]
 ) -> list[AddplotReply]:
     try:
-        return [worker.addplot(content, reading, no_progress)]
+        return [engine.addplot(content, read_options, no_progress)]
     except DrmapError as error:
         if not n_lines or error.code != InputError.code:
             raise
@@ -50,7 +50,7 @@ def _replies(
             return [AddplotReply([RowError(str(error))], [])]
     lines = content.splitlines()  # One line must not take its neighbours with it.
     alone = (b"\n".join([*lines[:-n_lines], line]) for line in lines[-n_lines:])
-    return [reply for line in alone for reply in _replies(worker, line, 1, reading)]
+    return [reply for line in alone for reply in _replies(engine, line, 1, read_options)]
 
 
 def _pieces(
@@ -62,7 +62,9 @@ def _pieces(
         if content := source.read():  # It is all there, or makes no sense before it is.
             yield content, 0, options
         return
-    batches, first, titles = _batches(source), list[bytes](), max(options.get("header", 1) - 1, 0)
+    batches = _batches(source)
+    first = list[bytes]()
+    titles = max(options.get("header", 1) - 1, 0)
     while not any(map(bytes.strip, first[titles:])) and (more := next(batches, None)):
         first += more
     if not (first := [line for line in first[titles:] if line.strip()]):

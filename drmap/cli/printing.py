@@ -25,7 +25,8 @@ RESULT_HEADER = f"{'row':>5}  {'verdict':8} {'score':>8}  {'source':14} columns 
 @contextmanager
 def progress_bar(title: str, *, logged: bool = False) -> Iterator[Progress]:
     """With `logged`, progress is also shown where there is no terminal, a line at a time."""
-    console, shown = Console(stderr=True), 0.0
+    console = Console(stderr=True)
+    shown = 0.0
     columns = title, bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn()
     with bars.Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
@@ -82,7 +83,8 @@ def print_comparison(report: CompareReport) -> None:
 
 
 def print_basemap(basemap: Basemap) -> None:
-    weights, fidelity = basemap.weights or {}, basemap.fidelity
+    weights = basemap.weights or {}
+    fidelity = basemap.fidelity
     columns = sorted(basemap.columns, key=lambda name: -weights.get(name, 2))
     shown = basemap.columns if len(columns) <= _MOST_COLUMNS else columns[:_MOST_COLUMNS]
     print_table(

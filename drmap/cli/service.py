@@ -11,7 +11,7 @@ import click
 from platformdirs import user_data_path
 
 if TYPE_CHECKING:
-    from drmap_backend.operations.backup import Outcome
+    from drmap_backend.operations.backup import BackupReport
     from drmap_backend.store import Store
 
 
@@ -140,9 +140,9 @@ def backup(file: Path, data_dir: Path) -> None:
         writing_to(str(file)),
         atomic_write(file, private=True) as draft,
     ):
-        outcome = back_up(store, draft, [ToorpiaStore(store)])
-    click.echo(f"saved {outcome.count} basemap(s) to {file}")
-    _fail_for_faults(outcome)
+        report = back_up(store, draft, [ToorpiaStore(store)])
+    click.echo(f"saved {report.count} basemap(s) to {file}")
+    _fail_for_faults(report)
 
 
 @click.command()
@@ -155,11 +155,11 @@ def restore(file: Path, data_dir: Path) -> None:
     from drmap_backend.operations.backup import restore
 
     with _store(data_dir) as store, file.open("rb") as opened:
-        outcome = restore(store, opened, [ToorpiaStore(store)])
-    click.echo(f"restored {outcome.count} basemap(s)")
-    for note in outcome.notes:
+        report = restore(store, opened, [ToorpiaStore(store)])
+    click.echo(f"restored {report.count} basemap(s)")
+    for note in report.notes:
         click.echo(note)
-    _fail_for_faults(outcome)
+    _fail_for_faults(report)
 
 
 @click.command()
@@ -170,22 +170,22 @@ def recover(data_dir: Path) -> None:
 
     _require_data(data_dir)
     with _embedded_store(data_dir, salvage=True) as store:
-        outcome = verify(store)
-    click.echo(f"{data_dir} can be served, and holds {outcome.count} whole basemap(s)")
-    _name_faults(outcome)
-    if outcome.faults:
+        report = verify(store)
+    click.echo(f"{data_dir} can be served, and holds {report.count} whole basemap(s)")
+    _name_faults(report)
+    if report.faults:
         click.echo("delete these, and then restore them from a backup or fit them again", err=True)
 
 
-def _name_faults(outcome: "Outcome") -> None:
-    for basemap_id, fault in outcome.faults.items():
+def _name_faults(report: "BackupReport") -> None:
+    for basemap_id, fault in report.faults.items():
         click.echo(f"basemap {basemap_id} {fault}", err=True)
 
 
-def _fail_for_faults(outcome: "Outcome") -> None:
-    _name_faults(outcome)
-    if outcome.faults:
-        raise click.ClickException(f"{len(outcome.faults)} basemap(s) failed; see above")
+def _fail_for_faults(report: "BackupReport") -> None:
+    _name_faults(report)
+    if report.faults:
+        raise click.ClickException(f"{len(report.faults)} basemap(s) failed; see above")
 
 
 def _require_data(data_dir: Path) -> None:
@@ -220,7 +220,7 @@ def _embedded_store(data_dir: Path, salvage: bool = False) -> Iterator["Store"]:
             redis.stop()
             if redis.stopped_cleanly():
                 raise
-            raise UnavailableError(redis.obituary()) from error
+            raise UnavailableError(redis.exit_message()) from error
 
 
 @contextmanager

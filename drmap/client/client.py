@@ -196,7 +196,8 @@ class Client:
         Returns:
             The dataset id of each of its parts, such as `data` and `labels`.
         """
-        fields, path = {"name": name, "params": params}, "/datasets/synthetic"
+        fields = {"name": name, "params": params}
+        path = "/datasets/synthetic"
         return self._post(path, SyntheticRequest, fields, SyntheticDatasets, None).datasets
 
     def datasets(self) -> Iterator[Dataset]:
@@ -264,7 +265,8 @@ class Client:
             on_gap: Called with the problem if records were trimmed before they could be read; the
                 feed then goes on. Without it, `ServiceError` is raised.
         """
-        path, connected = _path("basemap", basemap_id, "events"), False
+        path = _path("basemap", basemap_id, "events")
+        connected = False
         while True:
             try:
                 feed = self._call(

@@ -23,10 +23,8 @@ _JSON_VALUES = 2000
 def encode(request_type: type[Request], fields: dict[str, Any]) -> dict[str, Any]:
     """httpx's arguments for these fields. Large tables travel as .npy or Parquet."""
     fields = {name: value for name, value in fields.items() if value is not None}
-    matrices, vectors = (
-        request_type.fields_of(FieldKind.TABLE),
-        request_type.fields_of(FieldKind.VECTOR),
-    )
+    matrices = request_type.fields_of(FieldKind.TABLE)
+    vectors = request_type.fields_of(FieldKind.VECTOR)
     files: dict[str, bytes] = {}
     parts: dict[str, Table | Numbers] = {}
     several = {
@@ -88,6 +86,7 @@ def _file(part: Table | Numbers) -> bytes:
 
 def _npy(array: Numbers) -> bytes:
     """As `np.save` writes it, with one copy in place of several."""
-    array, header = np.ascontiguousarray(array), io.BytesIO()
+    array = np.ascontiguousarray(array)
+    header = io.BytesIO()
     np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(array))
     return b"".join([header.getvalue(), array.reshape(-1).view(np.uint8).data])

@@ -21,7 +21,8 @@ class ServiceError(DrmapError):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem.detail)
-        self.problem, self.code = problem, problem.code
+        self.problem = problem
+        self.code = problem.code
 
 
 class Transport:
@@ -37,7 +38,8 @@ class Transport:
         key = (api_key or os.environ.get("DRMAP_API_KEY", "")).strip()
         if not key.isascii() or not key.isprintable():
             raise InputError("api_key: expected printable ASCII")
-        self._patience, self._reached = patience, False
+        self._patience = patience
+        self._reached = False
         self._http = httpx.Client(
             base_url=self.url,
             timeout=timeout,
@@ -52,14 +54,14 @@ class Transport:
     def call(self, method: str, path: str, *, stream: bool = False, **parts: Any) -> httpx.Response:
         repeatable = method == "GET" or "Idempotency-Key" in parts.get("headers", {})
 
-        def passing(error: BaseException) -> bool:
+        def is_transient(error: BaseException) -> bool:
             if isinstance(error.__cause__, httpx.ConnectError):
                 return self._reached  # Nothing was sent, but a service never seen is not running.
             codes = UnavailableError.code, BusyError.code
             return repeatable and isinstance(error, ServiceError) and error.code in codes
 
         retrying = Retrying(
-            retry=retry_if_exception(passing),
+            retry=retry_if_exception(is_transient),
             stop=stop_after_delay(self._patience),
             wait=wait_random_exponential(0.1, max=2),
             reraise=True,
@@ -69,7 +71,8 @@ class Transport:
     def _send(self, method: str, path: str, stream: bool, parts: dict[str, Any]) -> httpx.Response:
         try:
             request = self._http.build_request(method, path, **parts)
-            response, self._reached = self._http.send(request, stream=stream), True
+            response = self._http.send(request, stream=stream)
+            self._reached = True
             if response.is_success:
                 return response
             response.read()

@@ -20,7 +20,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_f
 from drcore.errors import DrmapError
 from drcore.support.saving import writing_to
 from drmap.launcher import aof
-from drmap.launcher.part import Part
+from drmap.launcher.process import ManagedProcess
 from drmap.launcher.recovery import mend, note_sizes
 from drmap.launcher.redis_log import RedisLog
 from drmap_backend.storage.connections import connect
@@ -33,7 +33,7 @@ _LOG = "redis.log"
 _POLL_SECONDS = 0.02
 
 
-class EmbeddedRedis(Part):
+class EmbeddedRedis(ManagedProcess):
     def __init__(
         self, data_dir: Path, socket: Path, lock: IO[str], stopping: threading.Event, salvage: bool
     ) -> None:
@@ -74,7 +74,7 @@ class EmbeddedRedis(Part):
     def stopped_cleanly(self) -> bool:
         return self._log.has("ready to exit")
 
-    def obituary(self) -> str:
+    def exit_message(self) -> str:
         said = " ".join(self._log.last_words()) or "nothing, as when it is killed"
         if self._log.found_no_room():
             return f"Redis stopped because the disk of {self._data_dir} is full. It said: {said}"
@@ -122,7 +122,7 @@ def embedded_redis(
             redis.start()
             if not redis.running:
                 redis.stop()
-                raise DrmapError(redis.obituary())
+                raise DrmapError(redis.exit_message())
             yield redis, redis.url
         finally:
             redis.stop()
@@ -137,14 +137,14 @@ def running_url(data_dir: Path) -> str | None:
 
 
 def _take(lock: IO[str], patience_seconds: float) -> bool:
-    patiently = Retrying(
+    retrying = Retrying(
         retry=retry_if_exception_type(BlockingIOError),
         stop=stop_after_delay(patience_seconds),
         wait=wait_fixed(_POLL_SECONDS),
         reraise=True,
     )
     try:
-        patiently(fcntl.flock, lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        retrying(fcntl.flock, lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     return True

@@ -14,12 +14,13 @@ import httpx
 
 from drcore.errors import DrmapError
 from drmap.launcher.embedded_redis import embedded_redis
-from drmap.launcher.part import PYTHON, Part
+from drmap.launcher.process import PYTHON, ManagedProcess
 from drmap_backend.common.addresses import is_loopback
 from drmap_backend.storage.outages import REDIS_FOLDER_VARIABLE
 
 _POLL_SECONDS = 0.2
-_MOST_DEATHS, _DYING_SECONDS = 10, 60
+_MOST_DEATHS = 10
+_DYING_SECONDS = 60
 _LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -31,7 +32,7 @@ def run(host: str, port: int, data_dir: Path, workers: int) -> None:
             signal.signal(number, lambda *_: stopping.set())
     with ExitStack() as stack:
         env = {**os.environ, "_DRMAP_OWN_SESSION": "1"}
-        parts: list[Part] = []
+        parts: list[ManagedProcess] = []
         if not env.get("DRMAP_REDIS_URL"):
             redis, env["DRMAP_REDIS_URL"] = stack.enter_context(embedded_redis(data_dir, stopping))
             if stopping.is_set():
@@ -45,7 +46,7 @@ def run(host: str, port: int, data_dir: Path, workers: int) -> None:
             ("the gateway", ["api", f"--host={host}", f"--port={port}"], signal.SIGTERM),
         ]:
             command = [*PYTHON, "-m", "drmap", *arguments]
-            parts.append(Part(name, command, env=env, stop_signal=stop_signal))
+            parts.append(ManagedProcess(name, command, env=env, stop_signal=stop_signal))
             stack.callback(parts[-1].stop)
             parts[-1].start()
         click.echo("drmap is starting; the first start compiles its kernels, for about a minute")
@@ -56,17 +57,18 @@ def run(host: str, port: int, data_dir: Path, workers: int) -> None:
         )
 
 
-def _supervise(parts: list[Part], url: httpx.URL, stopping: threading.Event) -> None:
+def _supervise(parts: list[ManagedProcess], url: httpx.URL, stopping: threading.Event) -> None:
     """A part that dies is started again, unless the service never worked or it keeps dying."""
-    ready, deaths = False, {part.name: deque[float](maxlen=_MOST_DEATHS) for part in parts}
+    ready = False
+    deaths = {part.name: deque[float](maxlen=_MOST_DEATHS) for part in parts}
     with httpx.Client(base_url=url, trust_env=False) as http:
         while not stopping.wait(_POLL_SECONDS):
             for part in (part for part in parts if not part.running):
                 part.stop()
                 (own := deaths[part.name]).append(time.monotonic())
                 if not ready or (len(own) == _MOST_DEATHS and own[-1] - own[0] < _DYING_SECONDS):
-                    raise DrmapError(part.obituary())
-                click.echo(f"{part.obituary()}; it is being started again", err=True)
+                    raise DrmapError(part.exit_message())
+                click.echo(f"{part.exit_message()}; it is being started again", err=True)
                 part.start()
             if not ready and (ready := _is_ready(http)):
                 click.echo(f"drmap is ready at {url}")

@@ -24,7 +24,8 @@ class Access:
 
     def check(self, path: str, headers: Headers) -> None:
         if self.key is None:
-            host, origin = headers.get("host", ""), headers.get("origin")
+            host = headers.get("host", "")
+            origin = headers.get("origin")
             if not is_loopback(_PORT.sub("", host)):
                 raise ForbiddenError(
                     f"Host: {host!r:.80} is not this machine's loopback; to be called by another "

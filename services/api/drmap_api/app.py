@@ -15,7 +15,7 @@ from drcore.warmup import warm_up_addplot
 from drmap_api.access import Access
 from drmap_api.budget import prepare_reader_process
 from drmap_api.context import Gateway
-from drmap_api.edge import Edge
+from drmap_api.middleware import CallMiddleware
 from drmap_api.openapi import PROBLEM
 from drmap_api.page import serve_page
 from drmap_api.problems import answer_with_problems
@@ -53,7 +53,7 @@ def create_app(settings: GatewaySettings | None = None) -> FastAPI:
     serve_page(app)
     app.mount(PREFIX, create_toorpia_app(app.state.gateway))
     answer_with_problems(app)
-    app.add_middleware(Edge, gateway=app.state.gateway)
+    app.add_middleware(CallMiddleware, gateway=app.state.gateway)
     return app
 
 
@@ -90,10 +90,10 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
         gateway.compiled.set()
 
     threading.Thread(target=compile_kernels, name="warm-up", daemon=True).start()
-    upkeep = Maintenance(gateway.store)
-    upkeep.start()
+    maintenance = Maintenance(gateway.store)
+    maintenance.start()
     await to_process.run_sync(prepare_reader_process)
     yield
-    upkeep.stop()
+    maintenance.stop()
     await gateway.watcher.close()
     await gateway.store.async_redis.aclose()

@@ -57,7 +57,7 @@ async def receive(
         )
     try:
         form = await _InMemoryParser(
-            http.headers, _taking_turns(http.stream()), max_part_size=_MAX_FIELD_BYTES
+            http.headers, _yielding_to_the_loop(http.stream()), max_part_size=_MAX_FIELD_BYTES
         ).parse()
     except MultiPartException as error:
         raise InputError(f"body: not a valid form: {error.message}") from None
@@ -74,7 +74,7 @@ async def receive(
     return fields
 
 
-async def _taking_turns(chunks: AsyncGenerator[bytes, None]) -> AsyncGenerator[bytes, None]:
+async def _yielding_to_the_loop(chunks: AsyncGenerator[bytes, None]) -> AsyncGenerator[bytes, None]:
     """A form is parsed on the event loop, and chunks that have already arrived do not free it."""
     async for chunk in chunks:
         for start in range(0, len(chunk), _PIECE_BYTES):
@@ -101,7 +101,8 @@ async def decoded(body: Body, read: Callable[[Body, Budget], Decoded]) -> Decode
 
 def limited(http: fastapi.Request, limit: int, name: str) -> fastapi.Request:
     """FastAPI's own limit answers in plain text, and does not say what the limit is."""
-    declared, received = int(http.headers.get("content-length", 0)), 0
+    declared = int(http.headers.get("content-length", 0))
+    received = 0
 
     async def counting() -> Message:
         nonlocal received

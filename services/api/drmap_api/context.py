@@ -10,8 +10,8 @@ from drmap_api.access import Access
 from drmap_api.settings import GatewaySettings
 from drmap_api.telemetry import Telemetry
 from drmap_api.toorpia.store import ToorpiaStore
-from drmap_backend.monitors.watcher import Watcher
 from drmap_backend.store import Store
+from drmap_backend.watcher import Watcher
 
 
 class Gateway:

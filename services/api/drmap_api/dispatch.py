@@ -66,14 +66,15 @@ async def run_on_worker(
 ) -> fastapi.Response:
     """If the work changes nothing, its data need not wait for the disk until a 202 promises it."""
     gateway = gateway_of(http)
-    jobs, waits = gateway.store.jobs, not prefers_async(http)
+    jobs = gateway.store.jobs
+    waits = not prefers_async(http)
     on_disk = not (waits and changes_nothing)
     job_id = await run_in_threadpool(
         jobs.submit, kind, request, call_of(http), queue, parts, on_disk
     )
     http.state.job_id = job_id
     if not (waits and await gateway.watcher.job_end(job_id, gateway.settings.wait_seconds)):
-        await run_in_threadpool(jobs.secure, job_id)
+        await run_in_threadpool(jobs.persist_inputs, job_id)
     return await run_in_threadpool(_outcome, jobs, job_id, waits, success)
 
 

@@ -14,14 +14,20 @@ from drmap_api.budget import Body
 from drmap_backend.monitors.recorder import FEW_POINTS, PIECE
 from drmap_backend.storage.blobs import StoredTable
 
-# About 1 ms and 50 ms.
-_LOOP_COST, _THREAD_COST = 5_000_000, 200_000_000
+# About 1 ms on the event loop, and 50 ms on a thread.
+_LOOP_COST = 5_000_000
+_THREAD_COST = 200_000_000
 # Estimating a point's empty cells takes up to 40 more passes over the basemap's axes.
 _GAP_FACTOR = 25
 # An empty cell, a column's name and a distinct word are each handled in Python.
-_EMPTY_CELL_COST, _NAME_COST, _WORD_COST = 20_000, 5_000, 50_000
+_EMPTY_CELL_COST = 20_000
+_NAME_COST = 5_000
+_WORD_COST = 50_000
+# The largest dataset that the gateway fetches in order to judge it itself.
 _LOADED_BYTES = 2 << 20
-_QUICK_BYTES, _QUICK_STRINGS = 40_000, 500
+# JSON up to this size, with up to this many strings, is parsed on the event loop.
+_QUICK_BYTES = 40_000
+_QUICK_STRINGS = 500
 
 
 class Lane(Enum):

@@ -22,7 +22,8 @@ _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 5, 15, 60)
 
 class Telemetry:
     def __init__(self, store: Store) -> None:
-        self._store, self._registry = store, CollectorRegistry()
+        self._store = store
+        self._registry = CollectorRegistry()
         own: dict[str, Any] = {"namespace": "drmap", "registry": self._registry}
         ProcessCollector(registry=self._registry)
         self._calls = Counter("requests", "Calls answered.", ["method", "route", "status"], **own)
@@ -55,16 +56,16 @@ class Telemetry:
                 self._points["anomaly" if result.anomaly else "normal"].inc()
 
     def exposition(self) -> bytes:
-        readings = {"cache_bytes": self._store.basemaps.cached_bytes, "redis_up": 0}
+        values = {"cache_bytes": self._store.basemaps.cached_bytes, "redis_up": 0}
         with suppress(RedisError):
             memory: Any = self._store.redis.info("memory")
-            readings |= {
+            values |= {
                 "redis_up": 1,
                 "open_jobs": self._store.jobs.count_open(),
                 "workers": len(self._store.workers.alive()),
                 "redis_used_bytes": memory["used_memory"],
                 "redis_max_bytes": memory["maxmemory"],
             }
-        for name, value in readings.items():
+        for name, value in values.items():
             self._gauges[name].set(value)
         return generate_latest(self._registry)

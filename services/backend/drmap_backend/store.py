@@ -18,7 +18,7 @@ from drmap_backend.monitors.recorder import Recorder
 from drmap_backend.operations.key_source import KeySource
 from drmap_backend.storage import keys
 from drmap_backend.storage.connections import connect, connect_async
-from drmap_backend.storage.outages import is_passing, unavailable
+from drmap_backend.storage.outages import is_transient, unavailable
 from drmap_backend.workers.store import Workers
 
 _MOST_CONNECTIONS = 1000
@@ -35,7 +35,8 @@ class Store:
         self.basemaps = Basemaps(self.redis, settings.cache_bytes)
         self.history = History(self.redis)
         self.recorder = Recorder(self.redis, self.async_redis, settings)
-        self.settings, self.broker = settings, Broker(self.redis, settings)
+        self.settings = settings
+        self.broker = Broker(self.redis, settings)
         self.jobs = Jobs(self.redis, self.broker, self.datasets, settings)
         self.leases = Leases(self.redis, self.broker, self.jobs, settings)
         self.workers = Workers(self.redis)
@@ -43,14 +44,14 @@ class Store:
 
     def open(self, patience_seconds: float = 60) -> None:
         """Wait for Redis, and refuse data that another format version wrote."""
-        patiently = Retrying(
-            retry=retry_if_exception(is_passing),
+        retrying = Retrying(
+            retry=retry_if_exception(is_transient),
             stop=stop_after_delay(patience_seconds),
             wait=wait_fixed(_POLL_SECONDS),
             reraise=True,
         )
         try:
-            found = cast(bytes | None, patiently(self.redis.get, keys.FORMAT))
+            found = cast(bytes | None, retrying(self.redis.get, keys.FORMAT))
             if found is None:
                 self.redis.set(keys.FORMAT, keys.FORMAT_VERSION, nx=True)
         except RedisError as error:

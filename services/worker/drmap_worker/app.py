@@ -52,7 +52,8 @@ def _run_job(task: Task, job_id: str) -> None:
 def _set_up_logs(**_: object) -> None:
     configure_logs(settings.log_level)
     pool_log = get_logger()
-    pool_log.handlers, pool_log.propagate = [], True
+    pool_log.handlers = []
+    pool_log.propagate = True
 
 
 def _prepare_child(**_: object) -> None:
@@ -72,12 +73,12 @@ def run(concurrency: int) -> None:
     configure_logs(settings.log_level)
     # A child that dies is routine here, and the jobs' own lines tell what became of its work.
     logging.getLogger("celery.worker.request").setLevel(logging.CRITICAL)
-    _give_way()
+    _lower_priority()
     store.open()
     queues = [DEFAULT_QUEUE, *map(method_queue, worker.methods)]
     heartbeat = Heartbeat(store, worker)
-    upkeep = Maintenance(store, heartbeat.beat)
-    upkeep.start()
+    maintenance = Maintenance(store, heartbeat.beat)
+    maintenance.start()
     try:
         # Celery's command line would obey variables with such common names as APP and BROKER_URL.
         celery.Worker(
@@ -91,12 +92,12 @@ def run(concurrency: int) -> None:
             without_mingle=True,
         ).start()
     finally:
-        upkeep.stop()
+        maintenance.stop()
         with suppress(RedisError):
             heartbeat.hand_back()
 
 
-def _give_way() -> None:
+def _lower_priority() -> None:
     """On a shared machine, single points come before fits."""
     os.nice(_NICENESS)
     # Linux weighs sessions against each other, and a process's own value only within one.

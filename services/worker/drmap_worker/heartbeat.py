@@ -23,7 +23,9 @@ def holder_of(worker: Worker, message_id: str, process_id: int) -> str:
 
 class Heartbeat:
     def __init__(self, store: Store, worker: Worker) -> None:
-        self._store, self._worker, self._warm = store, worker, False
+        self._store = store
+        self._worker = worker
+        self._warm = False
         self._held: dict[str, str] = {}
         self._gone: dict[str, str] = {}
         self._unwanted: dict[str, int] = {}

@@ -15,7 +15,7 @@ from drmap_backend.common.problems import NotFoundError
 from drmap_backend.datasets.service import run_generation, run_upload
 from drmap_backend.monitors.service import run_addplot
 from drmap_backend.scoring.service import run_comparison, run_score, run_trial
-from drmap_backend.storage.outages import is_passing, unavailable
+from drmap_backend.storage.outages import is_transient, unavailable
 from drmap_backend.store import Store
 
 RUNNERS: dict[str, Callable[[Store, str, Progress], None]] = {
@@ -42,7 +42,8 @@ def run_job(store: Store, job_id: str, holder: str) -> None:
     with suppress(NotFoundError):  # A part goes when its whole is cancelled.
         if not store.leases.start(job_id, holder):
             return
-        state, start = store.jobs.state(job_id), time.monotonic()
+        state = store.jobs.state(job_id)
+        start = time.monotonic()
         details = {"job_id": job_id, "kind": state["kind"], "request_id": state["request_id"]}
         with structlog.contextvars.bound_contextvars(**details):
             log.info("job started", attempt=int(state["attempts"]))
@@ -58,7 +59,7 @@ def _outcome(store: Store, job_id: str, holder: str, kind: str) -> str:
     except DrmapError as error:
         failure = error
     except RedisError as error:
-        if is_passing(error):
+        if is_transient(error):
             _hand_back(store, job_id, holder)
             return "interrupted"
         failure = unavailable(error)

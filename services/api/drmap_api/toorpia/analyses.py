@@ -42,11 +42,12 @@ _FITS: dict[str, Family] = {
     "basemap_embedding": "embedding",
 }
 _ADDPLOTS = ("addplot", "addplot_csvform", "addplot_embedding")
-_WAIT_SECONDS, _OUTAGE_SECONDS = 10, 120
+_WAIT_SECONDS = 10
+_OUTAGE_SECONDS = 120
 _GZIP_MAGIC = b"\x1f\x8b"
 _REPLY = TypeAdapter(AddplotReply)
 
-Outcome = tuple[int, dict[str, Any]]
+StatusAndBody = tuple[int, dict[str, Any]]
 """The status and the body of a synchronous reply."""
 
 router = APIRouter()
@@ -55,10 +56,8 @@ router = APIRouter()
 @router.post("/data/{name}")
 async def analyse(name: str, http: Request, gateway: Context) -> Response:
     """In `async_mode` a fit is a job. Points are judged at once, and their job is already done."""
-    body, as_job = (
-        await receive(http, by_position=["files"]),
-        http.query_params.get("async") == "true",
-    )
+    body = await receive(http, by_position=["files"])
+    as_job = http.query_params.get("async") == "true"
     if name.endswith("waveform"):
         raise InputError("drmap does not support waveforms; send their spectra as a table instead")
     if name not in (*_FITS, *_ADDPLOTS):
@@ -125,7 +124,8 @@ async def _upload_of(gateway: Gateway, body: Body) -> Upload:
 
 def _read_on_worker(gateway: Gateway, content: object, field: str, header: int | None) -> Table:
     """By way of a dataset, which is removed at once."""
-    store, file = gateway.store, content if isinstance(content, bytes) else to_json(content)
+    store = gateway.store
+    file = content if isinstance(content, bytes) else to_json(content)
     job_id = store.jobs.submit("dataset", DatasetRequest(file=file, header=header), Call())
     job, result = from_thread.run(_ended, gateway, job_id)
     if result is None:
@@ -139,7 +139,8 @@ def _read_on_worker(gateway: Gateway, content: object, field: str, header: int |
 
 
 def _submit_fit(http: Request, gateway: Gateway, upload: Upload, family: Family) -> str:
-    request, store = upload.fit_request(family), gateway.store
+    request = upload.fit_request(family)
+    store = gateway.store
     return store.jobs.submit("basemap", request, call_of(http), fit_queue(store, request))
 
 
@@ -157,12 +158,14 @@ async def _ended(gateway: Gateway, job_id: str) -> tuple[Job, Blob | None]:
             await asyncio.sleep(1)
 
 
-async def _fitted(http: Request, gateway: Gateway, job: Job, result: Blob | None) -> Outcome:
-    def translate(result: Blob) -> Outcome:
+async def _fitted(http: Request, gateway: Gateway, job: Job, result: Blob | None) -> StatusAndBody:
+    def translate(result: Blob) -> StatusAndBody:
         store = gateway.store
         basemap_id = from_json(store.jobs.read(result))["id"]
-        info, basemap = store.basemaps.info(basemap_id), store.basemaps.load(basemap_id)
-        xy, number = centred(basemap, basemap.coordinates), gateway.toorpia.number_of(basemap_id)
+        info = store.basemaps.info(basemap_id)
+        basemap = store.basemaps.load(basemap_id)
+        xy = centred(basemap, basemap.coordinates)
+        number = gateway.toorpia.number_of(basemap_id)
         return HTTPStatus.OK, {
             "resdata": {"baseXyData": xy, "mapNo": number},
             "shareUrl": share_url(http, info),
@@ -171,9 +174,10 @@ async def _fitted(http: Request, gateway: Gateway, job: Job, result: Blob | None
     return _ended_badly(job) if result is None else await run_in_threadpool(translate, result)
 
 
-async def _addplot(http: Request, gateway: Gateway, upload: Upload) -> tuple[str, Outcome]:
+async def _addplot(http: Request, gateway: Gateway, upload: Upload) -> tuple[str, StatusAndBody]:
     """The basemap's id, and the reply."""
-    store, (table, options) = gateway.store, (upload.table, upload.options)
+    store = gateway.store
+    (table, options) = (upload.table, upload.options)
     if options.mapNo is None:
         raise InputError("mapNo: expected the number of a map")
     info = await run_in_threadpool(info_of, options.mapNo, gateway)
@@ -198,7 +202,7 @@ async def _addplot(http: Request, gateway: Gateway, upload: Upload) -> tuple[str
     return info.id, (HTTPStatus.OK, body | {"addPlotNo": number, "shareUrl": share_url(http, info)})
 
 
-def _ended_badly(job: Job) -> Outcome:
+def _ended_badly(job: Job) -> StatusAndBody:
     return _failure(_problem_of(job))
 
 
@@ -206,5 +210,5 @@ def _problem_of(job: Job) -> Problem:
     return job.error or Problem.of(ConflictError(f"job {job.id} was cancelled"))
 
 
-def _failure(problem: Problem) -> Outcome:
+def _failure(problem: Problem) -> StatusAndBody:
     return problem.status, error_body(problem)

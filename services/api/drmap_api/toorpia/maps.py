@@ -17,7 +17,8 @@ from drmap_api.toorpia.replies import centred
 from drmap_backend.basemaps.schemas import BasemapInfo, NameAndTags
 from drmap_backend.basemaps.service import import_file
 
-_BASEMAP, _ABOUT = "basemap.drmap", "about.json"
+_BASEMAP = "basemap.drmap"
+_ABOUT = "about.json"
 
 router = APIRouter(prefix="/maps")
 

@@ -21,10 +21,8 @@ def centred(basemap: "drcore.Basemap", coordinates: Floats) -> list[list[float]]
 
 def status_of(results: Sequence[AddplotResult], window: Window) -> str:
     """Abnormal if the share of anomalies in some run of points reaches the rate."""
-    size, counts = (
-        min(window.maxWindow, len(results)),
-        np.cumsum([0, *(r.anomaly for r in results)]),
-    )
+    size = min(window.maxWindow, len(results))
+    counts = np.cumsum([0, *(r.anomaly for r in results)])
     worst = (counts[size:] - counts[:-size]).max() / size
     return "abnormal" if worst >= window.rateThreshold - 1e-9 else "normal"
 

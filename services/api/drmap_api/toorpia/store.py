@@ -49,7 +49,9 @@ class _Saved(BaseModel):
 
 class ToorpiaStore:
     def __init__(self, store: Store) -> None:
-        self._redis, self._settings, self._basemaps = store.redis, store.settings, store.basemaps
+        self._redis = store.redis
+        self._settings = store.settings
+        self._basemaps = store.basemaps
         self._number = store.redis.register_script(_NUMBER)
         self._add = store.redis.register_script(_ADD_BATCH)
 

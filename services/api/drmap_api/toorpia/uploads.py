@@ -94,7 +94,9 @@ class Upload:
         return [k + 1 for k in range(len(self.table.columns) + len(unread)) if k not in unread]
 
     def _as_embedding(self) -> dict[str, Any]:
-        columns, positions, count = self.table.columns, self._positions, self.options.id_columns
+        columns = self.table.columns
+        positions = self._positions
+        count = self.options.id_columns
         if count is None:
             count = next((p - 1 for k, p in enumerate(positions) if k not in self.table.words), 0)
         roles = ("id" if position <= count else "number" for position in positions)
@@ -105,8 +107,10 @@ class Upload:
 
     def _as_table(self) -> dict[str, Any]:
         """The client gives every number a weight of 1 unless told otherwise, so 1 is no choice."""
-        columns, left_out = self.table.columns, self.table.origin.left_out
-        types, given = self.options.type_option_str, self.options.weight_option_str
+        columns = self.table.columns
+        left_out = self.table.origin.left_out
+        types = self.options.type_option_str
+        given = self.options.weight_option_str
         width = len(columns) + len(left_out)
         if beyond := [position for position in (*types, *given) if not 1 <= position <= width]:
             raise InputError(f"the options name column {beyond[0]}; expected 1 to {width}")
@@ -115,7 +119,8 @@ class Upload:
         roles: dict[str, Role] = {}
         weights: dict[str, float] = {}
         for k, (name, position) in enumerate(zip(columns, self._positions, strict=True)):
-            role, weight = _ROLES.get(types.get(position, "")), given.get(position, 1)
+            role = _ROLES.get(types.get(position, ""))
+            weight = given.get(position, 1)
             if k in dropped or (weight == 0 and role != "time"):
                 role = "ignored"
             elif role is None and position in types and (weight != 1 or k in self.table.words):

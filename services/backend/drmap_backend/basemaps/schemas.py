@@ -153,7 +153,8 @@ class Basemap(BasemapInfo):
     def of(cls, info: BasemapInfo, basemap: "drcore.Basemap") -> "Basemap":
         if info.n_rows > MAX_INLINE_ROWS:
             return cls(**dict(info))
-        coordinates, clusters = basemap.coordinates.tolist(), basemap.clusters.tolist()
+        coordinates = basemap.coordinates.tolist()
+        clusters = basemap.clusters.tolist()
         return cls(**dict(info), coordinates=coordinates, clusters=clusters)
 
 

@@ -32,7 +32,10 @@ return redis.call('HINCRBY', job, 'attempts', 1)
 
 class Leases:
     def __init__(self, redis: Redis, broker: Broker, jobs: Jobs, settings: StoreSettings) -> None:
-        self._redis, self._broker, self._jobs, self._settings = redis, broker, jobs, settings
+        self._redis = redis
+        self._broker = broker
+        self._jobs = jobs
+        self._settings = settings
         self._start = redis.register_script(_START)
 
     def start(self, job_id: str, holder: str) -> bool:
@@ -48,7 +51,9 @@ class Leases:
 
     def renew(self, held: Mapping[str, str]) -> set[str]:
         """Renew the leases of these jobs, by holder. Gives the holders that should stop."""
-        time, limit, unwanted = now(self._redis), self._settings.job_seconds, set()
+        time = now(self._redis)
+        limit = self._settings.job_seconds
+        unwanted = set()
         for holder, job_id in held.items():
             transaction = self._held(job_id, holder)
             transaction.add("ZADD", keys.OPEN_JOBS, time + self._settings.lease_seconds, job_id)
@@ -73,7 +78,8 @@ class Leases:
         due: Any = self._redis.zrangebyscore(keys.OPEN_JOBS, "-inf", time, withscores=True)
         waiting = self._broker.waiting() if due else set()
         for member, score in due:
-            job_id, transaction = member.decode(), Transaction(self._redis)
+            job_id = member.decode()
+            transaction = Transaction(self._redis)
             # Of several sweepers only one gets the job, and none if its holder came back.
             transaction.require(int(score), "ZSCORE", keys.OPEN_JOBS, job_id)
             transaction.add("ZADD", keys.OPEN_JOBS, time + self._settings.lease_seconds, job_id)

@@ -32,6 +32,12 @@ from drmap_backend.storage.blobs import STAGING_SECONDS, Blob, Blobs
 from drmap_backend.storage.transaction import Transaction, now
 
 Commit = Callable[[Transaction], None]
+"""Adds the writes that must happen together with a job's end, or not at all."""
+
+# A new job's message has this long to reach its queue before a sweep takes it for lost.
+_SEND_SECONDS = 5
+# A job's parts make up this much of its progress. The rest is its own run after them.
+_PARTS_SHARE = 0.98
 
 
 @dataclass(frozen=True)
@@ -46,12 +52,10 @@ class Jobs:
     def __init__(
         self, redis: Redis, broker: Broker, datasets: Datasets, settings: StoreSettings
     ) -> None:
-        self._redis, self._broker, self._datasets, self._settings = (
-            redis,
-            broker,
-            datasets,
-            settings,
-        )
+        self._redis = redis
+        self._broker = broker
+        self._datasets = datasets
+        self._settings = settings
         self._blobs = Blobs(redis)
 
     def submit(
@@ -65,7 +69,7 @@ class Jobs:
     ) -> str:
         """Store and queue a job, and give its id. `parts` has the queue of each part.
 
-        Without `on_disk`, its inputs do not outlive Redis unless `secure` is called.
+        Without `on_disk`, its inputs do not outlive Redis unless `persist_inputs` is called.
         """
 
         def digest() -> str:
@@ -75,7 +79,9 @@ class Jobs:
             return earlier
         if self.count_open() + len(parts) >= (limit := self._settings.max_open_jobs):
             raise BusyError(f"the queue holds its limit of {limit:,} jobs (DRMAP_MAX_OPEN_JOBS)")
-        job_id, transaction, due = keys.new_id(), Transaction(self._redis), now(self._redis) + 5
+        job_id = keys.new_id()
+        transaction = Transaction(self._redis)
+        due = now(self._redis) + _SEND_SECONDS
         part_ids = [keys.new_id() for _ in parts]
         shared = {"status": "queued", "progress": 0, "request_id": call.request_id}
         for number, (part_id, own) in enumerate(zip(part_ids, parts, strict=True)):
@@ -112,7 +118,7 @@ class Jobs:
             raise
         return job_id
 
-    def secure(self, job_id: str) -> None:
+    def persist_inputs(self, job_id: str) -> None:
         """Have an open job's inputs on disk, or fail it if a restart has already lost them."""
         self._fail_unless(self._blobs.write_to_disk, job_id)
 
@@ -161,7 +167,7 @@ class Jobs:
             shares = [
                 float(share) if status in (b"queued", b"running") else 1 for status, share in parts
             ]
-            job.progress = round(0.98 * sum(shares) / len(shares), 3)
+            job.progress = round(_PARTS_SHARE * sum(shares) / len(shares), 3)
             job.status = "queued" if all(status == b"queued" for status, _ in parts) else "running"
         return job, _result(state)
 
@@ -192,7 +198,8 @@ class Jobs:
 
         With a `basemap_id`, the job and its result are removed when that basemap is deleted.
         """
-        transaction, seconds = self._ending(job_id), self._settings.job_retention_seconds
+        transaction = self._ending(job_id)
+        seconds = self._settings.job_retention_seconds
         with self._blobs.staging() as blobs:
             blob = blobs.stage(result)
             blob.keep(transaction, seconds)
@@ -242,7 +249,9 @@ class Jobs:
         return transaction
 
     def _end(self, job_id: str, transaction: Transaction, status: Status, **more: str) -> None:
-        state, key, signal = self.state(job_id), keys.job(job_id), keys.job_ended(job_id)
+        state = self.state(job_id)
+        key = keys.job(job_id)
+        signal = keys.job_ended(job_id)
         for blob in _owned(state):
             blob.drop(transaction)
         transaction.add("HDEL", key, "inputs", "queue", "holder")

@@ -18,7 +18,8 @@ def identities(
     Without ids, a call that may run twice finds its own points by `call_id`. With neither, both
     are empty.
     """
-    values, levels = judgement.features.values, judgement.features.levels
+    values = judgement.features.values
+    levels = judgement.features.levels
     if request.ids is None and call_id is None:
         return len(values) * [(b"", b"")]
     times: Sequence[datetime | None] = request.timestamps or len(values) * [None]
@@ -29,7 +30,8 @@ def identities(
         if request.ids:
             key = to_json([request.stream, request.ids[position]])
         else:
-            key, numbers = to_json(f"{call_id}:{position}"), zlib.crc32(call, numbers)
+            key = to_json(f"{call_id}:{position}")
+            numbers = zlib.crc32(call, numbers)
         instant = time and time.replace(tzinfo=time.tzinfo or UTC).timestamp()
         rest = zlib.crc32(to_json([instant, [column[position] for column in levels]]))
         found.append((key, b"%x %x" % (numbers, rest)))

@@ -85,7 +85,8 @@ class Recorder:
 
     def record(self, request: AddplotRequest, judgement: Judgement, caller: Caller) -> None:
         """Leaves the judgement's results as they are recorded."""
-        steps, reply = self._steps(request, judgement, caller), None
+        steps = self._steps(request, judgement, caller)
+        reply = None
         while call := steps.send(reply):
             time.sleep(call.delay_seconds)
             reply = self._scripts[call.script](call.names, call.arguments)
@@ -94,7 +95,8 @@ class Recorder:
         self, request: AddplotRequest, judgement: Judgement, caller: Caller
     ) -> None:
         """As `record`, but holds no thread while it waits for its turn."""
-        steps, reply = self._steps(request, judgement, caller), None
+        steps = self._steps(request, judgement, caller)
+        reply = None
         few = len(judgement.results) <= FEW_POINTS
         queue = self._queues.setdefault((request.basemap_id, request.stream), asyncio.Lock())
         async with queue if request.stream and request.record else nullcontext():
@@ -196,7 +198,9 @@ class _Recording:
         self, points: Sequence[_Point], recorded: _Recorded
     ) -> tuple[list[AddplotResult], list[tuple[_Point, AddplotResult]]]:
         """Every point's result, and the points that are no repeats. Those move the stream."""
-        answered, results, fresh = dict(recorded), [], []
+        answered = dict(recorded)
+        results = []
+        fresh = []
         for point in points:
             if point.key in answered:
                 digest, result = answered[point.key]
@@ -217,7 +221,8 @@ class _Recording:
             self.judgement.results[point.position] = result
 
     def _call(self, script: str, writer: str, *more: object) -> _ScriptCall:
-        basemap_id, stream = self.request.basemap_id, self.request.stream or ""
+        basemap_id = self.request.basemap_id
+        stream = self.request.stream or ""
         names = [
             keys.entry("basemap", basemap_id),
             *keys.monitoring(basemap_id),

@@ -15,7 +15,7 @@ import drcore
 from drcore.errors import InputError
 from drmap_backend.basemaps.schemas import BasemapInfo
 from drmap_backend.storage import keys
-from drmap_backend.storage.outages import is_passing
+from drmap_backend.storage.outages import is_transient
 from drmap_backend.store import Store
 
 _WRITES = 500
@@ -35,7 +35,7 @@ class Annex(Protocol):
 
 
 @dataclass
-class Outcome:
+class BackupReport:
     count: int = 0
     """How many basemaps came through whole."""
     faults: dict[str, str] = field(default_factory=dict)
@@ -48,48 +48,48 @@ class Outcome:
         try:
             yield
         except Exception as error:  # zipfile, JSON and NumPy meet damage with errors of many types.
-            if is_passing(error):
+            if is_transient(error):
                 raise
             cause = " ".join(str(error).split()) or type(error).__name__
             self.faults[basemap_id] = f"{failure}: {cause:.300}"
 
 
-def back_up(store: Store, file: IO[bytes], annexes: Sequence[Annex] = ()) -> Outcome:
+def back_up(store: Store, file: IO[bytes], annexes: Sequence[Annex] = ()) -> BackupReport:
     """Safe while the service runs."""
-    outcome = Outcome()
+    report = BackupReport()
     with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("format_version", str(keys.FORMAT_VERSION))
-        for basemap_id, members in _read_all(store, annexes, outcome):
+        for basemap_id, members in _read_all(store, annexes, report):
             for name, content in members.items():
                 archive.writestr(f"{basemap_id}/{name}", content)
-    return outcome
+    return report
 
 
-def verify(store: Store) -> Outcome:
+def verify(store: Store) -> BackupReport:
     """Read every basemap as a backup would."""
-    outcome = Outcome()
-    for _ in _read_all(store, (), outcome):
+    report = BackupReport()
+    for _ in _read_all(store, (), report):
         pass
-    return outcome
+    return report
 
 
 def _read_all(
-    store: Store, annexes: Sequence[Annex], outcome: Outcome
+    store: Store, annexes: Sequence[Annex], report: BackupReport
 ) -> Iterator[tuple[str, dict[str, bytes | bytearray]]]:
     """A basemap is read to its end first, since a zip file cannot take a member back."""
     listed = cast(list[bytes], store.redis.zrange(keys.index("basemap"), 0, -1))
     for basemap_id in map(bytes.decode, listed):
         members = {}
-        with outcome.attempt(basemap_id, "cannot be read"):
+        with report.attempt(basemap_id, "cannot be read"):
             members = _members(store, basemap_id)
             members |= {annex.member: annex.save(basemap_id) for annex in annexes}
             # Its bytes are saved all the same: they may be all there is to mend it from.
-            with outcome.attempt(basemap_id, "cannot be opened"):
+            with report.attempt(basemap_id, "cannot be opened"):
                 drcore.Basemap.load(io.BytesIO(members["basemap.drmap"]))
         if basemap_id not in store.basemaps:  # It was deleted meanwhile.
-            outcome.faults.pop(basemap_id, None)
+            report.faults.pop(basemap_id, None)
             continue
-        outcome.count += basemap_id not in outcome.faults
+        report.count += basemap_id not in report.faults
         yield basemap_id, members
 
 
@@ -109,23 +109,23 @@ def _members(store: Store, basemap_id: str) -> dict[str, bytes | bytearray]:
     }
 
 
-def restore(store: Store, file: IO[bytes], annexes: Sequence[Annex] = ()) -> Outcome:
+def restore(store: Store, file: IO[bytes], annexes: Sequence[Annex] = ()) -> BackupReport:
     """Basemaps that the service already has are left as they are, and are not counted."""
-    outcome = Outcome()
+    report = BackupReport()
     with _open(file) as archive:
         folders = {name.partition("/")[0] for name in archive.namelist() if "/" in name}
         for annex in annexes:
             members = {}
             for basemap_id in folders:
-                with outcome.attempt(basemap_id, "cannot be restored"):
+                with report.attempt(basemap_id, "cannot be restored"):
                     members[basemap_id] = archive.read(f"{basemap_id}/{annex.member}")
-            outcome.notes += annex.reserve(members)
-        for basemap_id in sorted(folders - outcome.faults.keys()):
+            report.notes += annex.reserve(members)
+        for basemap_id in sorted(folders - report.faults.keys()):
             if basemap_id not in store.basemaps:
-                with outcome.attempt(basemap_id, "cannot be restored"):
+                with report.attempt(basemap_id, "cannot be restored"):
                     _restore_one(store, archive, basemap_id, annexes)
-                    outcome.count += 1
-    return outcome
+                    report.count += 1
+    return report
 
 
 def _open(file: IO[bytes]) -> ZipFile:
@@ -152,7 +152,7 @@ def _restore_one(store: Store, archive: ZipFile, basemap_id: str, annexes: Seque
         store.basemaps.add(basemap, info)
     except Exception as error:
         # After a lost reply, the basemap may be there after all.
-        if not is_passing(error):
+        if not is_transient(error):
             store.redis.unlink(*own_keys)
         raise
 

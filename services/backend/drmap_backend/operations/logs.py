@@ -20,7 +20,8 @@ def configure_logs(level: str) -> None:
         structlog.make_filtering_bound_logger(level),
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
     )
-    handler, formatter = logging.StreamHandler(), structlog.stdlib.ProcessorFormatter
+    handler = logging.StreamHandler()
+    formatter = structlog.stdlib.ProcessorFormatter
     handler.setFormatter(formatter(as_json, foreign_pre_chain=details))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)

@@ -17,8 +17,10 @@ log = structlog.get_logger()
 
 class Maintenance(threading.Thread):
     def __init__(self, store: Store, beat: Callable[[], None] = lambda: None) -> None:
-        super().__init__(name="upkeep", daemon=True)
-        self._store, self._beat, self._stopping = store, beat, threading.Event()
+        super().__init__(name="maintenance", daemon=True)
+        self._store = store
+        self._beat = beat
+        self._stopping = threading.Event()
 
     def run(self) -> None:
         unbroken = 0
@@ -32,7 +34,7 @@ class Maintenance(threading.Thread):
                     self._store.redis.ping()
             except Exception as error:  # noqa: BLE001  Whatever it was, the next beat must come.
                 if unbroken:
-                    log.warning("upkeep was interrupted", cause=repr(error))
+                    log.warning("maintenance was interrupted", cause=repr(error))
                 unbroken = 0
 
     def stop(self) -> None:

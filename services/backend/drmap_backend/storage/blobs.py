@@ -83,7 +83,8 @@ class StoredTable(BaseModel):
 
 class Blobs:
     def __init__(self, redis: Redis, on_disk: bool = True) -> None:
-        self._redis, self._on_disk = redis, on_disk
+        self._redis = redis
+        self._on_disk = on_disk
         self._staged: list[Blob] = []
 
     @contextmanager

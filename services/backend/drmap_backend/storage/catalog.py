@@ -29,7 +29,9 @@ class Staged(Generic[Info]):
 
 class Catalog(Generic[Info]):
     def __init__(self, redis: Redis, kind: str, info_type: type[Info]) -> None:
-        self._redis, self._kind, self._info_type = redis, kind, info_type
+        self._redis = redis
+        self._kind = kind
+        self._info_type = info_type
         self._blobs = Blobs(redis)
 
     def __contains__(self, entry_id: str) -> bool:

@@ -15,7 +15,8 @@ def attach(
     redis: Redis, transaction: Transaction, basemap_id: str, names: Iterable[str], seconds: int
 ) -> None:
     """List keys that expire in `seconds` as the basemap's, and forget those that have expired."""
-    listing, time = keys.dependents(basemap_id), now(redis)
+    listing = keys.dependents(basemap_id)
+    time = now(redis)
     transaction.add("ZREMRANGEBYSCORE", listing, "-inf", f"({time}")
     for name in names:
         transaction.add("ZADD", listing, time + seconds, name)

@@ -18,7 +18,7 @@ REDIS_FOLDER_VARIABLE = "_DRMAP_REDIS_FOLDER"
 _LEAST_ROOM_BYTES = 16 << 20
 
 
-def is_passing(error: BaseException) -> bool:
+def is_transient(error: BaseException) -> bool:
     """Whether Redis is away or busy with its own trouble, as opposed to refusing this client."""
     if isinstance(error, exceptions.AuthenticationError) or _has_bad_certificate(error):
         return False
@@ -35,9 +35,9 @@ def unavailable(error: BaseException) -> UnavailableError:
         cause = f"Redis's disk is full: {error}"
     elif _cannot_save(error):
         cause = f"Redis cannot write to its disk, which may be full: {error}"
-    elif is_passing(error) and _disk_is_full():
+    elif is_transient(error) and _disk_is_full():
         cause = "Redis has stopped because the disk of the data folder is full"
-    elif is_passing(error):
+    elif is_transient(error):
         cause = f"Redis does not answer: {error}"
     else:
         cause = f"Redis cannot take this call: {error}"

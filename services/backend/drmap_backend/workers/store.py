@@ -24,7 +24,8 @@ class Workers:
         self._redis = redis
 
     def announce(self, worker: Worker) -> None:
-        time, transaction = now(self._redis), Transaction(self._redis)
+        time = now(self._redis)
+        transaction = Transaction(self._redis)
         transaction.add("ZADD", keys.WORKERS, time + _SILENCE_SECONDS, worker.model_dump_json())
         transaction.add("ZREMRANGEBYSCORE", keys.WORKERS, "-inf", time)
         transaction.run()

@@ -20,14 +20,17 @@ _REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 log = structlog.get_logger()
 
 
-class Edge:
+class CallMiddleware:
     def __init__(self, app: ASGIApp, gateway: Gateway) -> None:
-        self._app, self._gateway = app, gateway
+        self._app = app
+        self._gateway = gateway
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        headers, start, status = Headers(scope=scope), time.perf_counter(), 500
+        headers = Headers(scope=scope)
+        start = time.perf_counter()
+        status = 500
         given = headers.get("x-request-id", "")
         request_id = given if _REQUEST_ID.fullmatch(given) else secrets.token_hex(8)
         scope.setdefault("state", {})["request_id"] = request_id
@@ -36,7 +39,8 @@ class Edge:
         async def stamped(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
-                status, message["headers"] = message["status"], [*message["headers"], *added]
+                status = message["status"]
+                message["headers"] = [*message["headers"], *added]
             await send(message)
 
         try:

@@ -15,7 +15,7 @@ PYTHON = (sys.executable, "-P")
 _KEPT_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 
 
-class Part:
+class ManagedProcess:
     def __init__(
         self,
         name: str,
@@ -65,6 +65,6 @@ class Part:
             os.killpg(self._tether.pid, signal.SIGKILL)
         self._tether = None
 
-    def obituary(self) -> str:
+    def exit_message(self) -> str:
         """What to tell the user once the part has died and `stop` has been called."""
         return f"{self.name} stopped; see above"

@@ -29,7 +29,8 @@ class Watcher:
 
     async def job_end(self, job_id: str, seconds: float) -> bool:
         """Wait until the job has ended. False if the time is up first."""
-        deadline, signal = time.monotonic() + seconds, keys.job_ended(job_id)
+        deadline = time.monotonic() + seconds
+        signal = keys.job_ended(job_id)
         while (left := int(1000 * (deadline - time.monotonic()))) > 0:
             if await self._redis.xread({signal: 0}, block=min(left, _CHECK_MILLISECONDS)):
                 return True
@@ -40,7 +41,8 @@ class Watcher:
 
         Where records were trimmed before they could be read, the error stands in their place.
         """
-        history, trimmed = keys.history(basemap_id), keys.trimmed(basemap_id)
+        history = keys.history(basemap_id)
+        trimmed = keys.trimmed(basemap_id)
         while await self._redis.exists(keys.entry("basemap", basemap_id)):
             await self._redis.xread({history: after}, count=1, block=_CHECK_MILLISECONDS)
             reply = await self._read_after([history, trimmed], [after, "+", _READ])

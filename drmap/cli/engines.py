@@ -23,7 +23,7 @@ Options = dict[str, Any]
 
 
 @contextmanager
-def backend(url: str | None) -> Iterator["Local | Remote"]:
+def engine_for(url: str | None) -> Iterator["Local | Remote"]:
     if url is None:
         yield Local()
     else:
