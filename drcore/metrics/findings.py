@@ -8,10 +8,11 @@ from drcore.metrics.annotations import Annotations
 from drcore.metrics.comparison import Comparison
 from drcore.metrics.pairs import PairSet
 from drcore.metrics.readings import Readings, value_of
+from drcore.metrics.remoteness import mean_distances
 from drcore.metrics.report import Finding
 from drcore.metrics.sampled_bands import correlation
 from drcore.metrics.spaces import distance_above, median_distance
-from drcore.metrics.survey import Survey, mean_distances
+from drcore.metrics.survey import Survey
 from drcore.numerics.arrays import Floats, Ints, sample_rows
 
 CRUSHED, _INFLATED = 5.0, 3.0

@@ -10,9 +10,9 @@ from drcore.metrics.options import Options
 from drcore.metrics.pairs import PairSet
 from drcore.metrics.ranking import Ranks
 from drcore.metrics.readings import BATCHES, NO_ORDER, Reading, Readings, reading_of, replicate
+from drcore.metrics.remoteness import mean_distances
 from drcore.metrics.sampled_bands import SampledReference, correlation, sortable_bits
 from drcore.metrics.spaces import Points, Space
-from drcore.metrics.survey import mean_distances
 from drcore.numerics.arrays import Floats, Ints
 from drcore.support.progress import Progress
 

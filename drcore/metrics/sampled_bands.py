@@ -19,10 +19,10 @@ from drcore.metrics.readings import (
     replicate,
     value_of,
 )
+from drcore.metrics.remoteness import mean_distances
 from drcore.metrics.shepard import band_correlations
 from drcore.metrics.spaces import Points, Space
 from drcore.metrics.stress import NO_DISTANCE, band_stresses
-from drcore.metrics.survey import mean_distances
 from drcore.numerics.arrays import Floats, Ints
 
 _STRESS_PAIRS = 1 << 20

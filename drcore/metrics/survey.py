@@ -6,20 +6,16 @@ import numpy as np
 
 from drcore.metrics.annotations import Annotations, clusters_of
 from drcore.metrics.bridges import count_incomplete
+from drcore.metrics.remoteness import mean_distances, remote_rows
 from drcore.metrics.spaces import Space, distance_above, square_matrix
 from drcore.numerics.arrays import Floats, Ints, sample_rows
 from drcore.numerics.clusters import dense_groups
 from drcore.numerics.magnitudes import FAINT
-from drcore.parallel import chunk_slices, parallel_map
 
-_PIVOTS = 32
 _SAMPLE_ROWS = 400
 _CLUSTER_ROWS, _SMALLEST_CLUSTER, _MOST_CLUSTERS = 100, 20, 50
 # With this share of all pairs within clusters, the median pair is close to being one of them.
 _DOMINANT = 0.4
-_REMOTE_DEVIATIONS = 6
-# How much farther out than every ordinary row a row must be to count as remote.
-_REMOTE_FACTOR = 1.25
 
 
 @dataclass(frozen=True)
@@ -70,25 +66,6 @@ class Survey:
             incomplete = count_incomplete(known.labels, known.position)
         remote = remote_rows(remoteness)
         return cls(sample, whole_share, whole, clusters, remoteness, remote, incomplete)
-
-
-def mean_distances(space: Space) -> Floats:
-    """Each row's mean distance to a fixed sample of rows."""
-    pivots = sample_rows(len(space), _PIVOTS)
-    sums = parallel_map(
-        lambda span: space.rows(pivots[span]).sum(axis=0), chunk_slices(len(pivots), 8)
-    )
-    counts = np.full(len(space), len(pivots))
-    counts[pivots] -= 1
-    return np.asarray(sum(sums) / counts)
-
-
-def remote_rows(remoteness: Floats) -> Ints:
-    middle = np.median(remoteness)
-    deviation = 1.4826 * np.median(np.abs(remoteness - middle))
-    ordinary = remoteness <= middle + _REMOTE_DEVIATIONS * deviation
-    rows = np.flatnonzero(remoteness > _REMOTE_FACTOR * remoteness[ordinary].max())
-    return rows[np.argsort(-remoteness[rows], kind="stable")]
 
 
 def _cluster(name: str, members: Ints, space: Space, whole: float, noisy: bool) -> Cluster:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from drcore.metrics.near_band import FALLBACK_PERCENT, N_BINS, first_valley
+from drcore.metrics.remoteness import RemoteThreshold
 from drcore.numerics.arrays import Floats, Ints, Singles
 from drcore.numerics.distances import RowIndex, distance_matrix, select_smallest
 from drcore.numerics.kernels import vector_kernel
@@ -13,8 +14,7 @@ from drcore.parallel import chunk_slices, parallel_map
 
 NEIGHBOURS = 15
 _RANK_BINS = 1 << 14
-# A row is wholly ordinary up to the first number of robust deviations, and remote from the second.
-_REMOTE_DEVIATIONS = (5.0, 7.0)
+_LEAST_SPREAD = 0.01
 _FARTHEST = 1e6
 _ROWS_PER_TASK = 64
 
@@ -40,7 +40,7 @@ class Yardstick:
     """How many rows the landmarks stand for."""
     unit: float
     ranks_by_bin: Floats
-    remote_from: tuple[float, float]
+    remote_threshold: RemoteThreshold
     bands: dict[float, float]
     """Near bands, by their share of the pairs, with weights that add up to 1."""
 
@@ -57,12 +57,8 @@ class Yardstick:
         below = np.r_[0, np.cumsum(counts)]
         below /= below[-1]
         remoteness = distances @ shares / (1 - shares) / unit
-        middle = _weighted_median(remoteness, shares)
-        deviation = max(
-            1.4826 * _weighted_median(np.abs(remoteness - middle), shares), 0.01 * middle
-        )
-        low, high = (middle + deviations * deviation for deviations in _REMOTE_DEVIATIONS)
-        yardstick = cls(index, singles, n_rows, unit, below, (low, high), _near_bands(below))
+        threshold = RemoteThreshold.of(remoteness, shares, least_spread=_LEAST_SPREAD)
+        yardstick = cls(index, singles, n_rows, unit, below, threshold, _near_bands(below))
         parts = parallel_map(lambda span: yardstick._judge(distances[span]), blocks)
         return yardstick, Targets(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -75,7 +71,7 @@ class Yardstick:
         _scale_and_rank(
             distances, self.unit, self.ranks_by_bin, self.shares, distance, rank, remoteness
         )
-        remote = np.interp(remoteness, self.remote_from, (0, 1)).astype(np.float32)
+        remote = self.remote_threshold.ramp(remoteness).astype(np.float32)
         # A landmark is its own nearest, which does no harm: it pulls on itself with no force.
         neighbours = select_smallest(distances, min(NEIGHBOURS + 1, distances.shape[1]))
         return Targets(distance, rank, neighbours, remote)
@@ -94,10 +90,6 @@ def _near_bands(below: Floats) -> dict[float, float]:
         weight = valley.clarity * float(np.interp(share, (0.45, 0.5), (1, 0)))
         bands = {FALLBACK_PERCENT / 100: 1 - weight, share: weight}
     return {share: weight for share, weight in sorted(bands.items()) if weight > 0}
-
-
-def _weighted_median(values: Floats, weights: Floats) -> float:
-    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
 
 
 @vector_kernel
