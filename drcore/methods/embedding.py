@@ -15,7 +15,7 @@ from drcore.methods.registry import DEFAULT_METHOD, configure
 from drcore.numerics.arrays import LARGEST_SEED, LARGEST_VALUE, Flags, Floats
 from drcore.numerics.blas import single_threaded_blas
 from drcore.numerics.duplicates import UniqueRows
-from drcore.numerics.magnitudes import Frame, rescaled
+from drcore.numerics.magnitudes import Rescaling, rescaled
 from drcore.preprocessing.geometry import Preprocess
 from drcore.preprocessing.prepared import Prepared
 from drcore.preprocessing.roles import Role
@@ -53,8 +53,8 @@ def draw(method: Method, rows: Floats, seed: int = 0, progress: Progress = no_pr
     if not method.available():
         raise MethodUnavailableError(f"method: {method.name} is not available; {method.setup()}")
     method.check_size(len(rows))
-    frame, wild = Frame.of(rows)
-    ordinary = frame.apply(rows[~wild] if wild.any() else rows)
+    rescaling, wild = Rescaling.of(rows)
+    ordinary = rescaling.apply(rows[~wild] if wild.any() else rows)
     centre = ordinary.mean(axis=0)
     centred = ordinary - centre
     distinct = UniqueRows.on_a_map(centred)
@@ -72,10 +72,10 @@ def draw(method: Method, rows: Floats, seed: int = 0, progress: Progress = no_pr
         kept = distinct.of_row if merging else slice(None)
         middle = drawn[kept].mean(axis=0)
         drawn -= middle
-        outskirts = Outskirts.around(drawn, centred, frame)
+        outskirts = Outskirts.around(drawn, centred, rescaling)
     progress(1.0)
     coordinates = _joined(rows, wild, drawn[kept], outskirts)
-    exponent = _map_exponent(coordinates, -frame.exponent if method.keeps_units else 0)
+    exponent = _map_exponent(coordinates, -rescaling.exponent if method.keeps_units else 0)
     transform = drawing.transform and _Transform(
         drawing.transform, outskirts, centre, middle, exponent
     )
@@ -93,11 +93,11 @@ class _Transform:
     exponent: int
 
     def __call__(self, points: Floats) -> Floats:
-        frame = self.outskirts.frame
-        wild = frame.radii(points) > frame.limit
+        rescaling = self.outskirts.rescaling
+        wild = rescaling.radii(points) > rescaling.limit
         placed = np.empty((0, 2))
         if not wild.all():
-            placed = self.own(frame.apply(points[~wild]) - self.centre) - self.middle
+            placed = self.own(rescaling.apply(points[~wild]) - self.centre) - self.middle
         return rescaled(_joined(points, wild, placed, self.outskirts), self.exponent)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from drcore.numerics.arrays import Floats, sample_rows
-from drcore.numerics.magnitudes import Frame, unit_sized
+from drcore.numerics.magnitudes import Rescaling, unit_sized
 
 # The ring's radius, in radii of the map: plainly apart, with the map still large enough to read.
 RING = 12.0
@@ -18,26 +18,26 @@ _SAMPLE_ROWS = 500
 
 @dataclass(frozen=True)
 class Outskirts:
-    frame: Frame
+    rescaling: Rescaling
     headings: Floats
     """For each column, the direction on the map in which it rises."""
     edge: float
     """The radius of the outermost ordinary row."""
 
     @classmethod
-    def around(cls, coordinates: Floats, rows: Floats, frame: Frame) -> "Outskirts":
+    def around(cls, coordinates: Floats, rows: Floats, rescaling: Rescaling) -> "Outskirts":
         """`coordinates` and `rows` are those of the ordinary rows, both centred."""
         sample = sample_rows(len(rows), _SAMPLE_ROWS)
         headings = rows[sample].T @ coordinates[sample]
         # A constant column rises in no direction, but its two signs should still be told apart.
         headings[~headings.any(axis=1), 0] = 1.0
-        return cls(frame, headings, float(np.hypot(*coordinates.T).max()) or 1.0)
+        return cls(rescaling, headings, float(np.hypot(*coordinates.T).max()) or 1.0)
 
     def place(self, rows: Floats) -> Floats:
         """Rows that are wild in the same way lie together, and the wilder ones a little farther."""
-        offsets, _ = unit_sized(rows - self.frame.median)
+        offsets, _ = unit_sized(rows - self.rescaling.median)
         x, y = np.einsum("ik,ka->ai", offsets, self.headings)
         angles = np.arctan2(y, x)
-        doublings = np.log2(self.frame.radii(rows)) - np.log2(self.frame.limit)
+        doublings = np.log2(self.rescaling.radii(rows)) - np.log2(self.rescaling.limit)
         radii = self.edge * (RING + np.log2(1 + doublings))
         return np.asarray(radii[:, None] * np.c_[np.cos(angles), np.sin(angles)])

@@ -12,7 +12,7 @@ from drcore.metrics.pairs import condensed_index
 from drcore.numerics.arrays import Floats, Ints, Numbers
 from drcore.numerics.distances import RowIndex, condensed_distances, pair_distances, pair_offset
 from drcore.numerics.kernels import kernel
-from drcore.numerics.magnitudes import WILD, Frame, exponent_for, rescaled, typical_size
+from drcore.numerics.magnitudes import WILD, Rescaling, exponent_for, rescaled, typical_size
 
 # Enough distances to tell their typical size.
 _SAMPLE_PAIRS = 100_000
@@ -31,10 +31,10 @@ class Points:
     @classmethod
     def of(cls, rows: Floats) -> "Points":
         """The rows in units in which their distances can be squared."""
-        frame, wild = Frame.of(rows)
-        coordinates = frame.apply(rows)
+        rescaling, wild = Rescaling.of(rows)
+        coordinates = rescaling.apply(rows)
         ordinary = coordinates[~wild] if wild.any() else coordinates
-        return cls(coordinates, _largest(ordinary), frame.exponent)
+        return cls(coordinates, _largest(ordinary), rescaling.exponent)
 
     def __len__(self) -> int:
         return len(self.coordinates)

@@ -8,7 +8,7 @@ from drcore.monitor.calibration import WHITENED
 from drcore.monitor.search import Cloud, Found
 from drcore.numerics.arrays import Floats, Ints
 from drcore.numerics.kernels import vector_kernel
-from drcore.numerics.whitening import combine, pull
+from drcore.numerics.whitening import combine, precision_product
 
 MOST_COLUMNS = 10
 # Whitened neighbours are a noisy guess at a point, so more of them are averaged.
@@ -64,14 +64,16 @@ def _fill_blame(
         excess /= size
         blame = excess * excess
         if whitened:
-            excess = pull(excess, cloud.axes, cloud.weights, cloud.ridge) / diagonal
+            excess = precision_product(excess, cloud.axes, cloud.weights, cloud.ridge) / diagonal
             blame = excess * excess * diagonal
         if size > _FARTHEST:
             point = np.minimum(np.maximum(point, -_FARTHEST), _FARTHEST)
             size = 1.0
             excess = point - neighbours
             if whitened:
-                excess = pull(excess, cloud.axes, cloud.weights, cloud.ridge) / diagonal
+                excess = (
+                    precision_product(excess, cloud.axes, cloud.weights, cloud.ridge) / diagonal
+                )
         total = blame.sum() + 1e-300
         for place in range(out.columns.shape[1]):
             column = blame.argmax()

@@ -28,7 +28,7 @@ _SAMPLE_ROWS = 255
 
 
 @dataclass(frozen=True)
-class Frame:
+class Rescaling:
     """An origin and a unit that give the ordinary rows an ordinary size."""
 
     median: Floats
@@ -40,8 +40,8 @@ class Frame:
     """Values are multiplied by 2 to this power."""
 
     @classmethod
-    def of(cls, rows: Floats) -> tuple["Frame", Flags]:
-        """The frame, and which of the rows are wild."""
+    def of(cls, rows: Floats) -> tuple["Rescaling", Flags]:
+        """The rescaling, and which of the rows are wild."""
         median = _medians(rows)
         radii = _radii(rows, median)
         # Rows that are all alike have no scale but that of their values.

@@ -31,7 +31,7 @@ def combine(along: Singles, axes: Singles) -> Singles:
 
 
 @vector_kernel
-def pull(vector: Floats, axes: Singles, weights: Singles, ridge: float) -> Floats:
+def precision_product(vector: Floats, axes: Singles, weights: Singles, ridge: float) -> Floats:
     """The inverse covariance times the vector."""
     along, across = rotate(vector.astype(np.float32), axes)
     return combine(along * weights, axes) + across.astype(np.float64) / ridge

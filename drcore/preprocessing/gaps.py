@@ -5,7 +5,7 @@ import numpy as np
 from drcore.numerics.arrays import Floats, Singles, sample_rows
 from drcore.numerics.kernels import vector_kernel
 from drcore.numerics.linalg import leading_spectrum
-from drcore.numerics.whitening import pull
+from drcore.numerics.whitening import precision_product
 from drcore.parallel import chunk_slices, parallel_map
 
 _SAMPLE_CELLS = 500_000
@@ -63,11 +63,13 @@ def complete(points: Floats, axes: Singles, weights: Singles, ridge: float) -> N
         if not len(gaps):
             continue
         point[gaps] = 0.0
-        residual = -pull(np.minimum(np.maximum(point, -1e6), 1e6), axes, weights, ridge)[gaps]
+        residual = -precision_product(
+            np.minimum(np.maximum(point, -1e6), 1e6), axes, weights, ridge
+        )[gaps]
         direction, size = np.zeros(len(point)), np.sum(residual * residual)
         direction[gaps], enough = residual, 1e-14 * size
         for _ in range(min(len(gaps) + 1, _MOST_STEPS)):
-            response = pull(direction, axes, weights, ridge)[gaps]
+            response = precision_product(direction, axes, weights, ridge)[gaps]
             curvature = np.sum(direction[gaps] * response)
             if size <= enough or curvature <= 0:
                 break
