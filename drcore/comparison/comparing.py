@@ -88,7 +88,7 @@ def in_processes(
 
 def own_trial(scorer: Scorer, name: str, embedding: Matrix) -> Trial:
     try:
-        return scored(scorer, Attempt(name, coordinates=scorer.prepared.aligned(embedding, name)))
+        return scored(scorer, Attempt(name, coordinates=scorer.prepared.align(embedding, name)))
     except InputError as error:
         return Trial(name, error=str(error))
 

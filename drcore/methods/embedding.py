@@ -17,7 +17,7 @@ from drcore.numerics.blas import single_threaded_blas
 from drcore.numerics.duplicates import UniqueRows
 from drcore.numerics.magnitudes import Rescaling, rescaled
 from drcore.preprocessing.geometry import Preprocess
-from drcore.preprocessing.prepared import Prepared
+from drcore.preprocessing.pipeline import PreprocessedData
 from drcore.preprocessing.roles import Role
 from drcore.support.progress import Progress, no_progress
 from drcore.tables.matrices import Matrix, as_table
@@ -39,8 +39,8 @@ def embed(
     `progress` is called with the share of the work done; an exception from it stops the fit.
     """
     configured = configure(method, params)
-    prepared = Prepared.of(as_table(data, "data"), preprocess, roles, weights)
-    return draw(configured, prepared.positions(), seed, progress).coordinates
+    prepared = PreprocessedData.fit(as_table(data, "data"), preprocess, roles, weights)
+    return draw(configured, prepared.transformed(), seed, progress).coordinates
 
 
 def draw(method: Method, rows: Floats, seed: int = 0, progress: Progress = no_progress) -> Drawing:

@@ -22,7 +22,7 @@ from drcore.metrics.sampled import SampledData
 from drcore.metrics.series import series_metrics
 from drcore.metrics.spaces import Points, Space, space_of
 from drcore.metrics.survey import Survey
-from drcore.preprocessing.prepared import Prepared
+from drcore.preprocessing.pipeline import PreprocessedData
 from drcore.support.progress import Progress, no_progress, subprogress
 from drcore.tables.matrices import Matrix, as_table
 from drcore.tables.table import check_same_rows
@@ -92,7 +92,7 @@ class Scorer:
             self._options = options = Options.model_validate(choices)
         if options.distance != "euclidean" and options.preprocess != "none":
             raise InputError(f"preprocess: expected none with the {options.distance} distance")
-        self.prepared = prepared = Prepared.of(
+        self.prepared = prepared = PreprocessedData.fit(
             as_table(data, "data"),
             "cosine" if options.distance == "cosine" else options.preprocess,
             options.roles,
@@ -103,8 +103,8 @@ class Scorer:
             series=series,
             position=position,
         )
-        self.rows = rows = prepared.positions()
-        self._truth = None if truth is None else Points.of(prepared.aligned(truth, "truth"))
+        self.rows = rows = prepared.transformed()
+        self._truth = None if truth is None else Points.of(prepared.align(truth, "truth"))
         self.known = known = Annotations.check(**prepared.vectors)
         check_same_rows(
             rows,
@@ -123,7 +123,7 @@ class Scorer:
     def score(
         self, embedding: Matrix, *, plots: bool = False, progress: Progress = no_progress
     ) -> ScoreReport:
-        points = Points.of(self.prepared.aligned(embedding, "embedding"))
+        points = Points.of(self.prepared.align(embedding, "embedding"))
         shared = self._shared
         progress(0.35)
         comparison = shared.compare(points, subprogress(progress, 0.35, 0.8))

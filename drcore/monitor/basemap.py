@@ -31,14 +31,14 @@ from drcore.monitor.training import learn
 from drcore.numerics.arrays import Floats, Ints, check_indices, check_shapes, sample_rows
 from drcore.numerics.blas import single_threaded_blas
 from drcore.parallel import run_concurrently
-from drcore.preprocessing.geometry import Applied, Geometry, Preprocess
-from drcore.preprocessing.prepared import Prepared
+from drcore.preprocessing.geometry import Geometry, GeometryKind, Preprocess
+from drcore.preprocessing.pipeline import PreprocessedData
 from drcore.preprocessing.roles import Role
 from drcore.support.progress import Progress, no_progress, subprogress
 from drcore.support.saving import atomic_write
 from drcore.tables.matrices import Matrix, as_table
-from drcore.tables.spellings import ambiguous
-from drcore.tables.table import Origin, Table, check_same_rows
+from drcore.tables.spellings import ambiguity_message
+from drcore.tables.table import Provenance, Table, check_same_rows
 from drcore.tables.vectors import Label, Vector, as_groups
 
 _FIDELITY_ROWS, _ANCHORS = 2000, 64
@@ -77,7 +77,7 @@ class Basemap:
             self.geometry.weighting,
         )
         n_watched = int(self.geometry.watched.sum())
-        self.table.check_whole(self.columns)
+        self.table.check_consistent(self.columns)
         check_shapes(np.float64, (n_rows, 2), self.coordinates)
         check_shapes(np.float64, (n_watched,), self.detector.scaling.centre)
         check_shapes(np.float64, (len(self.labels) if self.labels else n_clusters,), self.stretches)
@@ -122,15 +122,15 @@ class Basemap:
         _check_rate(false_alarm_rate)
         table = as_table(data, "data", columns)
         table = replace(table, values=np.array(table.values, np.float64, order="C"))
-        prepared = Prepared.of(table, preprocess, roles, weights, labels=labels)
+        prepared = PreprocessedData.fit(table, preprocess, roles, weights, labels=labels)
         geometry, positions, labels = (
             prepared.geometry,
-            prepared.positions(),
+            prepared.transformed(),
             prepared.vectors["labels"],
         )
         groups = None if labels is None else as_groups(labels, "labels")
         check_same_rows(table, labels=groups)
-        drawn = None if embedding is None else prepared.aligned(embedding, "embedding").copy()
+        drawn = None if embedding is None else prepared.align(embedding, "embedding").copy()
         if drawn is not None and drawn.shape[1] != 2:
             raise InputError(f"embedding: expected 2 columns, but got {drawn.shape[1]}")
 
@@ -144,7 +144,7 @@ class Basemap:
         import_module("sklearn.cluster")  # Two threads must not both be the first to import it.
         with single_threaded_blas():
             pictured, learnt = run_concurrently(
-                picture, lambda: learn(geometry, prepared.readings, positions)
+                picture, lambda: learn(geometry, prepared.imputed, positions)
             )
         coordinates, fidelity, of_rows = pictured
         clusters = learnt.clusters if groups is None else groups.numbers
@@ -160,7 +160,7 @@ class Basemap:
                 learnt.nearest,
                 learnt.distances,
             ),
-            table=replace(table, origin=Origin(table.origin.notes, table.origin.decimal)),
+            table=replace(table, origin=Provenance(table.origin.notes, table.origin.decimal)),
             coordinates=coordinates,
             clusters=clusters,
             labels=None if groups is None else groups.labels,
@@ -206,8 +206,10 @@ class Basemap:
         table = as_table(points, "points", columns)
         with prefix_errors("points"):
             if (doubtful := table.origin.doubtful) and self.table.origin.decimal == ",":
-                raise InputError(f"the normal rows had decimal commas, so {ambiguous(doubtful)}")
-            features = self.geometry.schema.matched(table)
+                raise InputError(
+                    f"the normal rows had decimal commas, so {ambiguity_message(doubtful)}"
+                )
+            features = self.geometry.schema.encode_new(table)
             judgement = self._judge(features, rate, progress)
             if len(features.faults) == len(table) > 0:
                 raise InputError(features.faults[0])
@@ -247,7 +249,7 @@ class Basemap:
         return self.geometry.weights
 
     @property
-    def preprocess(self) -> Applied:
+    def preprocess(self) -> GeometryKind:
         return self.geometry.kind
 
     @property

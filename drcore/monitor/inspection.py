@@ -11,7 +11,7 @@ from drcore.errors import InputError, LimitError, prefix_errors
 from drcore.numerics.arrays import Flags, Floats, Ints, sample_rows
 from drcore.support.documents import documented
 from drcore.tables.table import Table
-from drcore.tables.times import instants
+from drcore.tables.times import parse_times
 
 if TYPE_CHECKING:
     from drcore.monitor.basemap import Basemap
@@ -60,21 +60,21 @@ def contrast(basemap: "Basemap", first: Flags, second: Flags) -> list[Difference
     if not first.any() or not second.any():
         raise InputError("region: expected some rows inside, and some to set them against")
     schema = basemap.geometry.schema
-    size = max(_FEWEST_ROWS, _SAMPLE_CELLS // len(schema.owners))
+    size = max(_FEWEST_ROWS, _SAMPLE_CELLS // len(schema.feature_columns))
     means, variances = [], []
     for rows in map(np.flatnonzero, (first, second)):
         part = basemap.table.take(rows[sample_rows(len(rows), size)])
-        values = np.ma.masked_invalid(schema.features(part).values)
+        values = np.ma.masked_invalid(schema.encode(part).values)
         means.append(values.mean(axis=0).filled(np.nan))
         variances.append(values.var(axis=0).filled(np.nan))
     gaps, spreads = means[0] - means[1], np.sqrt(np.mean(variances, axis=0))
     effects = np.where(
         np.abs(gaps) <= 1e-12 * np.abs(means[0]), 0, gaps / (spreads + np.abs(gaps) / 1e6 + 1e-300)
     )
-    levels: list[str | None] = [None for _ in schema.numbers]
+    levels: list[str | None] = [None for _ in schema.numeric_columns]
     for category in schema.categories:
         levels += [*(level or "(empty)" for level in category.levels), "(rare)"][: category.width]
-    best = {schema.owners[k]: k for k in np.argsort(gaps) if not np.isnan(gaps[k])}
+    best = {schema.feature_columns[k]: k for k in np.argsort(gaps) if not np.isnan(gaps[k])}
     differences = [
         Difference(
             schema.columns[column],
@@ -94,8 +94,8 @@ def batch_profile(
     """For each number: its mean over these points, and how many deviations that is from normal."""
     geometry, scaling = basemap.geometry, basemap.detector.scaling
     with prefix_errors("points"):
-        readings = geometry.watched_in(
-            geometry.readings(features := geometry.schema.matched(points))
+        readings = geometry.select_monitored(
+            geometry.normalise(features := geometry.schema.encode_new(points))
         )
         if features.faults or not len(points):
             raise InputError(
@@ -103,17 +103,17 @@ def batch_profile(
             )
     means = np.ma.masked_invalid(readings).mean(axis=0)
     deviations = np.ma.array(scaling.apply(means.filled(0)[None])[0], mask=means.mask)
-    count = len(geometry.schema.numbers)
+    count = len(geometry.schema.numeric_columns)
     return means[:count].tolist(), deviations[:count].tolist()
 
 
 def time_order(basemap: "Basemap") -> Ints:
     """Each row's place in time: by the first time column if it can be read, else as given."""
-    table, times = basemap.table, basemap.geometry.schema.having("time")
+    table, times = basemap.table, basemap.geometry.schema.columns_with("time")
     moments = np.arange(len(table), dtype=np.float64)
     if times and times[0] not in table.words:
         moments = table.numbers(times[0])
-    elif times and any(found := instants((text := table.text(times[0])).words)):
+    elif times and any(found := parse_times((text := table.text(times[0])).words)):
         moments = text.mapped([time.timestamp() if time else np.nan for time in found], np.nan)
     return np.argsort(np.argsort(moments, kind="stable"))
 

@@ -16,8 +16,8 @@ from drcore.monitor.results import AddplotResult, Contribution, RowError, Source
 from drcore.monitor.search import Cloud
 from drcore.numerics.arrays import Flags, Floats, Ints
 from drcore.parallel import chunk_slices, parallel_map
-from drcore.preprocessing.gaps import complete
 from drcore.preprocessing.geometry import Geometry
+from drcore.preprocessing.imputation import impute_rows
 from drcore.preprocessing.schema import Features
 from drcore.support.progress import Progress
 from drcore.tables.table import Table
@@ -38,7 +38,7 @@ class Judge:
     table: Table
 
     def __call__(self, features: Features, rate: float, progress: Progress) -> Judgement:
-        readings, rows = self.geometry.readings(features), np.arange(len(features.values))
+        readings, rows = self.geometry.normalise(features), np.arange(len(features.values))
         if features.faults:
             rows = np.delete(rows, list(features.faults))
         reasons = Reasons(features, self.geometry, self.table, rate)
@@ -60,7 +60,7 @@ class Judge:
     def _judge(
         self, readings: Floats, rows: Ints, reasons: Reasons, rate: float
     ) -> tuple[list[AddplotResult], list[float]]:
-        detector, watched = self.detector, self.geometry.watched_in(readings)
+        detector, watched = self.detector, self.geometry.select_monitored(readings)
         scaling, cloud, calibration = detector.scaling, detector.cloud, detector.calibration
         points = scaling.apply(watched)
         if reasons.features.has_gaps:
@@ -76,7 +76,7 @@ class Judge:
         calibration.raise_to(strangeness, beyond)
         scores = np.exp(np.minimum(strangeness - calibration.alarm_line(rate), _LARGEST_LOG))
         guide = self.guide or cloud
-        near = search(guide, self.geometry.positions(readings)) if self.guide else found
+        near = search(guide, self.geometry.transform(readings)) if self.guide else found
         nearest = guide.numbers[near.slots[:, 0]]
         places = place(nearest, near.distances[:, 0].copy(), scores, self.chart)
         blamed, shares, expected = assign_blame(points, found, leading, cloud, self._diagonal)
@@ -114,7 +114,7 @@ class Judge:
         """An empty cell gets its most likely value, in all three forms of the points."""
         scaling, cloud, gaps = self.detector.scaling, self.detector.cloud, np.isnan(watched)
         points[gaps] = np.nan
-        complete(points, cloud.axes, cloud.weights, cloud.ridge)
+        impute_rows(points, cloud.axes, cloud.weights, cloud.ridge)
         points[gaps] = points.clip(-cloud.bounds, cloud.bounds)[gaps]
         watched[gaps] = (scaling.centre + points * scaling.spread)[gaps]
         readings[:, self.geometry.watched] = watched
@@ -126,7 +126,7 @@ class Judge:
     @cached_property
     def _names(self) -> np.ndarray:
         schema = self.geometry.schema
-        return np.array(schema.columns, object)[schema.owners[self.geometry.watched]]
+        return np.array(schema.columns, object)[schema.feature_columns[self.geometry.watched]]
 
     @cached_property
     def _task_size(self) -> int:

@@ -22,7 +22,7 @@ class Reasons:
         """By row, the columns that hold what the normal rows give no reason to expect."""
         if not self.needed:
             return
-        numbers = self._schema.numbers
+        numbers = self._schema.numeric_columns
         for row, place in np.argwhere(np.isnan(features.values[:, : len(numbers)])).tolist():
             self._empty.setdefault(row, []).append(numbers[place])
         # Where new levels are everyday, they would use up the false alarms that were asked for.
@@ -41,7 +41,10 @@ class Reasons:
         shown = self.alarms.get(row, [])[:MOST_COLUMNS]
         parts = {column: Contribution(schema.columns[column], 1.0, None, None) for column in shown}
         for part in result.contributions:
-            column, share = schema.position[part.column], part.share * (_REST if alarms else 1)
+            column, share = (
+                schema.column_numbers[part.column],
+                part.share * (_REST if alarms else 1),
+            )
             if column in alarms:
                 continue
             if column in parts:
@@ -53,7 +56,10 @@ class Reasons:
             if schema.roles[column] == "category":
                 part.value, part.expected = self._own(row, column), self._table.cell(peer, column)
             elif column in empty:
-                part.value, part.expected = None, float(reading[schema.numbers.index(column)])
+                part.value, part.expected = (
+                    None,
+                    float(reading[schema.numeric_columns.index(column)]),
+                )
         result.contributions = sorted(parts.values(), key=lambda part: -part.share)[:MOST_COLUMNS]
 
     def _own(self, row: int, column: int) -> Cell:

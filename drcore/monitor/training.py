@@ -36,7 +36,7 @@ def learn(geometry: Geometry, readings: Floats, positions: Floats) -> Learnt:
     fresh, run_of = np.flatnonzero(changed), np.cumsum(changed) - 1
     if not changed.all():
         readings, positions = readings[fresh], positions[fresh]
-    training, guide = train(geometry.watched_in(readings)), None
+    training, guide = train(geometry.select_monitored(readings)), None
     if _is_uneven(geometry, training.detector):
         training, guide = _guided(training, positions)
     cloud, found = training.detector.cloud, training.found

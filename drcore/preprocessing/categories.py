@@ -10,7 +10,7 @@ from drcore.errors import LimitError
 from drcore.numerics.arrays import Flags, Floats
 from drcore.preprocessing.roles import MAX_LEVELS
 from drcore.tables.names import folded
-from drcore.tables.spellings import is_missing, number_in
+from drcore.tables.spellings import is_missing, parse_number
 from drcore.tables.table import Table, format_number
 
 _EMPTY = ""
@@ -63,7 +63,7 @@ def levels_in(table: Table, column: int) -> list[str]:
     def level(word: str) -> str:
         if is_missing(word) and word.casefold() != "none":  # As a level, "none" is an answer.
             return _EMPTY
-        number = number_in(word, decimal)
+        number = parse_number(word, decimal)
         return folded(word) if number is None else format_number(number)
 
     levels = [*map(level, text.words), _EMPTY]

@@ -14,8 +14,8 @@ from drcore.preprocessing.schema import Features, Schema
 from drcore.preprocessing.weighting import Bulk, Weighting
 from drcore.tables.table import Table, quoted_list
 
-Applied = Literal["none", "table", "cosine"]
-Preprocess = Literal["auto", Applied]
+GeometryKind = Literal["none", "table", "cosine"]
+Preprocess = Literal["auto", GeometryKind]
 
 # Columns in one unit seldom have a spread this many times the typical one, or twice that the least.
 _UNIT_GAP = 10.0
@@ -25,7 +25,7 @@ _UNIT_GAP = 10.0
 class Geometry:
     """Fitted once, then applied to every row and added point alike."""
 
-    kind: Applied
+    kind: GeometryKind
     schema: Schema
     weighting: Weighting | None
     gaps: Ints
@@ -34,12 +34,12 @@ class Geometry:
     """The features that bear on a verdict: all but the categories that go with nothing else."""
 
     def __post_init__(self) -> None:
-        width = len(self.schema.owners)
+        width = len(self.schema.feature_columns)
         check_shapes(np.int64, (len(self.schema.columns),), self.gaps)
         check_shapes(np.bool_, (width,), self.watched)
         if self.weighting:
             check_shapes(np.float64, (width,), self.weighting.centre)
-        if not self.watched[: len(self.schema.numbers)].all():
+        if not self.watched[: len(self.schema.numeric_columns)].all():
             raise ValueError("a number is not watched")
 
     @classmethod
@@ -55,14 +55,14 @@ class Geometry:
         if preprocess not in get_args(Preprocess):
             choices = ", ".join(get_args(Preprocess))
             raise InputError(f"preprocess: expected one of {choices}; got {preprocess!r}")
-        as_given = preprocess in ("none", "cosine")
-        if weights and as_given:
+        raw = preprocess in ("none", "cosine")
+        if weights and raw:
             raise InputError(f"weights: expected preprocess=table with them; got {preprocess}")
         with prefix_errors(field):
-            schema = Schema.fit(table, roles or {}, as_given=as_given)
-            features = schema.features(table)
+            schema = Schema.fit(table, roles or {}, raw=raw)
+            features = schema.encode(table)
             values = _unit_rows(features) if preprocess == "cosine" else features.values
-            _check_readable(features, schema, as_given)
+            _check_readable(features, schema, raw)
         gaps, watched = _count_gaps(features, schema), np.ones(values.shape[1], np.bool_)
         if preprocess == "cosine":
             return cls("cosine", schema, None, gaps, watched), values
@@ -72,21 +72,21 @@ class Geometry:
             return cls("none", schema, None, gaps, watched), values
         even = Weighting.even(bulk, schema, values)
         values, (strengths, modes) = _surveyed(features, schema, even)
-        n_numbers = len(schema.numbers)
+        n_numbers = len(schema.numeric_columns)
         if n_numbers:
             watched[n_numbers:] = strengths[n_numbers:] > 0
         weighting = even.weighted(strengths, modes, schema, weights or {})
         return cls("table", schema, weighting, gaps, watched), values
 
-    def readings(self, features: Features) -> Floats:
+    def normalise(self, features: Features) -> Floats:
         """The values of added points that count: under `cosine` a row's length does not."""
         return _unit_rows(features) if self.kind == "cosine" else features.values
 
-    def positions(self, readings: Floats) -> Floats:
+    def transform(self, readings: Floats) -> Floats:
         """Readings as points whose Euclidean distances are the ones to keep."""
-        return self.weighting.positions(readings) if self.weighting else readings
+        return self.weighting.transform(readings) if self.weighting else readings
 
-    def watched_in(self, readings: Floats) -> Floats:
+    def select_monitored(self, readings: Floats) -> Floats:
         return readings if self.watched.all() else np.ascontiguousarray(readings[:, self.watched])
 
     @property
@@ -99,7 +99,7 @@ class Geometry:
         if self.weighting is None:
             return None
         pairs = sorted(
-            zip(self.schema.owners.tolist(), self.weighting.weights.tolist(), strict=True)
+            zip(self.schema.feature_columns.tolist(), self.weighting.weights.tolist(), strict=True)
         )
         return {self.schema.columns[column]: round(weight, 3) for column, weight in pairs}
 
@@ -108,16 +108,16 @@ class Geometry:
         schema, notes = self.schema, []
         if aside := [
             f"{schema.columns[k]} ({schema.roles[k]})"
-            for k in schema.having("time", "id", "ignored")
+            for k in schema.columns_with("time", "id", "ignored")
         ]:
             notes.append(f"these columns stay out of the distances: {quoted_list(aside)}")
-        if gappy := [schema.columns[k] for k in schema.numbers if self.gaps[k]]:
-            count = self.gaps[schema.numbers].sum()
+        if gappy := [schema.columns[k] for k in schema.numeric_columns if self.gaps[k]]:
+            count = self.gaps[schema.numeric_columns].sum()
             notes.append(
                 f"{count:,} empty cell(s) in {quoted_list(gappy)} were estimated from their rows"
             )
         for place, sentinel in list(schema.sentinels.items())[:5]:
-            name = schema.columns[schema.numbers[place]]
+            name = schema.columns[schema.numeric_columns[place]]
             notes.append(f"{sentinel:g} in {name!r} was taken for an empty cell")
         if schema.categories:
             names = quoted_list(schema.columns[category.column] for category in schema.categories)
@@ -144,21 +144,21 @@ def _unit_rows(features: Features) -> Floats:
     return np.asarray(values / np.where(lengths > 0, lengths, 1)[:, None])
 
 
-def _check_readable(features: Features, schema: Schema, as_given: bool) -> None:
+def _check_readable(features: Features, schema: Schema, raw: bool) -> None:
     table = features.table
     if features.faults:
         row, count = min(features.faults), len(features.faults)
         more = f" ({count - 1:,} more rows have faults)" if count > 1 else ""
         fix = ". Correct it, list it in `missing`, or give the column another role in `roles`"
         raise InputError(features.faults[row] + more + ("" if row in table.origin.broken else fix))
-    if as_given and schema.categories:
+    if raw and schema.categories:
         cell = table.describe(0, schema.categories[0].column)
         raise InputError(
             f"{cell}; expected a number. Set preprocess=table, or give the column the role ignored"
         )
-    if as_given and features.has_gaps:
-        row, place = divmod(int(np.isnan(features.values).argmax()), len(schema.numbers))
-        cell = table.describe(row, schema.numbers[place])
+    if raw and features.has_gaps:
+        row, place = divmod(int(np.isnan(features.values).argmax()), len(schema.numeric_columns))
+        cell = table.describe(row, schema.numeric_columns[place])
         raise InputError(f"{cell}; expected a number. preprocess=table fills gaps in the data")
 
 
@@ -166,7 +166,9 @@ def _count_gaps(features: Features, schema: Schema) -> Ints:
     blanks = [column for columns in features.blank.values() for column in columns]
     gaps = np.bincount(np.array(blanks, np.int64), minlength=len(schema.columns))
     if features.has_gaps:
-        gaps[schema.numbers] = np.isnan(features.values[:, : len(schema.numbers)]).sum(axis=0)
+        gaps[schema.numeric_columns] = np.isnan(
+            features.values[:, : len(schema.numeric_columns)]
+        ).sum(axis=0)
     return gaps
 
 
@@ -175,13 +177,13 @@ def _surveyed(
 ) -> tuple[Floats, tuple[Floats, Flags]]:
     """The features without gaps, and their relevance."""
     from drcore.numerics.blas import single_threaded_blas
-    from drcore.preprocessing.gaps import filled
+    from drcore.preprocessing.imputation import filled
     from drcore.preprocessing.relevance import relevance_of
 
     values, scaled = features.values, even.scaled(features.values)
     with single_threaded_blas():
         # Measured before gaps are filled, since filling makes up relations and modes.
-        found = relevance_of(scaled, schema.owners, len(schema.numbers))
+        found = relevance_of(scaled, schema.feature_columns, len(schema.numeric_columns))
         if features.has_gaps:
             values = np.where(np.isnan(values), even.centre + even.scale * filled(scaled), values)
     return values, found
@@ -196,3 +198,8 @@ def _show_different_units(bulk: Bulk) -> bool:
         return False
     typical, least = moving[(len(moving) - 1) // 2], dense.min(initial=np.inf)
     return bool(moving[-1] > _UNIT_GAP * min(typical, 2 * least))
+
+
+def numeric_matrix(table: Table, field: str) -> Floats:
+    """The table's numeric columns, unscaled. Empty cells and categories are refused."""
+    return Geometry.fit(table, "none", field=field)[1]

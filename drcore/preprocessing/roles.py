@@ -9,7 +9,7 @@ import numpy as np
 from drcore.errors import InputError
 from drcore.numerics.arrays import Floats, sample_rows
 from drcore.tables.limits import check_characters
-from drcore.tables.names import ID_NAME, locate
+from drcore.tables.names import ID_NAME, find_columns
 from drcore.tables.spellings import is_missing, is_number
 from drcore.tables.table import Table
 from drcore.tables.times import epoch_seconds, is_time
@@ -32,20 +32,20 @@ _MEASURED = re.compile(r"[-+]?\d+([.,]\d+ ?| )[^\d:.,-].{0,12}|\d+[^\W\d_]{1,3}|
 _BOUND = re.compile(r"[<>~≤≥]=? ?[-+]?[\d.,]+")
 
 
-def infer_roles(table: Table, given: Mapping[str, str], *, as_given: bool) -> tuple[Role, ...]:
-    """With `as_given`, numbers stay numbers unless their column is named and plainly counts."""
+def infer_roles(table: Table, given: Mapping[str, str], *, raw: bool) -> tuple[Role, ...]:
+    """With `raw`, numbers stay numbers unless their column is named and plainly counts."""
     check_characters(table.names or (), "the column name")
     chosen = dict(
-        zip(locate(given, table.columns, "roles"), map(_checked, given.values()), strict=True)
+        zip(find_columns(given, table.columns, "roles"), map(_checked, given.values()), strict=True)
     )
     roles: list[Role] = table.values.shape[1] * ["number"]
-    if len(table) and (table.names or table.words or not as_given):
+    if len(table) and (table.names or table.words or not raw):
         for column in _worth_a_look(table) - set(chosen):
             name = table.names[column] if table.names else ""
             roles[column] = (
-                _role_of_text(table, column, name, as_given)
+                _role_of_text(table, column, name, raw)
                 if column in table.words
-                else _role_of_numbers(table.numbers(column), name, as_given)
+                else _role_of_numbers(table.numbers(column), name, raw)
             )
     final = [chosen.get(column, role) for column, role in enumerate(roles)]
     if "number" not in final and "category" not in final:  # Then the counters are all there is.
@@ -73,7 +73,7 @@ def _worth_a_look(table: Table) -> set[int]:
     return {*np.flatnonzero(odd).tolist(), *table.words, *named}
 
 
-def _role_of_numbers(numbers: Floats, name: str, as_given: bool) -> Role:
+def _role_of_numbers(numbers: Floats, name: str, raw: bool) -> Role:
     if not len(values := numbers[np.isfinite(numbers)]):
         return "ignored" if np.isnan(numbers).all() else "number"
     whole, steps = bool(np.all(values == np.rint(values))), np.diff(values)
@@ -87,9 +87,9 @@ def _role_of_numbers(numbers: Floats, name: str, as_given: bool) -> Role:
     steps = steps if steps.sum() > 0 else -steps
     if len(values) < _COUNTER_ROWS or steps.min() < 0 or np.count_nonzero(steps) < _FEW_BATCHES:
         return "number"
-    if timely and (len(name) > 1 or not as_given):
+    if timely and (len(name) > 1 or not raw):
         return "time"
-    if as_given:
+    if raw:
         counts_rows = bool(name) and values[0] in (0, 1) and bool(np.all(steps == 1))
         return "id" if counts_rows else "number"
     return "time" if epoch else "id" if _counts(steps) else "number"
@@ -108,7 +108,7 @@ def _counts(steps: Floats) -> bool:
     )
 
 
-def _role_of_text(table: Table, column: int, name: str, as_given: bool) -> Role:
+def _role_of_text(table: Table, column: int, name: str, raw: bool) -> Role:
     text = table.text(column)
     codes = text.codes[~np.isnan(text.codes)].astype(np.int64)
     cells = [text.words[code] for code in codes[sample_rows(len(codes), _SAMPLE_WORDS)].tolist()]
@@ -120,7 +120,7 @@ def _role_of_text(table: Table, column: int, name: str, as_given: bool) -> Role:
         return "time"
     numeric = [cell for cell in cells if is_number(cell) or _BOUND.fullmatch(cell)]
     if 2 * len(numeric) >= len(cells) or len(set(numeric)) > max(_FEW_LEVELS, len(set(cells)) / 2):
-        return _role_of_numbers(table.numbers(column), name, as_given)
+        return _role_of_numbers(table.numbers(column), name, raw)
     measured = {cell for cell in cells if _MEASURED.fullmatch(cell)}
     if len(measured) > max(_FEW_LEVELS, 0.9 * len(set(cells))):
         return "number"  # Numbers with units: better refused than taken for ids.

@@ -12,7 +12,7 @@ from drcore.preprocessing.categories import Category, levels_in
 from drcore.preprocessing.roles import Role, infer_roles
 from drcore.preprocessing.sentinels import find_sentinels
 from drcore.tables.limits import MAX_CHARACTERS, check_budget, check_cells, too_long
-from drcore.tables.names import positions_of
+from drcore.tables.names import match_names
 from drcore.tables.table import Cell, Table, default_names, quoted_list
 
 
@@ -46,44 +46,44 @@ class Schema:
 
     def __post_init__(self) -> None:
         categories = [category.column for category in self.categories]
-        if len(self.roles) != len(self.columns) or categories != self.having("category"):
+        if len(self.roles) != len(self.columns) or categories != self.columns_with("category"):
             raise ValueError("the roles do not fit the columns")
-        if not all(0 <= place < len(self.numbers) for place in self.sentinels):
+        if not all(0 <= place < len(self.numeric_columns) for place in self.sentinels):
             raise ValueError("a sentinel has no column")
 
     @classmethod
-    def fit(cls, table: Table, roles: Mapping[str, str], *, as_given: bool) -> "Schema":
-        inferred = infer_roles(table, roles, as_given=as_given)
+    def fit(cls, table: Table, roles: Mapping[str, str], *, raw: bool) -> "Schema":
+        inferred = infer_roles(table, roles, raw=raw)
         categories = [Category.fit(table, k) for k, r in enumerate(inferred) if r == "category"]
         schema = cls(table.columns, inferred, tuple(categories))
-        if not len(schema.owners):
+        if not len(schema.feature_columns):
             raise InputError(
                 f"none of the columns {quoted_list(table.columns)} is a number or category"
             )
-        check_cells(len(table), len(schema.owners))
-        if as_given:
+        check_cells(len(table), len(schema.feature_columns))
+        if raw:
             return schema
         numbers = schema._read_numbers(Features(table, schema._in_order, np.empty(0)))
         return replace(schema, sentinels=find_sentinels(numbers))
 
-    def having(self, *roles: Role) -> list[int]:
+    def columns_with(self, *roles: Role) -> list[int]:
         return [column for column, role in enumerate(self.roles) if role in roles]
 
     @cached_property
-    def numbers(self) -> list[int]:
-        return self.having("number")
+    def numeric_columns(self) -> list[int]:
+        return self.columns_with("number")
 
     @cached_property
-    def position(self) -> dict[str, int]:
+    def column_numbers(self) -> dict[str, int]:
         return {name: column for column, name in enumerate(self.columns)}
 
     @cached_property
-    def owners(self) -> Ints:
+    def feature_columns(self) -> Ints:
         """The column that each feature comes from."""
         levels = [category.column for category in self.categories for _ in range(category.width)]
-        return np.array(self.numbers + levels, np.int64)
+        return np.array(self.numeric_columns + levels, np.int64)
 
-    def features(self, table: Table, sources: Sequence[int | None] | None = None) -> Features:
+    def encode(self, table: Table, sources: Sequence[int | None] | None = None) -> Features:
         """`sources` says where each column is in a table of other rows than the fitted ones."""
         places = self._in_order if sources is None else sources
         features = Features(table, places, np.empty(0))
@@ -103,11 +103,11 @@ class Schema:
         features.values = blocks[0] if len(blocks) == 1 else np.hstack(blocks)
         return features
 
-    def matched(self, table: Table) -> Features:
+    def encode_new(self, table: Table) -> Features:
         """The features of new rows, whose columns are found by name, or else by position."""
         if not len(table):
-            return self.features(Table(np.empty((0, len(self.columns)))))
-        features = self.features(table, sources := self._sources(table))
+            return self.encode(Table(np.empty((0, len(self.columns)))))
+        features = self.encode(table, sources := self._sources(table))
         for column in self.measured if table.origin.absent else ():
             for row in table.origin.absent.get(sources[column] or 0, ()):
                 lacking = f"{table.origin.place(row)} lacks the column {self.columns[column]!r}"
@@ -121,11 +121,11 @@ class Schema:
 
     @cached_property
     def _times(self) -> list[int]:
-        return self.having("time")
+        return self.columns_with("time")
 
     @cached_property
     def measured(self) -> list[int]:
-        return self.having("number", "category")
+        return self.columns_with("number", "category")
 
     @cached_property
     def _in_order(self) -> list[int]:
@@ -134,7 +134,7 @@ class Schema:
     def _sources(self, table: Table) -> Sequence[int | None]:
         width, measured = table.values.shape[1], self.measured
         if table.names is not None and table.names != self.columns:
-            sources = positions_of(self.columns, table.names)
+            sources = match_names(self.columns, table.names)
             if not (absent := [self.columns[k] for k in measured if sources[k] is None]):
                 return sources
             if len(absent) < len(measured) or self.columns != default_names(width):
@@ -153,10 +153,10 @@ class Schema:
 
     def _read_numbers(self, features: Features) -> Floats:
         table = features.table
-        if features.sources is self._in_order and len(self.numbers) == len(self.columns):
-            sources, values = self.numbers, table.values
+        if features.sources is self._in_order and len(self.numeric_columns) == len(self.columns):
+            sources, values = self.numeric_columns, table.values
         else:
-            sources = [features.sources[column] or 0 for column in self.numbers]
+            sources = [features.sources[column] or 0 for column in self.numeric_columns]
             values = table.values.take(sources, axis=1)
         values = np.require(values, np.float64, ["C", "W", "A", "E"])
         if table.words and (texts := [(k, s) for k, s in enumerate(sources) if s in table.words]):
@@ -197,8 +197,8 @@ _PREVIEW_COLUMN_BYTES = 500
 def preview(table: Table) -> Preview:
     """The roles that a basemap would give the columns, and what to know before fitting one."""
     check_budget(_PREVIEW_COLUMN_BYTES * table.values.shape[1])
-    roles = infer_roles(table, {}, as_given=False)
+    roles = infer_roles(table, {}, raw=False)
     as_numbers: tuple[Role, ...] = tuple(r if r == "number" else "ignored" for r in roles)
-    faults = Schema(table.columns, as_numbers, ()).features(table).faults
+    faults = Schema(table.columns, as_numbers, ()).encode(table).faults
     notes = [*table.origin.notes, *(faults[row] for row in sorted(faults)[:3])]
     return dict(zip(table.columns, roles, strict=True)), notes

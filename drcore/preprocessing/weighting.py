@@ -10,7 +10,7 @@ from drcore.errors import InputError
 from drcore.numerics.arrays import Flags, Floats, check_shapes, sample_rows
 from drcore.numerics.magnitudes import deviations, wild_cells
 from drcore.preprocessing.schema import Schema
-from drcore.tables.names import locate
+from drcore.tables.names import find_columns
 
 _SAMPLE_CELLS, _FEWEST_ROWS = 2_000_000, 2000
 _QUANTILES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
@@ -74,12 +74,12 @@ class Weighting:
     @classmethod
     def even(cls, bulk: Bulk, schema: Schema, features: Floats) -> "Weighting":
         """Each column with a variance of about 1; a category's levels share theirs."""
-        scale, n_numbers = bulk.spread.copy(), len(schema.numbers)
+        scale, n_numbers = bulk.spread.copy(), len(schema.numeric_columns)
         for unmeasured in np.flatnonzero(scale[:n_numbers] == 0):  # It may move outside the sample.
             offsets = features[:, unmeasured] - bulk.centre[unmeasured]
             (scale[unmeasured],) = deviations(offsets[None])
         for category in schema.categories:
-            own = schema.owners == category.column
+            own = schema.feature_columns == category.column
             scale[own] = np.sqrt(np.sum(bulk.spread[own] ** 2))
         moving = scale > 0
         scale[~moving] = 1.0
@@ -100,7 +100,7 @@ class Weighting:
         values *= _GRAIN
         return np.ascontiguousarray(values)
 
-    def positions(self, features: Floats) -> Floats:
+    def transform(self, features: Floats) -> Floats:
         values = self.scaled(features, self.drawn)
         values *= self.weights[self.drawn] / self.weights.max()
         return values
@@ -113,7 +113,7 @@ class Weighting:
         self, strengths: Floats, modes: Flags, schema: Schema, given: Mapping[str, float]
     ) -> "Weighting":
         moving = self.weights > 0
-        shares = moving / np.bincount(schema.owners)[schema.owners]
+        shares = moving / np.bincount(schema.feature_columns)[schema.feature_columns]
         structure, noise = float(shares @ strengths), float(shares @ (1 - strengths))
         floor = min(_NOISE_SHARE * structure / max(noise, 1e-9), _NOISE_CEILING)
         floor = floor * (floor >= _NEGLIGIBLE) if structure else 1.0
@@ -121,14 +121,14 @@ class Weighting:
         if 1 < modes.sum() < _DROWNED * structure:
             weights[~modes] *= np.sqrt(modes.sum() / structure / _MODE_SHARE).round(3)
         for column, weight in zip(
-            locate(given, schema.columns, "weights"), given.values(), strict=True
+            find_columns(given, schema.columns, "weights"), given.values(), strict=True
         ):
             name, role = schema.columns[column], schema.roles[column]
             if not 0 <= weight <= 1e6:
                 raise InputError(f"weights: {name!r} is {weight!r}; expected 0 to 1,000,000")
             if weight and role not in ("number", "category"):
                 raise InputError(f"weights: {name!r} has the role {role}; change it with `roles`")
-            weights[schema.owners == column] = weight
+            weights[schema.feature_columns == column] = weight
         if not weights.any():
             raise InputError("weights: expected at least one column with a weight above 0")
         return Weighting(self.centre, self.scale, self.fences, weights)

@@ -10,7 +10,7 @@ import numpy as np
 from drcore.comparison.entrants import Attempt
 from drcore.errors import InputError
 from drcore.numerics.arrays import Floats
-from drcore.preprocessing.geometry import Geometry
+from drcore.preprocessing.geometry import numeric_matrix
 from drcore.synthetic import SyntheticSet
 from drcore.tables.matrices import as_table
 from drcore.tables.readers.files import read_table
@@ -34,7 +34,7 @@ def outside_maps(folder: Path, case: str, made: SyntheticSet) -> Iterator[Attemp
             maps = {name: as_table(arrays[name], name) for name in arrays if name not in _PARTS}
     for path in sorted(folder.glob(f"{case}.*.*")):
         maps[path.name.removeprefix(f"{case}.").split(".")[0]] = read_table(path)
-    numbers = {name: Geometry.fit(table, "none", field=name)[1] for name, table in maps.items()}
+    numbers = {name: numeric_matrix(table, name) for name, table in maps.items()}
     for name in filter(_is_map, numbers):
         if len(numbers[name]) == len(made.data):
             yield Attempt(name, None, numbers[name], placed=numbers.get(name + _ADDED))

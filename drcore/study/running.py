@@ -73,7 +73,7 @@ def _draw(file: Path, case: Case, entrant: Entrant, seed: int) -> str:
     """A failure is returned and not saved, so that the next run tries again."""
     made = generate(case.recipe, case.params)
     geometry, readings = Geometry.fit(Table(made.data), case.preprocess)
-    drawn = attempt(entrant, seed, geometry.positions(readings), made.added)
+    drawn = attempt(entrant, seed, geometry.transform(readings), made.added)
     if not drawn.error:
         parts = {"coordinates": drawn.coordinates, "seconds": drawn.seconds, "placed": drawn.placed}
         present: dict[str, Any] = {name: part for name, part in parts.items() if part is not None}

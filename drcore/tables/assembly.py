@@ -10,9 +10,9 @@ from drcore.errors import InputError
 from drcore.numerics.arrays import Floats
 from drcore.parallel import chunk_slices, parallel_map
 from drcore.tables.limits import check_cells
-from drcore.tables.names import positions_of
-from drcore.tables.spellings import EXACT_DIGITS, Decimal, is_missing, number_in
-from drcore.tables.table import Origin, Table, Text, default_names, quoted_list
+from drcore.tables.names import match_names
+from drcore.tables.spellings import EXACT_DIGITS, Decimal, is_missing, parse_number
+from drcore.tables.table import Provenance, Table, Text, default_names, quoted_list
 
 Column = Floats | Text
 
@@ -24,7 +24,7 @@ def settled(text: Text, decimal: Decimal | None = None) -> Column:
     """Numbers if every word is one, or stands for none."""
     numbers = []
     for word in text.words:
-        number = np.nan if is_missing(word) else number_in(word, decimal)
+        number = np.nan if is_missing(word) else parse_number(word, decimal)
         if number is None or EXACT_DIGITS.fullmatch(word):
             return text
         numbers.append(number)
@@ -39,7 +39,7 @@ def trimmed(text: Text) -> Text:
     return Text(text.mapped([places.get(word, np.nan) for word in words], np.nan), tuple(places))
 
 
-def assemble(columns: Sequence[Column], names: Sequence[str] | None, origin: Origin) -> Table:
+def assemble(columns: Sequence[Column], names: Sequence[str] | None, origin: Provenance) -> Table:
     """Columns that only the saving added are left out: a row index, and empty nameless ones."""
     kept = list(range(len(columns)))
     if names is not None:
@@ -62,17 +62,17 @@ def assemble(columns: Sequence[Column], names: Sequence[str] | None, origin: Ori
         values[rows] = np.array([array[rows] for array in arrays]).T
 
     parallel_map(fill, chunk_slices(len(values), max(_BLOCK_ROWS, _BLOCK_CELLS // len(arrays))))
-    return Table(values, own_names(names), words, origin)
+    return Table(values, explicit_names(names), words, origin)
 
 
-def stacked(tables: Sequence[Table]) -> Table:
+def concatenate_tables(tables: Sequence[Table]) -> Table:
     """The rows of tables that have the same columns, in any order."""
     if len(tables) == 1:
         return tables[0]
     if not tables:
         raise InputError("expected at least one table")
     first = tables[0]
-    places = [positions_of(first.columns, table.columns) for table in tables]
+    places = [match_names(first.columns, table.columns) for table in tables]
     for table, found in zip(tables, places, strict=True):
         if None in found or len(found) != len(table.columns):
             raise InputError(
@@ -80,7 +80,7 @@ def stacked(tables: Sequence[Table]) -> Table:
             )
     check_cells(sum(map(len, tables)), len(first.columns))
     columns = [_joined(tables, [place or 0 for place in own]) for own in zip(*places, strict=True)]
-    origin = Origin(decimal=first.origin.decimal, left_out=first.origin.left_out)
+    origin = Provenance(decimal=first.origin.decimal, left_out=first.origin.left_out)
     return replace(assemble(columns, first.names, origin), origin=origin)
 
 
@@ -95,12 +95,12 @@ def _joined(tables: Sequence[Table], places: Sequence[int]) -> Column:
     return trimmed(Text(np.concatenate(codes), tuple(words)))
 
 
-def own_names(names: Sequence[str] | None) -> tuple[str, ...] | None:
+def explicit_names(names: Sequence[str] | None) -> tuple[str, ...] | None:
     """None for the numbers that pandas gives to unnamed columns."""
     return None if names is None or tuple(names) == default_names(len(names)) else tuple(names)
 
 
-def noted(origin: Origin, note: str) -> Origin:
+def noted(origin: Provenance, note: str) -> Provenance:
     return replace(origin, notes=(*origin.notes, note))
 
 
@@ -114,7 +114,7 @@ def _is_whole(column: Column) -> bool:
     )
 
 
-def _distinct(names: list[str], origin: Origin) -> tuple[list[str], Origin]:
+def _distinct(names: list[str], origin: Provenance) -> tuple[list[str], Provenance]:
     repeated = [name for name, count in Counter(names).items() if count > 1]
     if not repeated:
         return names, origin

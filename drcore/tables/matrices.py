@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 
 from drcore.errors import InputError, LimitError, prefix_errors
 from drcore.numerics.arrays import Numbers
-from drcore.tables.assembly import Column, assemble, own_names, settled, trimmed
+from drcore.tables.assembly import Column, assemble, explicit_names, settled, trimmed
 from drcore.tables.limits import TOO_SPARSE, check_cells, most_cells
 from drcore.tables.names import ID_NAME, folded
-from drcore.tables.table import Origin, Table, Text, quoted_list
+from drcore.tables.table import Provenance, Table, Text, quoted_list
 
 _ROWS = (list, tuple, np.ndarray)
 _EXACT_INTEGER = 2**53
@@ -102,7 +102,7 @@ def _from_rows(rows: Sequence[Any]) -> Table:
     }
     whole = (width * [None] if n in broken else row for n, row in enumerate(rows))
     columns = [_from_cells(cells) for cells in zip(*whole, strict=True)]
-    return assemble(columns, None, Origin(broken=broken))
+    return assemble(columns, None, Provenance(broken=broken))
 
 
 def _from_records(records: Sequence[Any]) -> Table:
@@ -118,7 +118,7 @@ def _from_records(records: Sequence[Any]) -> Table:
         lacking = (tuple(n for n, r in enumerate(records) if key not in r) for key in keys)
         absent = {column: rows for column, rows in enumerate(lacking) if rows}
     table = _from_rows([list(map(record.get, keys)) for record in records])
-    origin = Origin(broken=table.origin.broken | broken, absent=absent, rare_keys=rare_keys)
+    origin = Provenance(broken=table.origin.broken | broken, absent=absent, rare_keys=rare_keys)
     return replace(table, names=tuple(map(str, keys)), origin=origin)
 
 
@@ -179,9 +179,9 @@ def _from_frame(frame: Any) -> Table:
     names[:0] = [str(level.name or "index") for level in series]
     floats = all(dtype.kind == "f" for dtype in frame.dtypes)
     if floats and not series and len(set(names)) == len(names):
-        return Table(frame.to_numpy(np.float64, na_value=np.nan), own_names(names))
+        return Table(frame.to_numpy(np.float64, na_value=np.nan), explicit_names(names))
     series += [column for _, column in frame.items()]
-    return assemble(list(map(_from_series, series)), names, Origin())
+    return assemble(list(map(_from_series, series)), names, Provenance())
 
 
 def _is_worth_keeping(index: Any, names: list[str]) -> bool:

@@ -16,7 +16,7 @@ def folded(name: str) -> str:
 
 
 @lru_cache(maxsize=8)
-def positions_of(wanted: tuple[str, ...], present: tuple[str, ...]) -> tuple[int | None, ...]:
+def match_names(wanted: tuple[str, ...], present: tuple[str, ...]) -> tuple[int | None, ...]:
     """Where each wanted name is among the present ones. Its exact spelling counts first."""
     exact, claimed = {name: k for k, name in enumerate(present)}, set(wanted)
     loose, seekers = _by_fold(present, claimed), _by_fold(wanted, set(present))
@@ -32,10 +32,10 @@ def positions_of(wanted: tuple[str, ...], present: tuple[str, ...]) -> tuple[int
     return tuple(map(position, wanted))
 
 
-def locate(names: Iterable[str], columns: Sequence[str], field: str) -> list[int]:
+def find_columns(names: Iterable[str], columns: Sequence[str], field: str) -> list[int]:
     """The position of each of `names`, which the argument `field` gave."""
     wanted = tuple(map(str, names))
-    found = positions_of(wanted, tuple(columns)) if wanted else ()
+    found = match_names(wanted, tuple(columns)) if wanted else ()
     if unknown := [name for name, k in zip(wanted, found, strict=True) if k is None]:
         raise InputError(
             f"{field}: no column is called {quoted_list(unknown)}; got {quoted_list(columns)}"

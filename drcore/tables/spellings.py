@@ -58,7 +58,7 @@ def is_number(cell: str) -> bool:
     return readings_of(cell) != (None, None)
 
 
-def number_in(cell: str, decimal: Decimal | None) -> float | None:
+def parse_number(cell: str, decimal: Decimal | None) -> float | None:
     """Without a known decimal mark, 1,234 is no number: it could be either."""
     point, comma = readings_of(cell)
     if decimal:
@@ -80,7 +80,7 @@ def decimal_of(cells: Iterable[str]) -> tuple[Decimal | None, list[str]]:
     return ("," if commas > points else "." if points else None), doubtful
 
 
-def ambiguous(cell: str) -> str:
+def ambiguity_message(cell: str) -> str:
     return (
         f"{cell!r} could have a decimal mark or a thousands separator; "
         "name the decimal mark with decimal=. or decimal=,"

@@ -11,13 +11,13 @@ import numpy as np
 from drcore.errors import InputError, LimitError
 from drcore.numerics.arrays import Floats, Numbers
 from drcore.tables.limits import TOO_SPARSE
-from drcore.tables.spellings import Decimal, is_missing, number_in
+from drcore.tables.spellings import Decimal, is_missing, parse_number
 
 Cell = float | str | None
 
 
 @dataclass(frozen=True)
-class Origin:
+class Provenance:
     """What the reader met on the way."""
 
     notes: tuple[str, ...] = ()
@@ -63,7 +63,7 @@ class Table:
     names: tuple[str, ...] | None = None
     words: dict[int, tuple[str, ...]] = field(default_factory=dict)
     """The texts of each text column."""
-    origin: Origin = field(default_factory=Origin)
+    origin: Provenance = field(default_factory=Provenance)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -86,7 +86,9 @@ class Table:
         if column not in self.words:
             return self.values[:, column].astype(np.float64)
         text, decimal = self.text(column), self.origin.decimal
-        parsed = [np.nan if is_missing(word) else number_in(word, decimal) for word in text.words]
+        parsed = [
+            np.nan if is_missing(word) else parse_number(word, decimal) for word in text.words
+        ]
         return text.mapped([np.inf if value is None else value for value in parsed], np.nan)
 
     def cell(self, row: int, column: int) -> Cell:
@@ -99,7 +101,9 @@ class Table:
         return [self._shown(value, c) for c, value in enumerate(self.values[row].tolist())]
 
     def take(self, rows: Numbers) -> "Table":
-        return Table(self.values[rows], self.names, self.words, Origin(decimal=self.origin.decimal))
+        return Table(
+            self.values[rows], self.names, self.words, Provenance(decimal=self.origin.decimal)
+        )
 
     def describe(self, row: int, column: int) -> str:
         """Where a cell is and what it holds, for a message."""
@@ -108,7 +112,7 @@ class Table:
         shown = "NaN or empty" if value is None else f"{value!r:.40}"
         return f"{self.origin.place(row)}, column {name} is {shown}"
 
-    def check_unbroken(self, field: str) -> None:
+    def check_well_formed(self, field: str) -> None:
         if self.origin.rare_keys:
             raise LimitError(
                 f"{field}: the records have {self.origin.rare_keys + len(self.columns):,} "
@@ -117,7 +121,7 @@ class Table:
         if broken := self.origin.broken:
             raise InputError(f"{field}: {self.origin.place(min(broken))} {broken[min(broken)]}")
 
-    def check_whole(self, columns: tuple[str, ...]) -> None:
+    def check_consistent(self, columns: tuple[str, ...]) -> None:
         """For a table that was stored, and may have been damaged."""
         values = self.values
         if (

@@ -35,7 +35,7 @@ def epoch_seconds(count: float) -> float | None:
     return next((count / unit for unit in _EPOCH_UNITS if low <= count / unit < high), None)
 
 
-def instants(cells: Sequence[Cell]) -> list[datetime | None]:
+def parse_times(cells: Sequence[Cell]) -> list[datetime | None]:
     """None for a cell that names no one moment, such as 01/02/2024 where no other cell tells."""
     dates = [found for c in cells if isinstance(c, str) and (found := _ORDERED.match(c))]
     day_first = any(int(date[1]) > 12 or date[2] == "." for date in dates)

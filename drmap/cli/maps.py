@@ -36,7 +36,7 @@ def embed(
     table = read_table(data, **given(read_options))
     with engine_for(url) as engine, progress_bar("Drawing") as progress:
         coordinates = engine.embed(table, choices, progress)
-    roles = infer_roles(table, choices.get("roles", {}), as_given=True)
+    roles = infer_roles(table, choices.get("roles", {}), raw=True)
     ids = [column for column, role in enumerate(roles) if role == "id"]
     header = [*(table.columns[column] for column in ids), "x", "y"]
     rows = ([*(table.cell(n, column) for column in ids), *xy] for n, xy in enumerate(coordinates))
@@ -49,13 +49,13 @@ def embed(
             click.echo(chunk, nl=False)
     if plot:
         from drcore.reports.single import map_figure
-        from drcore.tables.names import locate
+        from drcore.tables.names import find_columns
         from drcore.tables.vectors import as_groups
 
         if isinstance(labels, Path):
             labels = read_vector(labels.read_bytes(), "labels", len(table))
         elif labels:
-            labels = table.cells(*locate([labels], table.columns, "labels"))
+            labels = table.cells(*find_columns([labels], table.columns, "labels"))
         groups = as_groups(len(table) * [0] if labels is None else labels, "labels")
         save_figure(plot, map_figure(coordinates, groups.numbers, groups.labels, more["method"]))
 

@@ -10,7 +10,7 @@ from typing import Any
 from drcore.errors import DrmapError, InputError
 from drcore.monitor.results import RowError
 from drcore.support.progress import no_progress
-from drcore.tables.names import positions_of
+from drcore.tables.names import match_names
 from drcore.tables.readers.delimited import as_utf8
 from drcore.tables.readers.delimiters import CHARACTERS
 from drcore.tables.readers.options import Delimiter
@@ -98,7 +98,7 @@ def _header_delimiter(line: str, roles: Mapping[str, str]) -> Delimiter | None:
     splits = {d: next(csv.reader([line], delimiter=mark)) for d, mark in CHARACTERS.items()}
     absent = {
         delimiter: [
-            n for n, k in zip(needed, positions_of(needed, tuple(cells)), strict=True) if k is None
+            n for n, k in zip(needed, match_names(needed, tuple(cells)), strict=True) if k is None
         ]
         for delimiter, cells in splits.items()
     }

@@ -47,7 +47,7 @@ def encode(request_type: type[Request], fields: dict[str, Any]) -> dict[str, Any
                 files[name] = _json(value)  # As it is, so that each faulty row gets its own answer.
                 del parts[name]
             else:
-                table.check_unbroken(name)
+                table.check_well_formed(name)
     sizes = (part.values.size if isinstance(part, Table) else part.size for part in parts.values())
     if not files and not several and sum(sizes) <= _JSON_VALUES:
         return {"content": _json(fields | parts), "headers": {"Content-Type": "application/json"}}

@@ -10,7 +10,7 @@ from drcore.metrics.options import Choices
 from drcore.preprocessing.geometry import Preprocess
 from drcore.preprocessing.roles import Role
 from drcore.tables.matrices import Matrix
-from drcore.tables.readers.options import ReadingChoices
+from drcore.tables.readers.options import ReadKeywords
 from drcore.tables.vectors import Vector
 
 Data = Matrix | os.PathLike[str] | bytes | str
@@ -18,7 +18,7 @@ Data = Matrix | os.PathLike[str] | bytes | str
 PerRow = Vector | os.PathLike[str] | str | None
 
 
-class _ScoredOptions(Choices, ReadingChoices, total=False):
+class _ScoredOptions(Choices, ReadKeywords, total=False):
     truth: Data | None
     labels: PerRow
     outlier_kind: PerRow
@@ -38,7 +38,7 @@ class CompareOptions(_ScoredOptions, total=False):
     embedding: Data
 
 
-class BasemapOptions(ReadingChoices, total=False):
+class BasemapOptions(ReadKeywords, total=False):
     method: str
     params: Mapping[str, object] | None
     seed: int
@@ -53,7 +53,7 @@ class BasemapOptions(ReadingChoices, total=False):
     embedding: Data | None
 
 
-class AddplotOptions(ReadingChoices, total=False):
+class AddplotOptions(ReadKeywords, total=False):
     columns: Sequence[str] | None
     false_alarm_rate: float | None
     stream: str | None
@@ -62,7 +62,7 @@ class AddplotOptions(ReadingChoices, total=False):
     record: bool
 
 
-class UploadOptions(ReadingChoices, total=False):
+class UploadOptions(ReadKeywords, total=False):
     columns: Sequence[str] | None
 
 

@@ -11,7 +11,7 @@ from itertools import count
 import numpy as np
 
 import drcore
-from drcore.preprocessing.prepared import Prepared
+from drcore.preprocessing.pipeline import PreprocessedData
 from drcore.preprocessing.schema import preview
 from tests.support.forms import FRAME, NAMELESS, SAME
 
@@ -63,7 +63,7 @@ def test_a_damaged_table():
     for rng in rounds(600):
         with suppress(drcore.InputError):
             preview(table := drcore.read_table(damaged(rng.choice(files), rng)))
-            assert np.isfinite(Prepared.of(table, "auto").positions()).all()
+            assert np.isfinite(PreprocessedData.fit(table, "auto").transformed()).all()
             read += 1
     assert read > 20
 

@@ -80,7 +80,7 @@ def test_a_basemap_draws_wild_rows_outside_and_does_not_take_them_for_normal(nam
     rows, sound = spoilt(SETS[name], FAULTS[fault])
     clean = drcore.Basemap.fit(SETS[name])
     basemap = drcore.Basemap.fit(rows)
-    positions = clean.geometry.positions(rows[sound])
+    positions = clean.geometry.transform(rows[sound])
     assert basemap.preprocess == clean.preprocess
     assert rho(positions, basemap.coordinates[sound]) > (
         rho(positions, clean.coordinates[sound]) - 0.02

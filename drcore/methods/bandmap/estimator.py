@@ -11,7 +11,7 @@ from drcore.methods.bandmap import BandmapMethod
 from drcore.methods.embedding import draw
 from drcore.methods.registry import configure
 from drcore.numerics.arrays import LARGEST_SEED, Floats
-from drcore.preprocessing.geometry import Geometry
+from drcore.preprocessing.geometry import numeric_matrix
 from drcore.support.progress import Progress, no_progress
 from drcore.tables.table import Table
 
@@ -60,4 +60,4 @@ class BandMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _checked(self, X: Any, *, reset: bool) -> Floats:
         table = Table(validate_data(self, X, reset=reset, dtype=np.float64))
-        return Geometry.fit(table, "none", field="X")[1]
+        return numeric_matrix(table, "X")

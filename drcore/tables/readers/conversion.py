@@ -18,11 +18,11 @@ from drcore.tables.spellings import (
     EXACT_DIGITS,
     MISSING,
     Decimal,
-    ambiguous,
+    ambiguity_message,
     decimal_of,
     is_missing,
     is_number,
-    number_in,
+    parse_number,
 )
 from drcore.tables.table import Text
 
@@ -69,13 +69,13 @@ def find_decimal(cells: pa.Table, delimiter: Delimiter) -> tuple[Decimal | None,
     if pointed and delimiter == "," and decimal != ",":
         return ".", ""
     if decimal == "," == delimiter and pointed:
-        raise InputError(ambiguous(pointed[0]))
+        raise InputError(ambiguity_message(pointed[0]))
     if decimal or not doubtful:
         return decimal, ""
     # Between semicolons, a point just as often separates thousands.
     if pointed and delimiter != ";":
         return ".", pointed[0]
-    raise InputError(ambiguous(doubtful[0]))
+    raise InputError(ambiguity_message(doubtful[0]))
 
 
 def read_column(
@@ -91,7 +91,7 @@ def read_column(
     column = _converted(cells, decimal)
     if isinstance(column, Text) or not missing:
         return column
-    values = [value for word in missing if (value := number_in(word, None)) is not None]
+    values = [value for word in missing if (value := parse_number(word, None)) is not None]
     return np.where(np.isin(column, values), np.nan, column)
 
 

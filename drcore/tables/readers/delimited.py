@@ -22,7 +22,7 @@ from drcore.tables.readers.conversion import PlainNumbers, find_decimal, plain_n
 from drcore.tables.readers.delimiters import CHARACTERS, find_delimiter, head_of, rows_of
 from drcore.tables.readers.layout import Layout, Row, filled_width, find_layout, is_value
 from drcore.tables.readers.options import Delimiter, ReadOptions
-from drcore.tables.table import Origin, Table, default_names
+from drcore.tables.table import Provenance, Table, default_names
 
 _FOOTER_ROWS = 10
 # The least that Arrow takes for a column, however short.
@@ -74,7 +74,7 @@ def _read_regular(
             if not _is_regular(cells, layout) or not _is_plainly_quoted(content, within_cells):
                 return None
             known = reading.model_copy(update={"decimal": numbers.decimal}) if numbers else reading
-            return _table(cells, layout, known, Origin(), delimiter)
+            return _table(cells, layout, known, Provenance(), delimiter)
     return None
 
 
@@ -105,7 +105,7 @@ def read_rows(
         writer.writerow(row[: layout.width])
         check_file_cells(count := count + 1, layout.width, file_size)
         check_unpacked(text.tell() // 4, file_size)
-    origin = Origin(skipped_lines=tuple(skipped), broken=broken)
+    origin = Provenance(skipped_lines=tuple(skipped), broken=broken)
     if notes:
         origin = noted(
             origin, f"{len(notes)} line(s) without values were skipped, from line {notes[0]}"
@@ -216,7 +216,7 @@ def _swallows_rows(cell: str, width: int) -> bool:
 
 
 def _table(
-    cells: pa.Table, layout: Layout, reading: ReadOptions, origin: Origin, delimiter: Delimiter
+    cells: pa.Table, layout: Layout, reading: ReadOptions, origin: Provenance, delimiter: Delimiter
 ) -> Table:
     cells = cells.select(range(layout.width))
     last = cells.column(0)[-_FOOTER_ROWS:].to_pylist()

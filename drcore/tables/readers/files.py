@@ -23,7 +23,7 @@ from drcore.tables.limits import (
     unpacked_limit,
 )
 from drcore.tables.matrices import as_table, table_of
-from drcore.tables.readers.options import ReadingChoices, ReadOptions
+from drcore.tables.readers.options import ReadKeywords, ReadOptions
 from drcore.tables.table import Table
 from drcore.tables.vectors import as_vector
 
@@ -42,7 +42,7 @@ _PYTHON_VALUE_BYTES = 32
 def read_table(
     source: bytes | str | os.PathLike[str] | BinaryIO,
     field: str | None = None,
-    **choices: Unpack[ReadingChoices],
+    **choices: Unpack[ReadKeywords],
 ) -> Table:
     """Read CSV, TSV, JSON, Parquet, xlsx or .npy, gzipped or not, from a path, bytes or a file.
 
@@ -59,7 +59,7 @@ def read_table(
         return _read(_unpacked(source), reading)
 
 
-def reading_effort(content: bytes) -> float:
+def parsing_cost(content: bytes) -> float:
     """How many bytes of JSON would take as long to read, at worst."""
     if content.startswith(_NPY):
         return 0 if _NUMERIC_NPY.match(content) else _TEXT_EFFORT * len(content)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from drcore.errors import InputError
-from drcore.tables.spellings import is_missing, is_number, number_in
+from drcore.tables.spellings import is_missing, is_number, parse_number
 from drcore.tables.table import quoted_list
 from drcore.tables.times import is_time
 
@@ -184,7 +184,7 @@ class _Body:
 
 
 def _numbers(cells: Row) -> list[float]:
-    return [number for cell in cells if (number := number_in(cell, None)) is not None]
+    return [number for cell in cells if (number := parse_number(cell, None)) is not None]
 
 
 def _is_ordered(numbers: list[float]) -> bool:

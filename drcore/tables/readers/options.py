@@ -31,7 +31,7 @@ class ReadOptions(BaseModel):
     """For a text or xlsx file: further spellings of an empty cell, such as `Bad` or `-9999`."""
 
 
-class ReadingChoices(TypedDict, total=False):
+class ReadKeywords(TypedDict, total=False):
     """`ReadOptions` as keyword arguments."""
 
     delimiter: Delimiter | None

@@ -18,7 +18,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.types import Message
 
 from drcore.errors import InputError, LimitError
-from drcore.tables.readers.files import reading_effort
+from drcore.tables.readers.files import parsing_cost
 from drmap_api.budget import Body, Budget, in_reader_process
 from drmap_api.context import gateway_of
 from drmap_api.decoding import decode
@@ -91,7 +91,7 @@ def _content(upload: UploadFile) -> bytes:
 async def decoded(body: Body, read: Callable[[Body, Budget], Decoded]) -> Decoded:
     """`read` on a thread, or for a heavy body in a process of its own."""
     parts = [body] if isinstance(body, bytes) else body.values()
-    if sum(reading_effort(p) if isinstance(p, bytes) else len(p) for p in parts) <= _LIGHT_EFFORT:
+    if sum(parsing_cost(p) if isinstance(p, bytes) else len(p) for p in parts) <= _LIGHT_EFFORT:
         return await to_thread.run_sync(read, body, Budget.of(body))
     try:
         return await to_process.run_sync(in_reader_process, read, body, cancellable=True)

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from drcore import Basemap, InputError, read_table
 from drcore.preprocessing.schema import preview
 from drcore.tables.readers.files import read_vector
-from drcore.tables.spellings import number_in
-from drcore.tables.times import instants
+from drcore.tables.spellings import parse_number
+from drcore.tables.times import parse_times
 from tests.support.forms import FRAME, NAMELESS, NUMBERS, REFUSED, ROLES, SAME
 
 
@@ -75,8 +75,8 @@ def test_small_files(text, options, names, rows):
 @given(st.floats(-1e15, 1e15), st.sampled_from([",", "'", " "]))
 def test_a_number_survives_its_spelling(number, thousands):
     written = f"{number:,}".replace(",", thousands)
-    assert number_in(written, ".") == number
-    assert number_in(written.translate(str.maketrans(",.", ".,")), ",") == number
+    assert parse_number(written, ".") == number
+    assert parse_number(written.translate(str.maketrans(",.", ".,")), ",") == number
 
 
 @given(st.integers(0, 2**32 - 1), st.sampled_from([",.", ";,", "\t.", "\t,", "|."]), st.booleans())
@@ -117,4 +117,4 @@ def test_a_label_file_may_have_a_header():
     ],
 )
 def test_a_time_is_read_only_if_it_is_unambiguous(cells, expected):
-    assert str(instants(cells)[0]) == expected
+    assert str(parse_times(cells)[0]) == expected

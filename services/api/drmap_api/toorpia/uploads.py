@@ -9,10 +9,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, Json
 
 from drcore.errors import InputError, as_input_errors, prefix_errors
 from drcore.preprocessing.roles import Role
-from drcore.tables.assembly import INDEX_NAMES, own_names, stacked
+from drcore.tables.assembly import INDEX_NAMES, concatenate_tables, explicit_names
 from drcore.tables.limits import OverBudget
 from drcore.tables.matrices import as_table
-from drcore.tables.names import locate
+from drcore.tables.names import find_columns
 from drcore.tables.readers.files import parse_json, read_table
 from drcore.tables.table import Table
 from drmap_api.budget import Body, Budget
@@ -115,7 +115,7 @@ class Upload:
         if beyond := [position for position in (*types, *given) if not 1 <= position <= width]:
             raise InputError(f"the options name column {beyond[0]}; expected 1 to {width}")
         unwanted = [n for n in self.options.drop_columns if not (left_out and n in INDEX_NAMES)]
-        dropped = set(locate(map(str, unwanted), columns, "drop_columns"))
+        dropped = set(find_columns(map(str, unwanted), columns, "drop_columns"))
         roles: dict[str, Role] = {}
         weights: dict[str, float] = {}
         for k, (name, position) in enumerate(zip(columns, self._positions, strict=True)):
@@ -143,7 +143,9 @@ def upload_of(body: Body, read: TableReader) -> Upload:
     if isinstance(body, bytes):
         match fields := parse_json(body):
             case {"columns": list(names), "data": list(rows), **rest}:
-                table = as_table(read(rows, "data", None), "data", own_names(list(map(str, names))))
+                table = as_table(
+                    read(rows, "data", None), "data", explicit_names(list(map(str, names)))
+                )
                 fields = rest | {"detabn_options": _window_of(rest)}
             case _:
                 raise InputError("body: expected a data frame's `columns` and `data`")
@@ -151,7 +153,7 @@ def upload_of(body: Body, read: TableReader) -> Upload:
         fields = {name: value for name, value in body.items() if isinstance(value, str) and value}
         files = [content for content in body.values() if isinstance(content, bytes)]
         with prefix_errors("files"):
-            table = stacked(
+            table = concatenate_tables(
                 [_read_file(file, f"file {n}", read) for n, file in enumerate(files, 1)]
             )
     with as_input_errors():
@@ -177,8 +179,8 @@ def _read_file(content: bytes, field: str, read: TableReader) -> Table:
         # The client cannot say where the header is, and writes pandas' 0,1,2, which could be data.
         with suppress(InputError):
             if not (table := read(content, field, 1)).names:
-                table.check_unbroken(field)
+                table.check_well_formed(field)
                 return table
         raise
-    table.check_unbroken(field)
+    table.check_well_formed(field)
     return table

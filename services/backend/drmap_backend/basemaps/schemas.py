@@ -8,7 +8,7 @@ from pydantic import Field
 from drcore.methods.registry import DEFAULT_METHOD
 from drcore.metrics.report import Metrics
 from drcore.numerics.arrays import LARGEST_SEED
-from drcore.preprocessing.geometry import Applied, Preprocess
+from drcore.preprocessing.geometry import GeometryKind, Preprocess
 from drcore.preprocessing.roles import Role
 from drcore.tables.table import Cell
 from drcore.tables.vectors import Label
@@ -91,7 +91,7 @@ class BasemapInfo(Reply):
     """The method's parameters, defaults included."""
     seed: int
     """The seed of the fit."""
-    preprocess: Applied
+    preprocess: GeometryKind
     """The geometry that was used. Added points inherit it."""
     n_rows: int
     """The number of normal rows."""

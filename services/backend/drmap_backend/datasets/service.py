@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 def previewed(request: DatasetRequest) -> tuple[Table, Preview]:
     """The table of a request whose file has been read, and what a fit would make of it."""
     table = as_table(request.file, "file", request.columns)
-    table.check_unbroken("file")
+    table.check_well_formed("file")
     return table, preview(table)
 
 

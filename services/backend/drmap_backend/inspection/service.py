@@ -9,7 +9,7 @@ import drcore
 from drcore.monitor.inspection import arguments_without, contrast, inside, time_order
 from drcore.numerics.arrays import sample_rows
 from drcore.preprocessing.roles import MAX_LEVELS
-from drcore.tables.names import locate
+from drcore.tables.names import find_columns
 from drcore.tables.writing import csv_chunks
 from drmap_backend.basemaps.schemas import BasemapRequest
 from drmap_backend.common.sources import read_request
@@ -50,7 +50,7 @@ def colouring_of(
     if column is None:
         values = basemap.row_fidelity if by == "fidelity" else time_order(basemap)
     else:
-        (place,) = locate([column], basemap.columns, "column")
+        (place,) = find_columns([column], basemap.columns, "column")
         if basemap.roles[basemap.columns[place]] == "number":
             values = basemap.table.numbers(place)
         else:

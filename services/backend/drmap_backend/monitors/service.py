@@ -11,7 +11,7 @@ from drcore.errors import InputError
 from drcore.monitor.drift import Judgement
 from drcore.support.progress import Progress, no_progress
 from drcore.tables.matrices import as_table
-from drcore.tables.times import instants
+from drcore.tables.times import parse_times
 from drmap_backend.common.problems import NotFoundError
 from drmap_backend.jobs.idempotency import digest_of
 from drmap_backend.monitors.recorder import Caller
@@ -51,7 +51,7 @@ def judge(
     notes = reply_notes(basemap, points, request, judgement.results)
     times = basemap.geometry.schema.times_in(judgement.features)
     if times and request.timestamps is None:
-        request = request.model_copy(update={"timestamps": (found := instants(times))})
+        request = request.model_copy(update={"timestamps": (found := parse_times(times))})
         if unclear := [t for t, i in zip(times, found, strict=True) if t and i is None]:
             notes.append(f"the time {unclear[0]!r:.40} is ambiguous; give it in `timestamps`")
     return Judged(request, judgement, caller, AddplotReply(judgement.results, notes))

@@ -15,7 +15,7 @@ import numpy as np
 from pydantic import BaseModel, TypeAdapter
 from redis import Redis, RedisError
 
-from drcore.tables.table import Origin, Table
+from drcore.tables.table import Provenance, Table
 from drmap_backend.common.problems import ConflictError, UnavailableError
 from drmap_backend.storage import keys
 from drmap_backend.storage.transaction import EVEN_WHEN_FULL, Transaction
@@ -41,7 +41,7 @@ redis.call('SET', KEYS[1], chunk)
 return 1
 """
 _LOST = "Redis lost a part of what was being stored"
-_REST = TypeAdapter(tuple[dict[int, tuple[str, ...]], Origin])
+_REST = TypeAdapter(tuple[dict[int, tuple[str, ...]], Provenance])
 
 
 class Blob(BaseModel):

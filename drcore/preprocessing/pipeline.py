@@ -12,7 +12,7 @@ from drcore.preprocessing.categories import levels_in
 from drcore.preprocessing.geometry import Geometry, Preprocess
 from drcore.preprocessing.roles import infer_roles
 from drcore.tables.matrices import Matrix, as_table
-from drcore.tables.names import locate, positions_of
+from drcore.tables.names import find_columns, match_names
 from drcore.tables.table import Table, check_enough_rows, check_same_rows, quoted_list
 from drcore.tables.vectors import Vector, as_vector
 
@@ -25,49 +25,51 @@ class _Choices(BaseModel):
 
 
 @dataclass(frozen=True)
-class Prepared:
+class PreprocessedData:
     table: Table
     geometry: Geometry
-    readings: Floats
+    imputed: Floats
     vectors: dict[str, Vector | None]
 
     @classmethod
-    def of(
+    def fit(
         cls,
         table: Table,
         preprocess: Preprocess,
         roles: Mapping[str, str] | None = None,
         weights: Mapping[str, float] | None = None,
         **vectors: Vector | None,
-    ) -> "Prepared":
+    ) -> "PreprocessedData":
         """A vector may be the name of a column, which then stays out of the distances."""
-        table.check_unbroken("data")
+        table.check_well_formed("data")
         check_enough_rows(table, 3)
         with as_input_errors():
             checked = _Choices(roles=roles, weights=weights)
         chosen, weights = {}, checked.weights
         for field, vector in vectors.items():
             if isinstance(vector, str):
-                (column,) = locate([vector], table.columns, field)
+                (column,) = find_columns([vector], table.columns, field)
                 vectors[field], chosen[column] = as_vector(table.cells(column), field), "ignored"
         if roles:
-            chosen.update(zip(locate(roles, table.columns, "roles"), roles.values(), strict=True))
+            chosen.update(
+                zip(find_columns(roles, table.columns, "roles"), roles.values(), strict=True)
+            )
         named = {table.columns[column]: role for column, role in chosen.items()}
         return cls(table, *Geometry.fit(table, preprocess, named, weights), vectors)
 
-    def positions(self) -> Floats:
-        return self.geometry.positions(self.readings)
+    def transformed(self) -> Floats:
+        return self.geometry.transform(self.imputed)
 
     @property
     def notes(self) -> list[str]:
         return [*self.table.origin.notes, *self.geometry.notes]
 
-    def aligned(self, matrix: Matrix, field: str) -> Floats:
+    def align(self, matrix: Matrix, field: str) -> Floats:
         """The coordinates in `matrix`, in the order of the data's rows if both have ids."""
-        other, ids = as_table(matrix, field), self.geometry.schema.having("id")
+        other, ids = as_table(matrix, field), self.geometry.schema.columns_with("id")
         check_same_rows(self.table, **{field: other})
-        roles = dict(enumerate(infer_roles(other, {}, as_given=True)))
-        twins = positions_of(tuple(self.table.columns[k] for k in ids), other.names or ())
+        roles = dict(enumerate(infer_roles(other, {}, raw=True)))
+        twins = match_names(tuple(self.table.columns[k] for k in ids), other.names or ())
         pairs = [(k, twin) for k, twin in zip(ids, twins, strict=True) if twin is not None]
         roles |= {twin: "id" for _, twin in pairs}
         if pairs:

@@ -50,13 +50,15 @@ def _completed(
     rows: Floats, mean: Floats, axes: Singles, weights: Singles, ridge: float, bounds: Floats
 ) -> Floats:
     out = rows - mean
-    parallel_map(lambda span: complete(out[span], axes, weights, ridge), chunk_slices(len(out), 64))
+    parallel_map(
+        lambda span: impute_rows(out[span], axes, weights, ridge), chunk_slices(len(out), 64)
+    )
     out += mean
     return np.clip(out, bounds[0], bounds[1], out=out)
 
 
 @vector_kernel
-def complete(points: Floats, axes: Singles, weights: Singles, ridge: float) -> None:
+def impute_rows(points: Floats, axes: Singles, weights: Singles, ridge: float) -> None:
     """Give each NaN the value that makes its point's whitened length least: conjugate gradients."""
     for point in points:
         gaps = np.flatnonzero(np.isnan(point))
