@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from drcore.comparison.results import Run, Stability, Standing, Trial
+from drcore.comparison.results import Run, ScoredRun, Stability, Standing
 from drcore.metrics.findings import CRUSHED
 from drcore.numerics.arrays import Floats
 
@@ -25,7 +25,7 @@ FLAGS = {
 _TOP_POINTS, _RESAMPLES = 5, 2000
 
 
-def rank(trials: Sequence[Trial]) -> tuple[list[Standing], list[str]]:
+def rank(trials: Sequence[ScoredRun]) -> tuple[list[Standing], list[str]]:
     """The standings, best first, and the metrics that gave points."""
     names = dict.fromkeys(trial.name for trial in trials)
     standings = [_standing(name, [t for t in trials if t.name == name]) for name in names]
@@ -93,7 +93,7 @@ def _span(standing: Standing, metric: str) -> Sequence[float]:
     return standing.intervals.get(metric) or 2 * [-2.0 if median is None else round(median, 9)]
 
 
-def _standing(name: str, trials: list[Trial]) -> Standing:
+def _standing(name: str, trials: list[ScoredRun]) -> Standing:
     runs = [Run(t.seed, t.seconds, t.report.metrics if t.report else {}, t.error) for t in trials]
     standing = Standing(name, runs, error=next((t.error for t in trials if t.error), None))
     scored = [(run.metrics, trial) for run, trial in zip(runs, trials, strict=True) if trial.report]

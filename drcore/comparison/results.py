@@ -7,7 +7,7 @@ from drcore.support.documents import documented
 
 
 @dataclass(frozen=True)
-class Trial:
+class ScoredRun:
     """One map, scored."""
 
     name: str

@@ -7,7 +7,7 @@ from drcore.metrics.near_band import Profile
 from drcore.metrics.pairs import PairSet
 from drcore.metrics.ranking import Ranks
 from drcore.metrics.readings import Reading, Readings
-from drcore.metrics.spaces import Points, Space
+from drcore.metrics.spaces import CoordinateSpace, Space
 from drcore.numerics.arrays import Floats, Ints
 
 
@@ -19,7 +19,7 @@ class Order(Protocol):
 class Comparison(Protocol):
     data: Space
     truth: Space | None
-    embedding: Points
+    embedding: CoordinateSpace
     profile: Profile
     bands: Readings
     """Shepard's ρ and stress in each band, against the data and against the truth."""

@@ -11,7 +11,7 @@ from drcore.metrics.ranking import rank_distances
 from drcore.metrics.readings import Reading, Readings
 from drcore.metrics.reference import Reference
 from drcore.metrics.shepard import band_correlations, subset_correlation
-from drcore.metrics.spaces import Condensed, Points, Space, median_distance
+from drcore.metrics.spaces import Condensed, CoordinateSpace, Space, median_distance
 from drcore.metrics.stress import band_stresses
 from drcore.numerics.arrays import Floats, Ints
 from drcore.parallel import chunk_slices
@@ -38,12 +38,12 @@ class ExactData:
         self.references[prefix] = Reference.of(distances, space.magnitude, self.options.bands)
         return Condensed(distances, self.n_rows, space.magnitude, space.exponent)
 
-    def compare(self, embedding: Points, progress: Progress) -> "ExactComparison":
+    def compare(self, embedding: CoordinateSpace, progress: Progress) -> "ExactComparison":
         return ExactComparison(self, embedding, progress)
 
 
 class ExactComparison:
-    def __init__(self, shared: ExactData, embedding: Points, progress: Progress) -> None:
+    def __init__(self, shared: ExactData, embedding: CoordinateSpace, progress: Progress) -> None:
         self.data: Space = shared.data
         self.truth, self.embedding = shared.truth, embedding
         self.profile, self.asked = shared.references[""].profile, np.arange(shared.n_rows)

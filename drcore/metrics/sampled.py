@@ -12,7 +12,7 @@ from drcore.metrics.ranking import Ranks
 from drcore.metrics.readings import BATCHES, NO_ORDER, Reading, Readings, reading_of, replicate
 from drcore.metrics.remoteness import mean_distances
 from drcore.metrics.sampled_bands import SampledReference, correlation, sortable_bits
-from drcore.metrics.spaces import Points, Space
+from drcore.metrics.spaces import CoordinateSpace, Space
 from drcore.numerics.arrays import Floats, Ints
 from drcore.support.progress import Progress
 
@@ -52,12 +52,12 @@ class SampledData:
             if space is not None
         }
 
-    def compare(self, embedding: Points, progress: Progress) -> "SampledComparison":
+    def compare(self, embedding: CoordinateSpace, progress: Progress) -> "SampledComparison":
         return SampledComparison(self, embedding, progress)
 
 
 class SampledComparison:
-    def __init__(self, shared: SampledData, embedding: Points, progress: Progress) -> None:
+    def __init__(self, shared: SampledData, embedding: CoordinateSpace, progress: Progress) -> None:
         self.data, self.truth, self.embedding = shared.data, shared.truth, embedding
         self.profile, self.asked = shared.references[""].profile, shared.asked
         self.data_order: Order = shared.order

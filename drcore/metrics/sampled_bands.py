@@ -21,7 +21,7 @@ from drcore.metrics.readings import (
 )
 from drcore.metrics.remoteness import mean_distances
 from drcore.metrics.shepard import band_correlations
-from drcore.metrics.spaces import Points, Space
+from drcore.metrics.spaces import CoordinateSpace, Space
 from drcore.metrics.stress import NO_DISTANCE, band_stresses
 from drcore.numerics.arrays import Floats, Ints
 
@@ -88,7 +88,9 @@ class SampledReference:
         rhos = self._estimate(measure, [self.distances, e], NO_ORDER, list(self._radii))
         return {f"shepard_{band}": rho for band, rho in rhos.items()}
 
-    def stresses(self, embedding: Points, remoteness: Floats, rng: np.random.Generator) -> Readings:
+    def stresses(
+        self, embedding: CoordinateSpace, remoteness: Floats, rng: np.random.Generator
+    ) -> Readings:
         """One remote row can outweigh a million others here, so rows are drawn by their weight."""
         n_rows = len(embedding)
         scales = (self._remoteness, remoteness, np.ones(n_rows))

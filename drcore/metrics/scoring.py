@@ -20,7 +20,7 @@ from drcore.metrics.readings import Estimate, Readings, Undefined, value_of
 from drcore.metrics.report import ScoreReport
 from drcore.metrics.sampled import SampledData
 from drcore.metrics.series import series_metrics
-from drcore.metrics.spaces import Points, Space, space_of
+from drcore.metrics.spaces import CoordinateSpace, Space, space_of
 from drcore.metrics.survey import Survey
 from drcore.preprocessing.pipeline import PreprocessedData
 from drcore.support.progress import Progress, no_progress, subprogress
@@ -104,7 +104,7 @@ class Scorer:
             position=position,
         )
         self.rows = rows = prepared.transformed()
-        self._truth = None if truth is None else Points.of(prepared.align(truth, "truth"))
+        self._truth = None if truth is None else CoordinateSpace.of(prepared.align(truth, "truth"))
         self.known = known = Annotations.check(**prepared.vectors)
         check_same_rows(
             rows,
@@ -123,7 +123,7 @@ class Scorer:
     def score(
         self, embedding: Matrix, *, plots: bool = False, progress: Progress = no_progress
     ) -> ScoreReport:
-        points = Points.of(self.prepared.align(embedding, "embedding"))
+        points = CoordinateSpace.of(self.prepared.align(embedding, "embedding"))
         shared = self._shared
         progress(0.35)
         comparison = shared.compare(points, subprogress(progress, 0.35, 0.8))
@@ -157,7 +157,11 @@ class Scorer:
     @cached_property
     def _lengths(self) -> Space:
         """1 − cos is half a squared length, so sizes and paths are measured by the chord."""
-        return Points.of(self.rows) if self._options.distance == "cosine" else self._shared.data
+        return (
+            CoordinateSpace.of(self.rows)
+            if self._options.distance == "cosine"
+            else self._shared.data
+        )
 
     @cached_property
     def _survey(self) -> Survey:

@@ -19,7 +19,7 @@ _SAMPLE_PAIRS = 100_000
 
 
 @dataclass(frozen=True)
-class Points:
+class CoordinateSpace:
     coordinates: Floats
     magnitude: float
     """The largest coordinate of the ordinary rows, which sets the size of rounding errors."""
@@ -29,7 +29,7 @@ class Points:
     """Whether the rows have length 1 and their distance is 1 − cos, half the squared chord."""
 
     @classmethod
-    def of(cls, rows: Floats) -> "Points":
+    def of(cls, rows: Floats) -> "CoordinateSpace":
         """The rows in units in which their distances can be squared."""
         rescaling, wild = Rescaling.of(rows)
         coordinates = rescaling.apply(rows)
@@ -39,7 +39,7 @@ class Points:
     def __len__(self) -> int:
         return len(self.coordinates)
 
-    def subset(self, rows: Ints) -> "Points":
+    def subset(self, rows: Ints) -> "CoordinateSpace":
         return replace(self, coordinates=self.coordinates[rows])
 
     def all_pairs(self) -> Floats:
@@ -92,13 +92,17 @@ class Condensed:
         return out
 
 
-Space = Points | Condensed
+Space = CoordinateSpace | Condensed
 
 
 def space_of(rows: Floats, distance: Distance) -> Space:
     if distance == "precomputed":
         return _checked_matrix(rows)
-    return Points(rows, _largest(rows), cosine=True) if distance == "cosine" else Points.of(rows)
+    return (
+        CoordinateSpace(rows, _largest(rows), cosine=True)
+        if distance == "cosine"
+        else CoordinateSpace.of(rows)
+    )
 
 
 def _largest(coordinates: Floats) -> float:

@@ -18,7 +18,7 @@ from drcore.methods.registry import DEFAULT_METHOD, configure
 from drcore.metrics.plots import row_fidelity
 from drcore.metrics.report import Metrics
 from drcore.metrics.scoring import score
-from drcore.metrics.spaces import Points
+from drcore.metrics.spaces import CoordinateSpace
 from drcore.monitor.archive import read_archive, write_archive
 from drcore.monitor.cloud import check_cloud, cost_per_point
 from drcore.monitor.detector import Detector
@@ -139,7 +139,11 @@ class Basemap:
             if xy is None:
                 xy = draw(configured, positions, seed, subprogress(progress, 0, 0.9)).coordinates
             report = score(positions[sample], xy[sample], groups=["shepard", "stress"], bands=[])
-            return xy, report.metrics, row_fidelity(Points.of(positions), Points.of(xy), _ANCHORS)
+            return (
+                xy,
+                report.metrics,
+                row_fidelity(CoordinateSpace.of(positions), CoordinateSpace.of(xy), _ANCHORS),
+            )
 
         import_module("sklearn.cluster")  # Two threads must not both be the first to import it.
         with single_threaded_blas():

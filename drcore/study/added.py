@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drcore.comparison.entrants import Attempt
+from drcore.comparison.runs import RunOutput
 from drcore.metrics.rare_rows import angles
 from drcore.monitor.basemap import Basemap
 from drcore.monitor.results import AddplotResult
@@ -23,7 +23,7 @@ class Placing:
     readings: dict[str, float]
 
 
-def placings(made: SyntheticSet, drawn: Attempt) -> list[Placing]:
+def placings(made: SyntheticSet, drawn: RunOutput) -> list[Placing]:
     if drawn.coordinates is None or made.added is None:
         return []
     results = Basemap.fit(made.data, embedding=drawn.coordinates).addplot(made.added)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from drcore.comparison.entrants import Attempt
+from drcore.comparison.runs import RunOutput
 from drcore.errors import InputError
 from drcore.numerics.arrays import Floats
 from drcore.preprocessing.geometry import numeric_matrix
@@ -22,14 +22,14 @@ _PARTS = {part.name for part in fields(SyntheticSet)}
 _ADDED = "_added"
 
 
-def outside_maps(folder: Path, case: str, made: SyntheticSet) -> Iterator[Attempt]:
+def outside_maps(folder: Path, case: str, made: SyntheticSet) -> Iterator[RunOutput]:
     """The arrays in `CASE.npz`, and the tables called `CASE.NAME.csv` or the like."""
     maps = {}
     if (archive := folder / f"{case}.npz").exists():
         with np.load(archive) as arrays:
             if "data" in arrays and not _same(arrays["data"], made.data):
                 reason = f"{archive.name} holds other data than this run's"
-                yield from (Attempt(name, error=reason) for name in arrays if _is_map(name))
+                yield from (RunOutput(name, error=reason) for name in arrays if _is_map(name))
                 return
             maps = {name: as_table(arrays[name], name) for name in arrays if name not in _PARTS}
     for path in sorted(folder.glob(f"{case}.*.*")):
@@ -37,9 +37,9 @@ def outside_maps(folder: Path, case: str, made: SyntheticSet) -> Iterator[Attemp
     numbers = {name: numeric_matrix(table, name) for name, table in maps.items()}
     for name in filter(_is_map, numbers):
         if len(numbers[name]) == len(made.data):
-            yield Attempt(name, None, numbers[name], placed=numbers.get(name + _ADDED))
+            yield RunOutput(name, None, numbers[name], placed=numbers.get(name + _ADDED))
         else:
-            yield Attempt(name, error=f"it has {len(numbers[name])} rows, not {len(made.data)}")
+            yield RunOutput(name, error=f"it has {len(numbers[name])} rows, not {len(made.data)}")
 
 
 def published_figures(folder: Path) -> Published:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from drcore.comparison.entrants import Entrant, Lineup
+from drcore.comparison.grid import MethodGrid, MethodSpec
 from drcore.methods.registry import METHODS
 from drcore.preprocessing.geometry import Preprocess
 
@@ -32,7 +32,7 @@ class Case:
     study: Study
     recipe: str
     params: dict[str, Any]
-    lineup: Lineup
+    grid: MethodGrid
     knob: str = ""
     """What a sweep varies."""
     value: float = 0
@@ -58,39 +58,39 @@ class Plan:
     def cases(self) -> Iterator[Case]:
         size, rows = dict(self.size), {"n_rows": self.size["n_rows"]} if self.size else {}
         for name in MAIN_SETS:
-            yield Case("sets", name, size, self._lineup(self.seeds))
+            yield Case("sets", name, size, self._grid(self.seeds))
         steps = rows.get("n_rows", 800 if self.quick else 4000) // 8
         yield Case(
-            "walks", "random_walk", {"n_steps": steps}, self._lineup(self.sweep_seeds, 8 * steps)
+            "walks", "random_walk", {"n_steps": steps}, self._grid(self.sweep_seeds, 8 * steps)
         )
-        yield Case("addplot", "addplot", size, self._lineup(self.seeds))
-        lineup = self._lineup(self.sweep_seeds)
-        ours = Lineup(
-            methods=[Entrant(method="bandmap", name="bandmap, table")], seeds=lineup.seeds
+        yield Case("addplot", "addplot", size, self._grid(self.seeds))
+        grid = self._grid(self.sweep_seeds)
+        ours = MethodGrid(
+            methods=[MethodSpec(method="bandmap", name="bandmap, table")], seeds=grid.seeds
         )
         for width in (40, 200, 2000) if self.quick else _NOISE_COLUMNS:
             params = rows | {"n_columns": width}
-            yield Case("noise", "noise_dims", params, lineup, "n_columns", width)
+            yield Case("noise", "noise_dims", params, grid, "n_columns", width)
             if "bandmap" in self.methods:
                 yield Case("noise", "noise_dims", params, ours, "n_columns", width, "table")
         for far in self._swept(_DISTANCES):
-            yield Case("outliers", "outliers", size | {"distance": far}, lineup, "distance", far)
+            yield Case("outliers", "outliers", size | {"distance": far}, grid, "distance", far)
         for share in self._swept(_SHARES):
             shared = size | {"minority_share": share}
-            yield Case("minority", "populations", shared, lineup, "minority_share", share)
+            yield Case("minority", "populations", shared, grid, "minority_share", share)
         yield from self._settings(size)
 
     def _settings(self, size: dict[str, int]) -> Iterator[Case]:
         for name in MAIN_SETS[: 1 if self.quick else 2]:
             for method, (knob, values) in _SETTINGS.items():
                 for value in self._swept(values) if method in self.methods else ():
-                    entrant = _published(method, **{knob: value})
-                    lineup = Lineup(methods=[entrant], seeds=self.sweep_seeds)
-                    yield Case("settings", name, size, lineup, knob, value)
+                    spec = _published(method, **{knob: value})
+                    grid = MethodGrid(methods=[spec], seeds=self.sweep_seeds)
+                    yield Case("settings", name, size, grid, knob, value)
 
-    def _lineup(self, seeds: int, n_rows: int = 1000) -> Lineup:
+    def _grid(self, seeds: int, n_rows: int = 1000) -> MethodGrid:
         extra = {"pcc": {"reference_points": min(n_rows, _MOST_REFERENCES)}}
-        return Lineup(
+        return MethodGrid(
             methods=[_published(m, **extra.get(m, {})) for m in self.methods], seeds=seeds
         )
 
@@ -98,6 +98,6 @@ class Plan:
         return (values[0], values[-1]) if self.quick else values
 
 
-def _published(method: str, **params: object) -> Entrant:
+def _published(method: str, **params: object) -> MethodSpec:
     library = {"library": "sklearn"} if method == "tsne" else {}
-    return Entrant(method=method, params=library | params, name=method)
+    return MethodSpec(method=method, params=library | params, name=method)

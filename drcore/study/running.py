@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from drcore.comparison.comparing import KILLED, conclude, in_processes, scored
-from drcore.comparison.entrants import Attempt, Entrant, attempt
+from drcore.comparison.comparing import build_report, score_run
+from drcore.comparison.grid import MethodSpec
 from drcore.comparison.results import CompareReport
+from drcore.comparison.runs import KILLED, RunOutput, in_processes, run_method
 from drcore.methods.registry import configure
 from drcore.metrics.scoring import Scorer
 from drcore.numerics.arrays import Floats
@@ -44,7 +45,7 @@ def run_plan(
     """`folder` keeps the drawn maps, and `maps` has ones from outside."""
     folder.mkdir(parents=True, exist_ok=True)
     cases = list(plan.cases())
-    runs = {_file(folder, case, *run): (case, *run) for case in cases for run in case.lineup.runs()}
+    runs = {_file(folder, case, *run): (case, *run) for case in cases for run in case.grid.runs()}
     waiting = [(file, *run) for file, run in runs.items() if not file.exists()]
     warm_up()  # Once, rather than in every process at the same time.
     errors = {}
@@ -54,26 +55,26 @@ def run_plan(
     outcomes = []
     for case in cases:
         made = generate(case.recipe, case.params)
-        attempts = list(_saved(folder, case, errors))
+        outputs = list(_saved(folder, case, errors))
         if maps and case.study != "settings" and case.preprocess == "none":
-            attempts += outside_maps(maps, case.name, made)
-        outcomes.append(_outcome(case, made, attempts))
+            outputs += outside_maps(maps, case.name, made)
+        outcomes.append(_outcome(case, made, outputs))
         subprogress(progress, 0.9, 1)(len(outcomes) / len(cases))
     return outcomes
 
 
-def _file(folder: Path, case: Case, entrant: Entrant, seed: int) -> Path:
-    settings = configure(entrant.method, entrant.params).model_dump()
+def _file(folder: Path, case: Case, spec: MethodSpec, seed: int) -> Path:
+    settings = configure(spec.method, spec.params).model_dump()
     identity = [version("drmap"), case.params, case.preprocess, settings]
     digest = sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]
-    return folder / f"{case.recipe}-{entrant.method}-{seed}-{digest}.npz"
+    return folder / f"{case.recipe}-{spec.method}-{seed}-{digest}.npz"
 
 
-def _draw(file: Path, case: Case, entrant: Entrant, seed: int) -> str:
+def _draw(file: Path, case: Case, spec: MethodSpec, seed: int) -> str:
     """A failure is returned and not saved, so that the next run tries again."""
     made = generate(case.recipe, case.params)
     geometry, readings = Geometry.fit(Table(made.data), case.preprocess)
-    drawn = attempt(entrant, seed, geometry.transform(readings), made.added)
+    drawn = run_method(spec, seed, geometry.transform(readings), made.added)
     if not drawn.error:
         parts = {"coordinates": drawn.coordinates, "seconds": drawn.seconds, "placed": drawn.placed}
         present: dict[str, Any] = {name: part for name, part in parts.items() if part is not None}
@@ -82,21 +83,23 @@ def _draw(file: Path, case: Case, entrant: Entrant, seed: int) -> str:
     return drawn.error or ""
 
 
-def _saved(folder: Path, case: Case, errors: dict[Path, str]) -> Iterator[Attempt]:
-    for entrant, seed in case.lineup.runs():
-        if error := errors.get(file := _file(folder, case, entrant, seed)):
-            yield Attempt(entrant.title, seed, error=error)
+def _saved(folder: Path, case: Case, errors: dict[Path, str]) -> Iterator[RunOutput]:
+    for spec, seed in case.grid.runs():
+        if error := errors.get(file := _file(folder, case, spec, seed)):
+            yield RunOutput(spec.title, seed, error=error)
             continue
         with np.load(file) as saved:
-            drawn = Attempt(entrant.title, seed, saved["coordinates"], float(saved["seconds"]))
+            drawn = RunOutput(spec.title, seed, saved["coordinates"], float(saved["seconds"]))
             yield replace(drawn, placed=saved.get("placed"))
 
 
-def _outcome(case: Case, made: SyntheticSet, attempts: list[Attempt]) -> Outcome:
+def _outcome(case: Case, made: SyntheticSet, outputs: list[RunOutput]) -> Outcome:
     inputs: dict[str, Any] = {k: part for k, part in made.parts().items() if k in _SCORED_PARTS}
     scorer = Scorer(made.data, preprocess=case.preprocess, **inputs)
-    report = conclude(scorer, [scored(scorer, drawn, plots=not case.knob) for drawn in attempts])
-    added = [placing for drawn in attempts for placing in placings(made, drawn)]
+    report = build_report(
+        scorer, [score_run(scorer, drawn, plots=not case.knob) for drawn in outputs]
+    )
+    added = [placing for drawn in outputs for placing in placings(made, drawn)]
     return Outcome(case, report, added, _raw_accuracy(made) if case.study == "noise" else None)
 
 

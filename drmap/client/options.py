@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import TypedDict
 
-from drcore.comparison.entrants import EntrantChoices
+from drcore.comparison.grid import MethodChoices
 from drcore.metrics.options import Choices
 from drcore.preprocessing.geometry import Preprocess
 from drcore.preprocessing.roles import Role
@@ -32,7 +32,7 @@ class ScoreOptions(_ScoredOptions, total=False):
 
 
 class CompareOptions(_ScoredOptions, total=False):
-    methods: EntrantChoices
+    methods: MethodChoices
     seeds: Sequence[int] | int
     embeddings: Mapping[str, Data]
     embedding: Data

@@ -7,9 +7,9 @@ from scipy.stats import special_ortho_group
 
 import drcore
 from drcore import InputError, synthetic
-from drcore.comparison.comparing import in_processes
 from drcore.comparison.ranking import rank, recommend, stability
-from drcore.comparison.results import Trial
+from drcore.comparison.results import ScoredRun
+from drcore.comparison.runs import in_processes
 from drcore.metrics.report import ScoreReport
 from drcore.reports.comparison import compare_html
 from tests.support.data import FIVE_SETS, blobs, published_arrays, published_figures
@@ -18,7 +18,7 @@ from tests.support.data import FIVE_SETS, blobs, published_arrays, published_fig
 def trials(**methods):
     names = "shepard_full", "shepard_near", "tight_cluster_compression"
     return [
-        Trial(
+        ScoredRun(
             name,
             seed,
             0,
@@ -32,7 +32,7 @@ def trials(**methods):
 
 def test_points_ties_and_flags():
     field = trials(a=[(0.9, 0.1, 9)], b=[(0.8, 0.5, 6)], c=[(0.8, -0.1, 1)], d=[(0.1, 0.2, 1)])
-    standings, ranked_by = rank([Trial("e", error="broke"), *field])
+    standings, ranked_by = rank([ScoredRun("e", error="broke"), *field])
     assert [(s.method, s.rank, s.composite, s.flags) for s in standings] == [
         ("b", 1, 9, []),
         ("a", 2, 8, ["crushed"]),
@@ -122,6 +122,6 @@ def test_bandmap_has_the_highest_composite_in_the_published_field(name):
         m: ScoreReport(0, True, figures, {}, [], [], None)
         for m, figures in (field | {"bandmap": ours}).items()
     }
-    first, second, *_ = rank([Trial(m, report=report) for m, report in reports.items()])[0]
+    first, second, *_ = rank([ScoredRun(m, report=report) for m, report in reports.items()])[0]
     assert first.method == "bandmap"
     assert first.composite > second.composite

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from drcore import synthetic
-from drcore.comparison.entrants import Attempt
+from drcore.comparison.runs import RunOutput
 from drcore.study.added import placings
 from drcore.study.outside import published_figures as read_published
 from drcore.study.plan import Plan
@@ -62,7 +62,7 @@ def test_an_interrupted_run_goes_on_and_reports_every_study(tmp_path):
 
 def test_the_published_addplot_readings_come_back():
     arrays = published_arrays("addplot")
-    drawn = Attempt(
+    drawn = RunOutput(
         "toorpia", None, arrays["toorpia"].astype(float), placed=arrays["toorpia_added"]
     )
     theirs, ours = placings(synthetic.addplot(), drawn)

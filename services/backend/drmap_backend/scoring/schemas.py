@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from drcore.comparison.entrants import Lineup
+from drcore.comparison.grid import MethodGrid
 from drcore.metrics.options import Options
 from drmap_backend.common.schemas import (
     EXAMPLE_ROWS,
@@ -46,7 +46,7 @@ class ScoreRequest(_Scored):
     example: ClassVar = {"data": EXAMPLE_ROWS, "embedding": [row[:2] for row in EXAMPLE_ROWS]}
 
 
-class CompareRequest(_Scored, Lineup):
+class CompareRequest(_Scored, MethodGrid):
     embeddings: TablesField = None
     """Maps of your own to rank as well, by name. In a form, files, which give their names."""
     embedding: OptionalTableField = None

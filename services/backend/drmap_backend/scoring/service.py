@@ -10,9 +10,10 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 import drcore
-from drcore.comparison.comparing import conclude, own_trial, scored, scorer_for
-from drcore.comparison.entrants import Entrant, attempt, check_row_count
-from drcore.comparison.results import Trial
+from drcore.comparison.comparing import build_report, score_own_embedding, score_run, scorer_for
+from drcore.comparison.grid import MethodSpec, check_row_count
+from drcore.comparison.results import ScoredRun
+from drcore.comparison.runs import run_method
 from drcore.support.progress import Progress
 from drcore.tables.matrices import as_table
 from drmap_backend.common.problems import ConflictError, NotFoundError
@@ -23,12 +24,12 @@ from drmap_backend.scoring.schemas import CompareRequest, ScoreRequest
 if TYPE_CHECKING:
     from drmap_backend.store import Store
 
-_TRIAL = TypeAdapter(Trial)
+_SCORED_RUN = TypeAdapter(ScoredRun)
 
 
 class _Cached(NamedTuple):
     scorer: "drcore.Scorer"
-    runs: list[tuple[Entrant, int]]
+    runs: list[tuple[MethodSpec, int]]
     """Those of a comparison, with their seeds."""
 
 
@@ -53,8 +54,8 @@ def trial_queues(store: "Store", request: CompareRequest) -> list[str]:
     offered = store.workers.methods()
     # Any worker can say why a method is not available.
     return [
-        method_queue(entrant.method) if entrant.method in offered else DEFAULT_QUEUE
-        for entrant, _ in request.runs()
+        method_queue(spec.method) if spec.method in offered else DEFAULT_QUEUE
+        for spec, _ in request.runs()
     ]
 
 
@@ -62,18 +63,18 @@ def run_trial(store: "Store", job_id: str, progress: Progress) -> None:
     state = store.jobs.state(job_id)
     whole = state["whole"]
     scorer, runs = _cache.get(whole) or _prepare(whole, store.jobs.request(whole, CompareRequest))
-    drawn = attempt(*runs[int(state["part"])], scorer.rows, progress=progress)
-    store.jobs.finish(job_id, to_json(scored(scorer, drawn)))
+    drawn = run_method(*runs[int(state["part"])], scorer.rows, progress=progress)
+    store.jobs.finish(job_id, to_json(score_run(scorer, drawn)))
 
 
 def run_comparison(store: "Store", job_id: str, progress: Progress) -> None:
     """Runs once all of its trials have ended."""
     request = store.jobs.request(job_id, CompareRequest)
     scorer, runs = _cache.get(job_id) or _prepare(job_id, request)
-    trials = [own_trial(scorer, name, table) for name, table in request.own().items()]
+    trials = [score_own_embedding(scorer, name, table) for name, table in request.own().items()]
     part_ids = store.jobs.state(job_id)["parts"].split()
     trials += [_trial(store, part_id, *run) for part_id, run in zip(part_ids, runs, strict=True)]
-    reply = replace(conclude(scorer, trials), url=f"/compare/{job_id}/report")
+    reply = replace(build_report(scorer, trials), url=f"/compare/{job_id}/report")
     store.jobs.finish(job_id, to_json(reply))
 
 
@@ -97,12 +98,12 @@ def _remember(key: Hashable, cached: _Cached) -> None:
         _cache[key] = cached
 
 
-def _trial(store: "Store", part_id: str, entrant: Entrant, seed: int) -> Trial:
+def _trial(store: "Store", part_id: str, spec: MethodSpec, seed: int) -> ScoredRun:
     cause = "its result was lost"
     with suppress(NotFoundError):
         part, result = store.jobs.get(part_id)
         if result:
-            return _TRIAL.validate_json(store.jobs.read(result))
+            return _SCORED_RUN.validate_json(store.jobs.read(result))
         if part.error:
             cause = part.error.detail
-    return Trial(entrant.title, seed, error=cause)
+    return ScoredRun(spec.title, seed, error=cause)

@@ -1,18 +1,15 @@
 """Who takes part in a comparison, and one attempt by one of them."""
 
-import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from drcore.errors import DrmapError, InputError, LimitError
+from drcore.errors import InputError, LimitError
 from drcore.methods.registry import METHODS, configure
 from drcore.metrics.options import as_list
-from drcore.numerics.arrays import LARGEST_SEED, Floats
-from drcore.support.progress import Progress, no_progress
+from drcore.numerics.arrays import LARGEST_SEED
 from drcore.tables.table import quoted_list
 
 MAX_ROWS = 100_000
@@ -20,7 +17,7 @@ MAX_RUNS = 200
 DEFAULT_METHODS = ("bandmap", "pca", "isomap", "tsne", "umap", "dreams")
 
 
-class Entrant(BaseModel):
+class MethodSpec(BaseModel):
     """A method with its parameters. Its name alone stands for its defaults."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
@@ -50,38 +47,39 @@ def _counted(value: object) -> object:
 
 
 Seed = Annotated[int, Field(ge=0, le=LARGEST_SEED)]
-Entrants = Annotated[
-    tuple[Entrant, ...], BeforeValidator(as_list, json_schema_input_type=list[str | dict[str, Any]])
+MethodSpecs = Annotated[
+    tuple[MethodSpec, ...],
+    BeforeValidator(as_list, json_schema_input_type=list[str | dict[str, Any]]),
 ]
 Seeds = Annotated[
     tuple[Seed, ...],
     Field(min_length=1, max_length=MAX_RUNS + 1),
     BeforeValidator(_counted, json_schema_input_type=list[Seed] | int),
 ]
-EntrantChoices = Sequence[str | Mapping[str, object] | Entrant]
+MethodChoices = Sequence[str | Mapping[str, object] | MethodSpec]
 
 
-class Lineup(BaseModel):
+class MethodGrid(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
-    methods: Entrants = Field(DEFAULT_METHODS, validate_default=True, max_length=MAX_RUNS)
+    methods: MethodSpecs = Field(DEFAULT_METHODS, validate_default=True, max_length=MAX_RUNS)
     """Methods by name, or as `{"method", "params", "name"}`."""
     seeds: Seeds = (0, 1, 2)
     """The seeds, or how many to take from 0. A method that uses none runs once."""
 
-    def runs(self) -> list[tuple[Entrant, int]]:
-        for entrant in self.methods:
-            configure(entrant.method, entrant.params)
+    def runs(self) -> list[tuple[MethodSpec, int]]:
+        for spec in self.methods:
+            configure(spec.method, spec.params)
         seeds = list(dict.fromkeys(self.seeds))
         return [
-            (entrant, seed)
-            for entrant in self.methods
-            for seed in (seeds if METHODS[entrant.method].seeded else seeds[:1])
+            (spec, seed)
+            for spec in self.methods
+            for seed in (seeds if METHODS[spec.method].seeded else seeds[:1])
         ]
 
     def check(self, n_rows: int, own: Sequence[str]) -> None:
         """`own` names the caller's embeddings."""
-        titles = Counter([*(entrant.title for entrant in self.methods), *own])
+        titles = Counter([*(spec.title for spec in self.methods), *own])
         if not titles:
             raise InputError("methods: expected at least one method or embedding")
         if repeated := [title for title, count in titles.items() if count > 1]:
@@ -94,56 +92,3 @@ class Lineup(BaseModel):
 def check_row_count(n_rows: int) -> None:
     if n_rows > MAX_ROWS:
         raise LimitError(f"data has {n_rows:,} rows; compare a sample of at most {MAX_ROWS:,}")
-
-
-@dataclass(frozen=True)
-class Attempt:
-    """A map, or why there is none."""
-
-    name: str
-    seed: int | None = None
-    coordinates: Floats | None = None
-    seconds: float | None = None
-    error: str | None = None
-    placed: Floats | None = None
-    """Where the method's own transform put the added points."""
-
-
-def attempt(
-    entrant: Entrant,
-    seed: int,
-    rows: Floats,
-    added: Floats | None = None,
-    progress: Progress = no_progress,
-) -> Attempt:
-    """A method's failure becomes part of the result. What `progress` raises does not."""
-    from drcore.methods.embedding import draw
-
-    start, stops = time.perf_counter(), list[BaseException]()
-
-    def watched(share: float) -> None:
-        try:
-            progress(share)
-        except BaseException as stop:
-            stops.append(stop)
-            raise
-
-    try:
-        drawing = draw(configure(entrant.method, entrant.params), rows, seed, watched)
-        seconds = time.perf_counter() - start
-        placed = drawing.transform(added) if drawing.transform and added is not None else None
-    except Exception as error:
-        if stops:
-            raise
-        _raise_interruption(error)
-        cause = str(error) if isinstance(error, DrmapError) else f"it failed with {error!r:.300}"
-        return Attempt(entrant.title, seed, error=cause)
-    return Attempt(entrant.title, seed, drawing.coordinates, seconds, placed=placed)
-
-
-def _raise_interruption(error: BaseException) -> None:
-    """A peer's numba code turns Ctrl-C into a SystemError, which is no failure of the method."""
-    if not isinstance(error, Exception):
-        raise error from None
-    if error.__cause__:
-        _raise_interruption(error.__cause__)

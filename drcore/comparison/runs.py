@@ -1,0 +1,96 @@
+"""Running a method once, in this process or another, so that its failure spares the other runs."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from drcore.comparison.grid import MethodSpec
+from drcore.errors import DrmapError
+from drcore.methods.registry import configure
+from drcore.numerics.arrays import Floats
+from drcore.support.progress import Progress, no_progress
+
+Result = TypeVar("Result")
+
+KILLED = "its process was killed, most likely for lack of memory"
+
+
+@dataclass(frozen=True)
+class RunOutput:
+    """A map, or why there is none."""
+
+    name: str
+    seed: int | None = None
+    coordinates: Floats | None = None
+    seconds: float | None = None
+    error: str | None = None
+    placed: Floats | None = None
+    """Where the method's own transform put the added points."""
+
+
+def run_method(
+    spec: MethodSpec,
+    seed: int,
+    rows: Floats,
+    added: Floats | None = None,
+    progress: Progress = no_progress,
+) -> RunOutput:
+    """A method's failure becomes part of the result. What `progress` raises does not."""
+    from drcore.methods.embedding import draw
+
+    start, stops = time.perf_counter(), list[BaseException]()
+
+    def watched(share: float) -> None:
+        try:
+            progress(share)
+        except BaseException as stop:
+            stops.append(stop)
+            raise
+
+    try:
+        drawing = draw(configure(spec.method, spec.params), rows, seed, watched)
+        seconds = time.perf_counter() - start
+        placed = drawing.transform(added) if drawing.transform and added is not None else None
+    except Exception as error:
+        if stops:
+            raise
+        _raise_interruption(error)
+        cause = str(error) if isinstance(error, DrmapError) else f"it failed with {error!r:.300}"
+        return RunOutput(spec.title, seed, error=cause)
+    return RunOutput(spec.title, seed, drawing.coordinates, seconds, placed=placed)
+
+
+def _raise_interruption(error: BaseException) -> None:
+    """A peer's numba code turns Ctrl-C into a SystemError, which is no failure of the method."""
+    if not isinstance(error, Exception):
+        raise error from None
+    if error.__cause__:
+        _raise_interruption(error.__cause__)
+
+
+def in_processes(
+    work: Callable[..., Result], calls: Sequence[tuple[Any, ...]], processes: int
+) -> Iterator[Result | None]:
+    """Each call's result, in order, or None if it killed its process.
+
+    Other libraries take turns within a process, so threads would not help.
+    """
+    from joblib import Parallel, delayed
+
+    done, alone = 0, False
+    while done < len(calls):
+        pool = Parallel(processes, return_as="generator", batch_size=1, max_nbytes=None)
+        try:
+            for result in pool(
+                delayed(work)(*c) for c in calls[done : done + 1 if alone else None]
+            ):
+                done += 1
+                yield result
+            alone = False
+        except BrokenProcessPool:  # Which call did it only shows when one runs alone.
+            if alone:
+                done += 1
+                yield None
+            alone = not alone
