@@ -1,4 +1,4 @@
-"""Who takes part in a comparison, and one attempt by one of them."""
+"""The methods and seeds of a comparison. Each method runs once for each seed."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -12,6 +12,7 @@ from drcore.metrics.options import as_list
 from drcore.numerics.arrays import LARGEST_SEED
 from drcore.tables.table import quoted_list
 
+# These bound the time that one comparison takes, and the size of its report, which holds every map.
 MAX_ROWS = 100_000
 MAX_RUNS = 200
 DEFAULT_METHODS = ("bandmap", "pca", "isomap", "tsne", "umap", "dreams")
@@ -36,11 +37,13 @@ class MethodSpec(BaseModel):
 
     @property
     def title(self) -> str:
+        """Its name in the ranking."""
         settings = (f"{key}={value}" for key, value in self.params.items())
         return self.name or " ".join([self.method, *settings])
 
 
-def _counted(value: object) -> object:
+def _as_seeds(value: object) -> object:
+    """A count becomes that many seeds. One too many is kept, so that the limit is reported."""
     if isinstance(value, int) or (isinstance(value, str) and value.isdecimal()):
         return range(min(int(value), MAX_RUNS + 1))
     return as_list(value)
@@ -54,12 +57,14 @@ MethodSpecs = Annotated[
 Seeds = Annotated[
     tuple[Seed, ...],
     Field(min_length=1, max_length=MAX_RUNS + 1),
-    BeforeValidator(_counted, json_schema_input_type=list[Seed] | int),
+    BeforeValidator(_as_seeds, json_schema_input_type=list[Seed] | int),
 ]
 MethodChoices = Sequence[str | Mapping[str, object] | MethodSpec]
 
 
 class MethodGrid(BaseModel):
+    """The methods to compare, and the seeds to run them with."""
+
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
     methods: MethodSpecs = Field(DEFAULT_METHODS, validate_default=True, max_length=MAX_RUNS)
@@ -68,6 +73,7 @@ class MethodGrid(BaseModel):
     """The seeds, or how many to take from 0. A method that uses none runs once."""
 
     def runs(self) -> list[tuple[MethodSpec, int]]:
+        """Each method with each of its seeds. Refuses an unknown method or parameter."""
         for spec in self.methods:
             configure(spec.method, spec.params)
         seeds = list(dict.fromkeys(self.seeds))
@@ -78,7 +84,7 @@ class MethodGrid(BaseModel):
         ]
 
     def check(self, n_rows: int, own: Sequence[str]) -> None:
-        """`own` names the caller's embeddings."""
+        """Refuse an empty, ambiguous or too large comparison. `own` names the caller's maps."""
         titles = Counter([*(spec.title for spec in self.methods), *own])
         if not titles:
             raise InputError("methods: expected at least one method or embedding")

@@ -8,7 +8,7 @@ from drcore.support.documents import documented
 
 @dataclass(frozen=True)
 class ScoredRun:
-    """One map, scored."""
+    """One run's map and its score, or why it failed."""
 
     name: str
     seed: int | None = None

@@ -19,7 +19,7 @@ KILLED = "its process was killed, most likely for lack of memory"
 
 @dataclass(frozen=True)
 class RunOutput:
-    """A map, or why there is none."""
+    """The map that a run drew, or why it failed."""
 
     name: str
     seed: int | None = None
@@ -37,16 +37,22 @@ def run_method(
     added: Floats | None = None,
     progress: Progress = no_progress,
 ) -> RunOutput:
-    """A method's failure becomes part of the result. What `progress` raises does not."""
+    """Draw `rows`, and place any `added` points with the method's own transform.
+
+    A failure of the method is returned in the output. An exception from `progress` is raised, since
+    that is how a caller cancels the run.
+    """
     from drcore.methods.embedding import draw
 
-    start, stops = time.perf_counter(), list[BaseException]()
+    start = time.perf_counter()
+    cancelled = False
 
     def watched(share: float) -> None:
+        nonlocal cancelled
         try:
             progress(share)
-        except BaseException as stop:
-            stops.append(stop)
+        except BaseException:
+            cancelled = True
             raise
 
     try:
@@ -54,7 +60,7 @@ def run_method(
         seconds = time.perf_counter() - start
         placed = drawing.transform(added) if drawing.transform and added is not None else None
     except Exception as error:
-        if stops:
+        if cancelled:
             raise
         _raise_interruption(error)
         cause = str(error) if isinstance(error, DrmapError) else f"it failed with {error!r:.300}"
@@ -63,7 +69,7 @@ def run_method(
 
 
 def _raise_interruption(error: BaseException) -> None:
-    """A peer's numba code turns Ctrl-C into a SystemError, which is no failure of the method."""
+    """Raise a Ctrl-C among the causes. Other libraries' numba code wraps it in a SystemError."""
     if not isinstance(error, Exception):
         raise error from None
     if error.__cause__:
@@ -75,21 +81,22 @@ def in_processes(
 ) -> Iterator[Result | None]:
     """Each call's result, in order, or None if it killed its process.
 
-    Other libraries take turns within a process, so threads would not help.
+    Within one process, other libraries' methods run one at a time, so threads would not help.
     """
     from joblib import Parallel, delayed
 
-    done, alone = 0, False
+    done = 0
+    alone = False
     while done < len(calls):
         pool = Parallel(processes, return_as="generator", batch_size=1, max_nbytes=None)
+        waiting = calls[done : done + 1] if alone else calls[done:]
         try:
-            for result in pool(
-                delayed(work)(*c) for c in calls[done : done + 1 if alone else None]
-            ):
+            for result in pool(delayed(work)(*call) for call in waiting):
                 done += 1
                 yield result
             alone = False
-        except BrokenProcessPool:  # Which call did it only shows when one runs alone.
+        except BrokenProcessPool:
+            # The pool does not say which call killed it, so the next one is tried alone.
             if alone:
                 done += 1
                 yield None

@@ -1,5 +1,6 @@
-"""What the caller knows about the rows. Each optional input switches on a group of metrics."""
+"""The inputs that hold one value for each row, such as labels, checked and converted."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,41 +12,27 @@ from drcore.tables.vectors import Groups, Label, Vector, as_groups, as_vector
 
 @dataclass(frozen=True)
 class Annotations:
-    labels: Groups | None = None
-    outlier_kind: Floats | None = None
-    minority: Flags | None = None
-    series: Groups | None = None
-    position: Floats | None = None
+    """The fields are those of `options.Inputs`, apart from `truth`."""
+
+    labels: Groups | None
+    outlier_kind: Floats | None
+    population: Flags | None
+    """True for a row of the minority."""
+    series: Groups | None
+    position: Floats | None
 
     @classmethod
-    def check(
-        cls,
-        labels: Vector | None,
-        outlier_kind: Vector | None,
-        population: Vector | None,
-        series: Vector | None,
-        position: Vector | None,
-    ) -> "Annotations":
-        side = _numbers(population, "population")
-        if side is not None and not (known := np.isin(side, (0, 1))).all():
-            row = int(known.argmin())
-            raise InputError(
-                f"population: row {row} is {side[row]:g}; expected 0, or 1 for minority"
-            )
-        kinds = _numbers(outlier_kind, "outlier_kind")
-        if kinds is not None and _is_another_convention(kinds):
-            raise InputError(
-                "outlier_kind: expected -1 for the bulk, and 0 or more for outliers; "
-                f"{np.sum(kinds < 0):,} of {len(kinds):,} rows are negative"
-            )
-        if position is not None and labels is None:
+    def of(cls, vectors: Mapping[str, Vector | None]) -> "Annotations":
+        population = _minority(_numbers(vectors, "population"))
+        outlier_kind = _outlier_kinds(_numbers(vectors, "outlier_kind"))
+        if vectors["position"] is not None and vectors["labels"] is None:
             raise InputError("position: needs labels too: the states, and -1 for bridge rows")
         return cls(
-            None if labels is None else as_groups(labels, "labels"),
-            kinds,
-            None if side is None else side == 1,
-            None if series is None else as_groups(series, "series"),
-            _numbers(position, "position"),
+            labels=_groups(vectors, "labels"),
+            outlier_kind=outlier_kind,
+            population=population,
+            series=_groups(vectors, "series"),
+            position=_numbers(vectors, "position"),
         )
 
 
@@ -60,13 +47,39 @@ def clusters_of(labels: Groups, at_least: int = 1) -> dict[Label, Ints]:
     }
 
 
-def _is_another_convention(kinds: Floats) -> bool:
-    """A mask has no bulk, and scikit-learn marks the bulk with 1 and outliers with -1."""
-    return bool(np.all(kinds >= 0) or (np.all(np.abs(kinds) == 1) and kinds.sum() > 0))
+def _minority(population: Floats | None) -> Flags | None:
+    if population is None:
+        return None
+    if not (valid := np.isin(population, (0, 1))).all():
+        row = int(valid.argmin())
+        raise InputError(
+            f"population: row {row} is {population[row]:g}; expected 0, or 1 for minority"
+        )
+    return population.astype(bool)
 
 
-def _numbers(vector: Vector | None, field: str) -> Floats | None:
-    if vector is None:
+def _outlier_kinds(kinds: Floats | None) -> Floats | None:
+    """Refuse two other conventions, which would otherwise be scored with no error.
+
+    A mask of 0 and 1 has no bulk, and scikit-learn marks the bulk with 1 and outliers with -1.
+    """
+    if kinds is None:
+        return None
+    if np.all(kinds >= 0) or (np.all(np.abs(kinds) == 1) and kinds.sum() > 0):
+        raise InputError(
+            "outlier_kind: expected -1 for the bulk, and 0 or more for outliers; "
+            f"{np.sum(kinds < 0):,} of {len(kinds):,} rows are negative"
+        )
+    return kinds
+
+
+def _groups(vectors: Mapping[str, Vector | None], field: str) -> Groups | None:
+    vector = vectors[field]
+    return None if vector is None else as_groups(vector, field)
+
+
+def _numbers(vectors: Mapping[str, Vector | None], field: str) -> Floats | None:
+    if (vector := vectors[field]) is None:
         return None
     values = as_vector(vector, field)
     if values.dtype == object:

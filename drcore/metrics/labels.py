@@ -1,79 +1,57 @@
-"""What happens to labelled clusters."""
+"""Whether labelled clusters keep their size, and stay apart, in the embedding."""
 
 import numpy as np
 
-from drcore.metrics.annotations import clusters_of
-from drcore.metrics.comparison import Comparison
-from drcore.metrics.neighbours import in_blocks, nearest_others
-from drcore.metrics.readings import (
-    Estimate,
-    Reading,
-    Readings,
+from drcore.metrics.compression import tight_cluster_compression
+from drcore.metrics.evaluation import Evaluation
+from drcore.metrics.neighbours import map_query_blocks, nearest_others
+from drcore.metrics.values import (
+    MetricValue,
+    NamedValues,
     Undefined,
     mean_over_rows,
     ratio,
-    reading_of,
 )
 from drcore.numerics.arrays import Floats, Ints
 from drcore.tables.vectors import Groups
 
-_SMALLEST_CLUSTER = 20
+# The number of neighbours that vote, as in the DR Fidelity Benchmark.
 _VOTERS = 10
 
 
-def label_metrics(comparison: Comparison, labels: Groups) -> Readings:
-    return {
-        "tight_cluster_compression": _compression(comparison, labels),
-        "label_accuracy": _accuracy(comparison, labels.numbers),
-        "label_silhouette": _silhouette(comparison, labels.numbers),
-    }
+def label_metrics(evaluation: Evaluation, labels: Groups) -> NamedValues:
+    yield "tight_cluster_compression", tight_cluster_compression(evaluation, labels)
+    yield "label_accuracy", _accuracy(evaluation, labels.numbers)
+    yield "label_silhouette", _silhouette(evaluation, labels.numbers)
 
 
-def _compression(comparison: Comparison, labels: Groups) -> Reading:
-    clusters = list(clusters_of(labels, _SMALLEST_CLUSTER).values())
-    if not clusters:
-        return Undefined(f"no label has {_SMALLEST_CLUSTER} rows")
-    truth = comparison.data if comparison.truth is None else comparison.truth
-    everything, collapsed = np.arange(len(labels)), Undefined("the median distance of a group is 0")
-    sizes = np.array([comparison.median(truth, rows) for rows in clusters])
-    scale = ratio(
-        comparison.median(comparison.embedding, everything), comparison.median(truth, everything)
-    )
-
-    def compression(cluster: int) -> Reading:
-        drawn = comparison.median(comparison.embedding, clusters[cluster])
-        return reading_of(ratio(sizes[cluster], drawn) * scale, collapsed)
-
-    tightest = int(sizes[:, 0].argmin())
-    reading = compression(tightest)
-    if not isinstance(reading, Estimate):
-        return reading
-    # A sample may not show which of several equally tight clusters is the tightest.
-    bounds = [reading_of(size, collapsed) for size in sizes]
-    lows = [bound.low for bound in bounds if isinstance(bound, Estimate)]
-    rivals = np.flatnonzero(np.array(lows) <= 2 * sizes[tightest, 0] - lows[tightest])
-    return reading.covering(map(compression, rivals.tolist()))
-
-
-def _accuracy(comparison: Comparison, labels: Ints) -> Reading:
+def _accuracy(evaluation: Evaluation, labels: Ints) -> MetricValue:
+    """The leave-one-out accuracy of a k-nearest-neighbour vote. The smallest label wins a tie."""
     if len(labels) <= _VOTERS:
         return Undefined(f"a vote of {_VOTERS} neighbours needs more than {_VOTERS} rows")
-    asked = comparison.asked
-    votes = np.sort(labels[nearest_others(comparison.embedding_order, asked, len(labels), _VOTERS)])
+    queries = evaluation.queries
+    votes = np.sort(
+        labels[nearest_others(evaluation.embedding_order, queries, len(labels), _VOTERS)]
+    )
     support = (votes[:, :, None] == votes[:, None, :]).sum(axis=2)
-    winners = votes[np.arange(len(asked)), support.argmax(axis=1)]
-    return mean_over_rows(winners == labels[asked], len(labels))
+    winners = votes[np.arange(len(queries)), support.argmax(axis=1)]
+    return mean_over_rows(winners == labels[queries], len(labels))
 
 
-def _silhouette(comparison: Comparison, labels: Ints) -> Reading:
+def _silhouette(evaluation: Evaluation, labels: Ints) -> MetricValue:
+    """The mean silhouette width, (b − a) / max(a, b) (Rousseeuw, 1987).
+
+    a is a row's mean distance to the rest of its cluster, and b that to the nearest other cluster.
+    """
     sizes = np.bincount(labels)
     if not 1 < len(sizes) < len(labels):
         return Undefined("a silhouette needs at least two labels, and fewer labels than rows")
 
     def widths(span: slice) -> Floats:
-        rows = comparison.asked[span]
-        own, slots = labels[rows], np.arange(len(rows))
-        sums = np.array([np.bincount(labels, row) for row in comparison.embedding.rows(rows)])
+        rows = evaluation.queries[span]
+        own = labels[rows]
+        slots = np.arange(len(rows))
+        sums = np.array([np.bincount(labels, row) for row in evaluation.embedding.rows(rows)])
         inner = sums[slots, own] / np.maximum(sizes[own] - 1, 1)
         sums[slots, own] = np.inf
         outer = (sums / sizes).min(axis=1)
@@ -81,5 +59,5 @@ def _silhouette(comparison: Comparison, labels: Ints) -> Reading:
             sizes[own] > 1, np.nan_to_num(ratio(outer - inner, np.maximum(inner, outer))), 0
         )
 
-    blocks = in_blocks(widths, len(comparison.asked), len(labels))
+    blocks = map_query_blocks(widths, len(evaluation.queries), len(labels))
     return mean_over_rows(np.concatenate(blocks), len(labels))

@@ -1,13 +1,19 @@
-"""Recall, trustworthiness and continuity (Venna and Kaski, 2001)."""
+"""Whether each row keeps its k nearest neighbours.
 
-from collections.abc import Callable, Sequence
+Recall is the share of a row's k nearest in the data that are also its k nearest in the embedding.
+Trustworthiness (Venna and Kaski, 2001) is 1 − 2 Σ max(0, r − k) / (nk(2n − 3k − 1)), summed over
+each row's k nearest in the embedding, where r is their rank among its neighbours in the data.
+Continuity is the same with the two spaces swapped.
+"""
+
+from collections.abc import Callable
 from typing import TypeVar
 
 import numpy as np
 
-from drcore.metrics.comparison import Comparison, Order
-from drcore.metrics.ranking import Ranks
-from drcore.metrics.readings import Readings, Undefined, mean_over_rows
+from drcore.metrics.evaluation import DistanceOrder, Evaluation
+from drcore.metrics.ranks import Ranks
+from drcore.metrics.values import MetricValue, NamedValues, Undefined, mean_over_rows
 from drcore.numerics.arrays import Ints
 from drcore.numerics.distances import select_smallest
 from drcore.numerics.kernels import kernel
@@ -15,60 +21,77 @@ from drcore.parallel import chunk_slices, parallel_map
 
 Block = TypeVar("Block")
 
+# A block of query rows holds a value for every row of the data. These two bound its memory.
 _BLOCK_CELLS = 1 << 23
+_BLOCK_ROWS = 64
+# This many ranks stay in the fastest cache while each of a row's neighbours is compared with them.
 _CACHED_RANKS = 4096
 _LAST = np.iinfo(np.uint32).max
 
 
-def neighbour_metrics(comparison: Comparison, sizes: Sequence[int]) -> Readings:
-    n_rows, asked = len(comparison.embedding), comparison.asked
-    largest = min(max(sizes, default=1), n_rows - 1)
-    known = comparison.data_neighbours.get(largest)
-
-    def cross_ranks(span: slice) -> tuple[Ints, Ints, Ints]:
-        d = _without_self(comparison.data_order, asked[span])
-        e = _without_self(comparison.embedding_order, asked[span])
-        nearest = select_smallest(d, largest) if known is None else known[span]
-        return nearest, _places(d, select_smallest(e, largest)), _places(e, nearest)
-
-    blocks = zip(*in_blocks(cross_ranks, len(asked), n_rows), strict=True)
-    comparison.data_neighbours[largest], in_data, in_embedding = map(np.concatenate, blocks)
-    readings: Readings = {}
+def neighbour_metrics(evaluation: Evaluation) -> NamedValues:
+    n_rows = len(evaluation.embedding)
+    sizes = evaluation.options.k
+    in_data, in_embedding = _cross_ranks(evaluation, min(max(sizes, default=1), n_rows - 1))
     for k in sizes:
-        too_large = Undefined(f"k = {k} needs more than {k} rows, and there are {n_rows}")
-        kept = (in_data[:, :k] <= k).mean(axis=1)
-        readings[f"recall_k{k}"] = mean_over_rows(kept, n_rows) if k < n_rows else too_large
-        for name, places in [("trustworthiness", in_data), ("continuity", in_embedding)]:
-            if 2 * k < n_rows:
-                excess = np.maximum(places[:, :k] - k, 0).sum(axis=1)
-                worst = k * (2 * n_rows - 3 * k - 1) / 2
-                readings[f"{name}_k{k}"] = mean_over_rows(1 - excess / worst, n_rows)
-            else:
-                reason = f"k = {k} is not below half of the {n_rows} rows"
-                readings[f"{name}_k{k}"] = Undefined(reason)
-    return readings
+        yield f"recall_k{k}", _recall(in_data, k, n_rows)
+        yield f"trustworthiness_k{k}", _trustworthiness(in_data, k, n_rows)
+        yield f"continuity_k{k}", _trustworthiness(in_embedding, k, n_rows)
 
 
-def nearest_others(order: Order, rows: Ints, n_rows: int, k: int) -> Ints:
+def _cross_ranks(evaluation: Evaluation, k: int) -> tuple[Ints, Ints]:
+    """The ranks in the data of each query row's k nearest in the embedding, and the reverse."""
+    queries = evaluation.queries
+    cached = evaluation.data_neighbours.get(k)
+
+    def measure(span: slice) -> tuple[Ints, Ints, Ints]:
+        d = _without_self(evaluation.data_order, queries[span])
+        e = _without_self(evaluation.embedding_order, queries[span])
+        nearest = select_smallest(d, k) if cached is None else cached[span]
+        return nearest, _neighbour_ranks(d, select_smallest(e, k)), _neighbour_ranks(e, nearest)
+
+    blocks = map_query_blocks(measure, len(queries), len(evaluation.embedding))
+    nearest, in_data, in_embedding = map(np.concatenate, zip(*blocks, strict=True))
+    evaluation.data_neighbours[k] = nearest
+    return in_data, in_embedding
+
+
+def _recall(cross_ranks: Ints, k: int, n_rows: int) -> MetricValue:
+    if k >= n_rows:
+        return Undefined(f"k = {k} needs more than {k} rows, and there are {n_rows}")
+    return mean_over_rows((cross_ranks[:, :k] <= k).mean(axis=1), n_rows)
+
+
+def _trustworthiness(cross_ranks: Ints, k: int, n_rows: int) -> MetricValue:
+    if 2 * k >= n_rows:
+        return Undefined(f"k = {k} is not below half of the {n_rows} rows")
+    excess = np.maximum(cross_ranks[:, :k] - k, 0).sum(axis=1)
+    worst = k * (2 * n_rows - 3 * k - 1) / 2
+    return mean_over_rows(1 - excess / worst, n_rows)
+
+
+def nearest_others(order: DistanceOrder, rows: Ints, n_rows: int, k: int) -> Ints:
     """The `k` nearest other rows of each of these. The lower row wins a tie."""
     return np.concatenate(
-        in_blocks(lambda s: select_smallest(_without_self(order, rows[s]), k), len(rows), n_rows)
+        map_query_blocks(
+            lambda s: select_smallest(_without_self(order, rows[s]), k), len(rows), n_rows
+        )
     )
 
 
-def in_blocks(work: Callable[[slice], Block], n_asked: int, n_rows: int) -> list[Block]:
-    """Spread work that holds a value for every row, for each asked row."""
-    return parallel_map(work, chunk_slices(n_asked, min(64, _BLOCK_CELLS // n_rows)))
+def map_query_blocks(work: Callable[[slice], Block], n_queries: int, n_rows: int) -> list[Block]:
+    """Run `work` in parallel on blocks of the query rows, each small enough to unfold."""
+    return parallel_map(work, chunk_slices(n_queries, min(_BLOCK_ROWS, _BLOCK_CELLS // n_rows)))
 
 
-def _without_self(order: Order, rows: Ints) -> Ranks:
+def _without_self(order: DistanceOrder, rows: Ints) -> Ranks:
     ranks = order.rows(rows)
     ranks[np.arange(len(rows)), rows] = _LAST
     return ranks
 
 
-def _places(ranks: Ranks, columns: Ints) -> Ints:
-    """The place of each given column in its row's order, from 1. The lower column wins a tie."""
+def _neighbour_ranks(ranks: Ranks, columns: Ints) -> Ints:
+    """The rank of each given column within its row, from 1. The lower column wins a tie."""
     places = np.ones_like(columns)
     _add_those_before(ranks, columns, places)
     return places
@@ -80,7 +103,8 @@ def _add_those_before(ranks: Ranks, columns: Ints, places: Ints) -> None:
         for start in range(0, ranks.shape[1], _CACHED_RANKS):
             part = ranks[row, start : start + _CACHED_RANKS]
             for slot, column in enumerate(columns[row]):
-                rank, cut = ranks[row, column], max(column - start, 0)
+                rank = ranks[row, column]
+                cut = max(column - start, 0)
                 places[row, slot] += _count_below(part[:cut], np.uint32(rank + 1))
                 places[row, slot] += _count_below(part[cut:], rank)
 
@@ -89,5 +113,6 @@ def _add_those_before(ranks: Ranks, columns: Ints, places: Ints) -> None:
 def _count_below(ranks: Ranks, limit: np.uint32) -> np.int32:
     count = np.int32(0)
     for i in range(len(ranks)):
-        count = np.int32(count + (ranks[i] < limit))  # 32 bits fit twice the lanes.
+        # A vector instruction adds twice as many 32-bit counts as 64-bit ones.
+        count = np.int32(count + (ranks[i] < limit))
     return count

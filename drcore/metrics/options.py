@@ -1,8 +1,11 @@
-"""What a caller can choose about scoring."""
+"""Scoring's optional inputs and its options, each with its default and its meaning.
+
+The library's signatures, the HTTP requests and the client all take them from here.
+"""
 
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Annotated, Literal, TypedDict, get_args
+from typing import Annotated, Any, Generic, Literal, TypedDict, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
@@ -10,21 +13,48 @@ from drcore.numerics.arrays import LARGEST_SEED
 from drcore.preprocessing.geometry import Preprocess
 from drcore.preprocessing.roles import Role
 
+# The forms that an input may take. The library, the service and the client each have their own.
+MatrixForm = TypeVar("MatrixForm")
+VectorForm = TypeVar("VectorForm")
+
 Distance = Literal["euclidean", "cosine", "precomputed"]
 Group = Literal[
     "shepard", "stress", "neighbours", "labels", "outliers", "populations", "series", "bridges",
     "findings", "per_point",
 ]  # fmt: skip
 
+_NOT_GIVEN: Any = None
+
+
+class Inputs(BaseModel, Generic[MatrixForm, VectorForm]):
+    """What is known about each row of the data. Each input switches on the metrics that need it."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    truth: MatrixForm = _NOT_GIVEN
+    """The same rows without noise, if they are known."""
+    labels: VectorForm = _NOT_GIVEN
+    """Each row's cluster, as a number or text; -1 for none."""
+    outlier_kind: VectorForm = _NOT_GIVEN
+    """-1 for a row of the bulk. Outliers of one kind share a number from 0 up."""
+    population: VectorForm = _NOT_GIVEN
+    """1 for a row of the minority, else 0."""
+    series: VectorForm = _NOT_GIVEN
+    """The trajectory that each row belongs to. Row order is time order."""
+    position: VectorForm = _NOT_GIVEN
+    """Each row's place, from 0 to 1, around a ring of labelled states."""
+
 
 def as_list(value: object) -> object:
-    """One number, or text with commas, as a form or a shell gives it."""
+    """Make a list of one number, or of text with commas, as a form or a shell gives it."""
     if isinstance(value, str):
         return list(filter(None, value.split(",")))
     return [value] if isinstance(value, Real) else value
 
 
 class Options(BaseModel):
+    """How to measure distances, and which metrics to report."""
+
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
     preprocess: Preprocess = "none"
@@ -52,15 +82,21 @@ class Options(BaseModel):
 
     @property
     def measured(self) -> tuple[Group, ...]:
-        """The chosen groups, and those that findings rest on."""
+        """The chosen groups, and those whose metrics the findings need."""
         if "findings" in self.groups:
             return (*self.groups, "shepard", "series", "bridges")
         return self.groups
 
 
-class Choices(TypedDict, total=False):
-    """`Options` as keyword arguments."""
+class ScoreKeywords(TypedDict, Generic[MatrixForm, VectorForm], total=False):
+    """`Inputs` and `Options` as keyword arguments, for type checkers. A test keeps them in step."""
 
+    truth: MatrixForm | None
+    labels: VectorForm | None
+    outlier_kind: VectorForm | None
+    population: VectorForm | None
+    series: VectorForm | None
+    position: VectorForm | None
     preprocess: Preprocess
     roles: Mapping[str, Role] | None
     weights: Mapping[str, float] | None

@@ -11,6 +11,7 @@ from drcore.numerics.distances import pair_offset
 from drcore.numerics.kernels import kernel
 from drcore.parallel import chunk_slices
 
+# The pairs that are listed at once, which bounds the memory for their indices.
 _CHUNK = 1 << 18
 
 
@@ -24,6 +25,7 @@ class PairSet:
 
     @classmethod
     def among(cls, rows: Ints) -> "PairSet":
+        """All pairs of these rows."""
         return cls(rows, np.arange(1, len(rows) + 1), np.full(len(rows), len(rows)))
 
     @classmethod
@@ -41,6 +43,7 @@ class PairSet:
 
     @classmethod
     def across(cls, groups: Ints) -> "PairSet":
+        """Pairs whose rows are in different groups."""
         order, ends = _by_group(groups)
         return cls(order, ends, np.full(len(groups), len(groups)))
 
@@ -61,21 +64,25 @@ class PairSet:
 
     @cached_property
     def _before(self) -> Ints:
+        """For each place in `order`, the number of its first pair; and last, the total."""
         return np.concatenate([[0], np.cumsum(self.stop - self.start)])
 
     def _at(self, rising_numbers: Ints) -> tuple[Ints, Ints]:
-        first, second = np.empty_like(rising_numbers), np.empty_like(rising_numbers)
+        """The two rows of each of the pairs with these numbers."""
+        first = np.empty_like(rising_numbers)
+        second = np.empty_like(rising_numbers)
         _fill_pairs(rising_numbers, self._before, self.start, self.order, first, second)
         return first, second
 
 
 def _by_group(groups: Ints) -> tuple[Ints, Ints]:
+    """The rows sorted by group, and for each of them the place at which its group ends."""
     order = np.argsort(groups, kind="stable")
     return order, np.cumsum(np.bincount(groups))[groups[order]]
 
 
 def condensed_index(n_rows: int, first: Ints, second: Ints) -> Ints:
-    """Where each pair of two different rows is in the list of all pairs."""
+    """Where each pair of two different rows is in a condensed matrix."""
     index = np.empty_like(first)
     _fill_index(n_rows, first, second, index)
     return index
@@ -89,7 +96,8 @@ def _fill_pairs(
     for slot, number in enumerate(numbers):
         while before[a + 1] <= number:
             a += 1
-        first[slot], second[slot] = order[a], order[start[a] + number - before[a]]
+        first[slot] = order[a]
+        second[slot] = order[start[a] + number - before[a]]
 
 
 @kernel

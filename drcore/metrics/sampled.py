@@ -1,115 +1,155 @@
-"""Estimating from random pairs and random rows, when all pairs would not fit in memory."""
+"""Evaluating an embedding on random pairs and rows, when all pairs would not fit in memory."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from drcore.metrics.comparison import Order
+from drcore.metrics.evaluation import DistanceOrder
 from drcore.metrics.neighbours import nearest_others
 from drcore.metrics.options import Options
 from drcore.metrics.pairs import PairSet
-from drcore.metrics.ranking import Ranks
-from drcore.metrics.readings import BATCHES, NO_ORDER, Reading, Readings, reading_of, replicate
-from drcore.metrics.remoteness import mean_distances
-from drcore.metrics.sampled_bands import SampledReference, correlation, sortable_bits
-from drcore.metrics.spaces import CoordinateSpace, Space
+from drcore.metrics.ranks import SMALLEST_DIVISOR, Ranks
+from drcore.metrics.sampled_bands import SampledBands
+from drcore.metrics.shepard import spearman
+from drcore.metrics.spaces import CoordinateSpace, Space, chord_space
+from drcore.metrics.values import (
+    BATCHES,
+    NO_CORRELATION,
+    MetricValue,
+    MetricValues,
+    batch_means_estimate,
+    batch_replicates,
+)
 from drcore.numerics.arrays import Floats, Ints
 from drcore.support.progress import Progress
 
+# The sizes of the samples trade the width of the intervals against time.
+# The pairs for ρ in all bands. The narrowest default band gets a twentieth of them.
 _BAND_PAIRS = 1 << 21
+# The pairs for ρ over one set of pairs, such as those with an outlier.
 _SUBSET_PAIRS = 1 << 19
+# The pairs for a median distance.
 _MEDIAN_PAIRS = 1 << 16
+# Per-point ρ pools the pairs from this many random subsets of this many rows.
+_PER_POINT_SUBSETS = 4 * BATCHES
 _PER_POINT_ROWS = 400
-# Each asked row is measured against all rows; this many distances bound the work.
-_ROW_DISTANCES = 250_000_000
-_FEWEST_ROWS, _MOST_ROWS = 256, 2048
+# Each query row is measured against all rows, so the number of queries follows from a budget of
+# distances, within these bounds.
+_QUERY_DISTANCES = 250_000_000
+_FEWEST_QUERIES = 256
+_MOST_QUERIES = 2048
 
 
-class _RoundedOrder:
-    """Single precision is enough to order a sampled row's distances."""
+class _SinglePrecisionOrder:
+    """A `DistanceOrder` that needs no sort: a non-negative float's bits sort as the float does."""
 
     def __init__(self, space: Space) -> None:
         self._space = space
 
     def rows(self, rows: Ints) -> Ranks:
-        return sortable_bits(self._space.rows(rows), self._space.magnitude)
+        distances = self._space.rows(rows)
+        out = np.empty(distances.shape, np.float32)
+        # Scaling keeps the ordinary distances within the range of single precision.
+        scale = 1 / max(self._space.magnitude or distances.max(), SMALLEST_DIVISOR)
+        with np.errstate(over="ignore"):  # Distances to a wild row may overflow, and sort last.
+            np.multiply(distances, scale, out=out, casting="same_kind")
+        return out.view(np.uint32)
 
 
 class SampledData:
-    """The data's share of the work."""
+    """What is sampled and measured once in the data and the truth, for all embeddings."""
 
     def __init__(self, data: Space, truth: Space | None, options: Options) -> None:
-        self.data, self.truth, self.options = data, truth, options
-        n_rows, rng = len(data), np.random.default_rng(options.seed)
-        n_asked = min(max(_ROW_DISTANCES // n_rows, _FEWEST_ROWS), _MOST_ROWS, n_rows)
-        self.asked, self.order = rng.choice(n_rows, n_asked, replace=False), _RoundedOrder(data)
+        self.options = options
+        self.data = data
+        self.lengths = chord_space(data) or data
+        self.truth = truth
+        self.order = _SinglePrecisionOrder(data)
         self.neighbours: dict[int, Ints] = {}
+        n_rows = len(data)
+        rng = np.random.default_rng(options.seed)
+        n_queries = min(max(_QUERY_DISTANCES // n_rows, _FEWEST_QUERIES), _MOST_QUERIES, n_rows)
+        self.queries = rng.choice(n_rows, n_queries, replace=False)
         first = rng.integers(0, n_rows, _BAND_PAIRS)
-        self.pairs = first, (first + rng.integers(1, n_rows, _BAND_PAIRS)) % n_rows
-        self.references = {
-            prefix: SampledReference(space, self.pairs, options.bands, rng)
+        self.pairs = (first, (first + rng.integers(1, n_rows, _BAND_PAIRS)) % n_rows)
+        self.bands = {
+            prefix: SampledBands(space, self.pairs, options.bands, rng)
             for prefix, space in [("", data), ("truth_", truth)]
             if space is not None
         }
+        """Those of the data and of the truth, by the prefix of their metrics' names."""
 
-    def compare(self, embedding: CoordinateSpace, progress: Progress) -> "SampledComparison":
-        return SampledComparison(self, embedding, progress)
+    def evaluate(self, embedding: CoordinateSpace, progress: Progress) -> "SampledEvaluation":
+        return SampledEvaluation(self, embedding, progress)
 
 
-class SampledComparison:
+class SampledEvaluation:
+    """An `Evaluation` over random samples, whose values come with intervals."""
+
+    exact = False
+
     def __init__(self, shared: SampledData, embedding: CoordinateSpace, progress: Progress) -> None:
-        self.data, self.truth, self.embedding = shared.data, shared.truth, embedding
-        self.profile, self.asked = shared.references[""].profile, shared.asked
-        self.data_order: Order = shared.order
-        self.embedding_order: Order = _RoundedOrder(embedding)
+        self.options = shared.options
+        self.data = shared.data
+        self.lengths = shared.lengths
+        self.truth = shared.truth
+        self.embedding = embedding
+        self.near_band = shared.bands[""].near_band
+        self.queries = shared.queries
+        self.data_order: DistanceOrder = shared.order
+        self.embedding_order: DistanceOrder = _SinglePrecisionOrder(embedding)
         self.data_neighbours = shared.neighbours
-        self._shared, self._e = shared, embedding.pairs(*shared.pairs)
-        self.bands: Readings = {}
-        for prefix, known in shared.references.items():
-            readings = known.near_band()
-            if "shepard" in shared.options.measured:
-                readings |= known.correlations(self._e, embedding.magnitude)
+        self._d = shared.bands[""].distances
+        self._e = embedding.pairs(*shared.pairs)
+        self.band_metrics: MetricValues = {}
+        for prefix, bands in shared.bands.items():
+            values = bands.near_band_metrics()
+            if "shepard" in self.options.measured:
+                values |= bands.correlations(self._e, embedding.magnitude)
             progress(0.5)
-            if "stress" in shared.options.measured:
-                readings |= known.stresses(embedding, mean_distances(embedding), self._rng())
-            self.bands |= {prefix + name: reading for name, reading in readings.items()}
+            if "stress" in self.options.measured:
+                values |= bands.stresses(embedding, self._rng())
+            self.band_metrics |= {prefix + name: value for name, value in values.items()}
 
-    def correlation(self, pairs: PairSet) -> Reading:
-        drawn = pairs.sample(_SUBSET_PAIRS, self._rng())
-        d, e = self.data.pairs(*drawn), self.embedding.pairs(*drawn)
+    def correlation(self, pairs: PairSet) -> MetricValue:
+        sample = pairs.sample(_SUBSET_PAIRS, self._rng())
+        d = self.data.pairs(*sample)
+        e = self.embedding.pairs(*sample)
         return self._correlation(d, e, sampled=len(d) < len(pairs))
 
-    def per_point_correlation(self, percent: float) -> Reading:
+    def per_point_correlation(self, percent: float) -> MetricValue:
         # A row's nearest share of a random subset stands for its nearest share of all rows.
-        rng, size = self._rng(), min(_PER_POINT_ROWS, len(self.data))
-        count, d, e = max(1, round(percent / 100 * (size - 1))), [], []
-        for _ in range(4 * BATCHES):
+        rng = self._rng()
+        size = min(_PER_POINT_ROWS, len(self.data))
+        count = max(1, round(percent / 100 * (size - 1)))
+        slots = np.arange(size)
+        d = []
+        e = []
+        for _ in range(_PER_POINT_SUBSETS):
             rows = rng.choice(len(self.data), size, replace=False)
-            data, embedding, slots = (
-                self.data.subset(rows),
-                self.embedding.subset(rows),
-                np.arange(size),
-            )
-            others = nearest_others(_RoundedOrder(data), slots, size, count)
-            d.append(data.pairs(slots.repeat(count), others.ravel()))
-            e.append(embedding.pairs(slots.repeat(count), others.ravel()))
-        # The edge of a row's share is blurred by about one row in `count`.
-        return self._correlation(np.concatenate(d), np.concatenate(e), True, slack=0.5 / count)
+            data = self.data.subset(rows)
+            others = nearest_others(_SinglePrecisionOrder(data), slots, size, count)
+            pairs = (slots.repeat(count), others.ravel())
+            d.append(data.pairs(*pairs))
+            e.append(self.embedding.subset(rows).pairs(*pairs))
+        # In a subset, the end of a row's share is uncertain by about one row in `count`.
+        bias = 0.5 / count
+        return self._correlation(np.concatenate(d), np.concatenate(e), sampled=True, bias=bias)
 
     def median(self, space: Space, rows: Ints) -> Floats:
         pairs = PairSet.among(rows)
         distances = space.pairs(*pairs.sample(_MEDIAN_PAIRS, self._rng()))
-        medians = replicate(np.median, distances, sampled=len(distances) < len(pairs))
+        medians = batch_replicates(np.median, distances, sampled=len(distances) < len(pairs))
         return np.resize(medians, BATCHES + 1)
 
     def distances(self) -> Iterator[tuple[Floats, Floats]]:
-        yield self._shared.references[""].distances, self._e
+        yield self._d, self._e
 
-    def _correlation(self, d: Floats, e: Floats, sampled: bool, slack: float = 0.0) -> Reading:
+    def _correlation(self, d: Floats, e: Floats, sampled: bool, bias: float = 0.0) -> MetricValue:
         magnitudes = self.data.magnitude, self.embedding.magnitude
-        rhos = replicate(lambda d, e: correlation(d, e, *magnitudes), d, e, sampled=sampled)
-        return reading_of(rhos, NO_ORDER, slack)
+        rhos = batch_replicates(lambda d, e: spearman(d, e, *magnitudes), d, e, sampled=sampled)
+        return batch_means_estimate(rhos, NO_CORRELATION, bias)
 
     def _rng(self) -> np.random.Generator:
-        # Fresh each time, so that no estimate depends on which others were asked for.
-        return np.random.default_rng([self._shared.options.seed, 1])
+        # A fresh generator each time, so that no estimate depends on which others are measured.
+        return np.random.default_rng([self.options.seed, 1])

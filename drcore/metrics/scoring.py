@@ -1,195 +1,176 @@
 """Score embeddings against their data."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Iterator
 from functools import cached_property
-from typing import Unpack
+from typing import Any, Unpack
 
 from drcore.errors import InputError, as_input_errors
 from drcore.metrics.annotations import Annotations
-from drcore.metrics.bridges import bridge_metrics
-from drcore.metrics.comparison import Comparison
+from drcore.metrics.evaluation import Evaluation
 from drcore.metrics.exact import BYTES_PER_PAIR, ExactData
 from drcore.metrics.findings import find_faults
-from drcore.metrics.labels import label_metrics
-from drcore.metrics.neighbours import neighbour_metrics
-from drcore.metrics.options import Choices, Group, Options
+from drcore.metrics.groups import measure_groups
+from drcore.metrics.options import Inputs, Options, ScoreKeywords
 from drcore.metrics.plots import plot_data
-from drcore.metrics.rare_rows import outlier_metrics, population_metrics
-from drcore.metrics.readings import Estimate, Readings, Undefined, value_of
-from drcore.metrics.report import ScoreReport
+from drcore.metrics.report import Finding, ScoreReport
 from drcore.metrics.sampled import SampledData
-from drcore.metrics.series import series_metrics
-from drcore.metrics.spaces import CoordinateSpace, Space, space_of
-from drcore.metrics.survey import Survey
+from drcore.metrics.spaces import CoordinateSpace, space_of
+from drcore.metrics.summary import DataSummary
+from drcore.metrics.values import Estimate, MetricValues, Undefined, number_of
 from drcore.preprocessing.pipeline import PreprocessedData
 from drcore.support.progress import Progress, no_progress, subprogress
+from drcore.support.signatures import with_options
 from drcore.tables.matrices import Matrix, as_table
 from drcore.tables.table import check_same_rows
 from drcore.tables.vectors import Vector
 
-# Up to here all pairs are fewer than the sample of them would be.
+# Up to this many rows there are fewer pairs in all than a sample would hold.
 _ALWAYS_EXACT_ROWS = 2000
+# An upper bound on the memory that the sampled pairs and their distances take.
 _SAMPLE_BYTES = 100_000_000
 
 
-class Inputs(Choices, total=False):
-    truth: Matrix | None
-    labels: Vector | None
-    outlier_kind: Vector | None
-    population: Vector | None
-    series: Vector | None
-    position: Vector | None
-
-
+@with_options(Inputs, Options)
 def score(
     data: Matrix,
     embedding: Matrix,
     *,
     plots: bool = False,
     progress: Progress = no_progress,
-    **inputs: Unpack[Inputs],
+    **options: Unpack[ScoreKeywords[Matrix, Vector]],
 ) -> ScoreReport:
-    """How faithfully `embedding` keeps the distances between the rows of `data`.
+    """Say how faithfully an embedding keeps the distances between the rows of its data.
 
-    `inputs` are those of `Scorer`. docs/metrics.md defines every metric.
+    The inputs from `truth` to `position` have one entry for each row, and switch on the metrics
+    that need them. All but `truth` may be the name of a column of `data`. docs/metrics.md defines
+    every metric. To score several embeddings of the same data, a `Scorer` is faster.
 
-    >>> score([[0, 0, 0], [1, 0, 0], [0, 0, 3]], [[0], [2], [-5]]).metrics["shepard_full"]
-    1.0
+    Args:
+        data: The original rows: an array, a data frame, rows, records or a table.
+        embedding: The same rows as the embedding drew them, in any number of columns.
+        plots: Whether to add the numbers that plots need.
+        progress: Called with the share of the work done. An exception from it stops the work.
+
+    Returns:
+        The metrics, and findings that say in plain words what the map hides.
+
+    Raises:
+        InputError: An option is invalid, or the inputs differ in their number of rows.
+
+    Example:
+        >>> score([[0, 0, 0], [1, 0, 0], [0, 0, 3]], [[0], [2], [-5]]).metrics["shepard_full"]
+        1.0
     """
-    return Scorer(data, **inputs).score(embedding, plots=plots, progress=progress)
+    return Scorer(data, **options).score(embedding, plots=plots, progress=progress)
 
 
+@with_options(Inputs, Options)
 class Scorer:
-    """Scores any number of embeddings of one data set, and does the data's share of work once.
+    """Scores any number of embeddings of one data set, and measures the data only once.
 
-    Each optional input has one entry for each row, and switches on its metrics. All but `truth`
-    may be the name of a column of `data`.
+    The inputs from `truth` to `position` have one entry for each row, and switch on the metrics
+    that need them. All but `truth` may be the name of a column of `data`. The arrays are not
+    copied, so they must not change while the scorer is in use.
 
-    - `truth`: the rows without noise, in any number of columns
-    - `labels`: clusters, as numbers or text; -1 for none
-    - `outlier_kind`: -1 for the bulk; outliers of one kind share a number from 0 up
-    - `population`: 1 for a minority, else 0
-    - `series`: the trajectory that a row belongs to, with rows in time order
-    - `position`: from 0 to 1 around a ring of labelled states
+    Args:
+        data: The original rows: an array, a data frame, rows, records or a table.
 
-    The arrays are not copied, so they must not change while the scorer is in use.
+    Raises:
+        InputError: An option is invalid, or the inputs differ in their number of rows.
     """
 
-    def __init__(
-        self,
-        data: Matrix,
-        *,
-        truth: Matrix | None = None,
-        labels: Vector | None = None,
-        outlier_kind: Vector | None = None,
-        population: Vector | None = None,
-        series: Vector | None = None,
-        position: Vector | None = None,
-        **choices: Unpack[Choices],
-    ) -> None:
-        with as_input_errors():
-            self._options = options = Options.model_validate(choices)
-        if options.distance != "euclidean" and options.preprocess != "none":
-            raise InputError(f"preprocess: expected none with the {options.distance} distance")
-        self.prepared = prepared = PreprocessedData.fit(
+    exact: bool
+    """Whether every pair is measured. If not, the metrics are estimated from samples."""
+    nbytes: int
+    """At most about this much memory is held between calls."""
+
+    def __init__(self, data: Matrix, **options: Unpack[ScoreKeywords[Matrix, Vector]]) -> None:
+        given: dict[str, Any] = dict(options)
+        vectors = {name: given.pop(name, None) for name in Inputs.model_fields}
+        truth = vectors.pop("truth")
+        self._options = chosen = _checked_options(given)
+        self.preprocessed = PreprocessedData.fit(
             as_table(data, "data"),
-            "cosine" if options.distance == "cosine" else options.preprocess,
-            options.roles,
-            options.weights,
-            labels=labels,
-            outlier_kind=outlier_kind,
-            population=population,
-            series=series,
-            position=position,
+            "cosine" if chosen.distance == "cosine" else chosen.preprocess,
+            chosen.roles,
+            chosen.weights,
+            **vectors,
         )
-        self.rows = rows = prepared.transformed()
-        self._truth = None if truth is None else CoordinateSpace.of(prepared.align(truth, "truth"))
-        self.known = known = Annotations.check(**prepared.vectors)
-        check_same_rows(
-            rows,
-            labels=known.labels,
-            outlier_kind=known.outlier_kind,
-            population=known.minority,
-            series=known.series,
-            position=known.position,
-        )
-        self._data = space_of(rows, options.distance)
-        needed = BYTES_PER_PAIR * math.comb(len(rows), 2) * (2 if truth is None else 3)
-        self.exact = len(rows) <= _ALWAYS_EXACT_ROWS or needed <= options.memory_gb * 1e9
-        self.nbytes = 2 * rows.nbytes + (needed * 2 // 3 if self.exact else _SAMPLE_BYTES)
-        """At most about this much memory is held between calls."""
+        self.rows = self.preprocessed.transformed()
+        self._truth = None if truth is None else self._aligned_space(truth, "truth")
+        self.annotations = Annotations.of(self.preprocessed.vectors)
+        check_same_rows(self.rows, **vars(self.annotations))
+        self._data = space_of(self.rows, chosen.distance)
+        # Exact scoring holds all pairs of the data, of one embedding and of any truth.
+        n_spaces = 2 if truth is None else 3
+        needed = BYTES_PER_PAIR * math.comb(len(self.rows), 2) * n_spaces
+        self.exact = len(self.rows) <= _ALWAYS_EXACT_ROWS or needed <= chosen.memory_gb * 1e9
+        # The embedding's pairs, which are at least a third of them, are freed after each call.
+        self.nbytes = 2 * self.rows.nbytes + (needed * 2 // 3 if self.exact else _SAMPLE_BYTES)
 
     def score(
         self, embedding: Matrix, *, plots: bool = False, progress: Progress = no_progress
     ) -> ScoreReport:
-        points = CoordinateSpace.of(self.prepared.align(embedding, "embedding"))
-        shared = self._shared
+        """Say how faithfully an embedding keeps the distances of the scorer's data.
+
+        Args:
+            embedding: The data's rows as the embedding drew them, in any number of columns.
+            plots: Whether to add the numbers that plots need.
+            progress: Called with the share of the work done. An exception from it stops the work.
+
+        Returns:
+            The metrics, and findings that say in plain words what the map hides.
+        """
+        space = self._aligned_space(embedding, "embedding")
+        data = self._measured_data
         progress(0.35)
-        comparison = shared.compare(points, subprogress(progress, 0.35, 0.8))
-        readings: Readings = {}
-        measured: Readings = {}
-        for group, own in self._measure(comparison):
+        evaluation = data.evaluate(space, subprogress(progress, 0.35, 0.8))
+        measured: MetricValues = {}
+        reported: MetricValues = {}
+        for group, name, value in measure_groups(evaluation, self.annotations):
             progress(0.9)
-            measured |= own
+            measured[name] = value
             if group is None or group in self._options.groups:
-                readings |= own
-        wants_findings = "findings" in self._options.groups
+                reported[name] = value
         report = ScoreReport(
-            n_rows=len(points),
+            n_rows=len(space),
             exact=self.exact,
-            metrics={name: value_of(reading) for name, reading in readings.items()},
-            intervals={n: [r.low, r.high] for n, r in readings.items() if isinstance(r, Estimate)},
-            findings=find_faults(comparison, self._survey, self.known, measured)
-            if wants_findings
-            else [],
-            notes=self.prepared.notes
-            + [f"{n} is null: {r.reason}" for n, r in readings.items() if isinstance(r, Undefined)],
-            plots=plot_data(comparison) if plots else None,
+            metrics={name: number_of(value) for name, value in reported.items()},
+            intervals={n: [v.low, v.high] for n, v in reported.items() if isinstance(v, Estimate)},
+            findings=self._findings(evaluation, measured),
+            notes=self.preprocessed.notes + _reasons_for_nulls(reported),
+            plots=plot_data(evaluation) if plots else None,
         )
         progress(1.0)
         return report
 
+    def _aligned_space(self, matrix: Matrix, field: str) -> CoordinateSpace:
+        return CoordinateSpace.of(self.preprocessed.align(matrix, field))
+
+    def _findings(self, evaluation: Evaluation, measured: MetricValues) -> list[Finding]:
+        if "findings" not in self._options.groups:
+            return []
+        return find_faults(evaluation, self._summary, self.annotations, measured)
+
     @cached_property
-    def _shared(self) -> ExactData | SampledData:
+    def _measured_data(self) -> ExactData | SampledData:
         return (ExactData if self.exact else SampledData)(self._data, self._truth, self._options)
 
     @cached_property
-    def _lengths(self) -> Space:
-        """1 − cos is half a squared length, so sizes and paths are measured by the chord."""
-        return (
-            CoordinateSpace.of(self.rows)
-            if self._options.distance == "cosine"
-            else self._shared.data
-        )
-
-    @cached_property
-    def _survey(self) -> Survey:
-        return Survey.of(self._lengths, self._shared.truth, self.known)
-
-    def _measure(self, comparison: Comparison) -> Iterator[tuple[Group | None, Readings]]:
-        """Readings, and their group if they have one."""
-        known, groups = self.known, self._options.measured
-        for name, reading in sorted(comparison.bands.items(), key=lambda item: _block(item[0])):
-            yield "shepard" if "shepard" in name else None, {name: reading}
-        if "neighbours" in groups:
-            yield "neighbours", neighbour_metrics(comparison, self._options.k)
-        if "labels" in groups and known.labels is not None:
-            yield "labels", label_metrics(comparison, known.labels)
-        if "outliers" in groups and known.outlier_kind is not None:
-            yield "outliers", outlier_metrics(comparison, known.outlier_kind)
-        if "populations" in groups and known.minority is not None:
-            yield "populations", population_metrics(comparison, known.minority)
-        if "series" in groups and known.series is not None:
-            yield "series", series_metrics(comparison, self._lengths, known.series.numbers)
-        if "bridges" in groups and known.labels is not None and known.position is not None:
-            coordinates = comparison.embedding.coordinates
-            yield "bridges", bridge_metrics(coordinates, known.labels, known.position, self.exact)
-        for percent in self._options.bands if "per_point" in groups else ():
-            rho = comparison.per_point_correlation(percent)
-            yield "per_point", {f"per_point_shepard_p{percent:g}": rho}
+    def _summary(self) -> DataSummary:
+        data = self._measured_data
+        return DataSummary.of(data.lengths, data.truth, self.annotations)
 
 
-def _block(name: str) -> tuple[bool, bool, bool]:
-    """Puts the headline first: ρ, then the near band, then stress; the truth's after the data's."""
-    return name.startswith("truth_"), "stress" in name, "near_band" in name
+def _checked_options(given: dict[str, Any]) -> Options:
+    with as_input_errors():
+        options = Options.model_validate(given)
+    if options.distance != "euclidean" and options.preprocess != "none":
+        raise InputError(f"preprocess: expected none with the {options.distance} distance")
+    return options
+
+
+def _reasons_for_nulls(values: MetricValues) -> list[str]:
+    return [f"{name} is null: {v.reason}" for name, v in values.items() if isinstance(v, Undefined)]

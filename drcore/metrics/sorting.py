@@ -1,6 +1,9 @@
 """Sorting many 64-bit keys in place, on all threads.
 
-Keys are dealt by value into buckets that fit the cache, and each bucket is sorted by counting.
+This is a most-significant-digit radix sort. Keys are counted into cells of equal width, and
+partitioned in place into buckets of cells that fit the cache. Each bucket then gets a counting
+sort, which an insertion sort finishes.
+
 NumPy's sort uses one thread, and its AVX-512 form is ten times slower than this on AMD's Zen 4.
 Indices are unsigned here, which spares the kernels a check for negative ones.
 """
@@ -14,29 +17,36 @@ from drcore.parallel import parallel_map, thread_count
 Keys = NDArray[np.uint64]
 Slots = NDArray[np.uint64]
 Counts = NDArray[np.uint32]
-Table = NDArray[np.uint16]
+BucketTable = NDArray[np.uint16]
 
 _ONE = np.uint64(1)
+# The sizes below change only the speed, and never the result.
+# Up to this many keys, which take 1 MB, are sorted within the cache by one thread.
 _CACHED_KEYS = 1 << 17
+# A partition aims at buckets of this many keys, but at no more buckets than the cache can fill.
 _BUCKET_KEYS = 1 << 15
 _MOST_BUCKETS = 1 << 10
+# Buckets are made of this many finer cells, so that they come out even when the keys are skewed.
 _CELLS = 1 << 14
-_CROWD = 24
+# Up to this many keys in a cell are left to the insertion sort.
+_INSERTION_KEYS = 24
 
 
 def sort_keys(keys: Keys) -> None:
+    """Sort in place, on all threads."""
     if len(keys) <= _CACHED_KEYS:
         sort_by_counting(keys)
-    elif len(buckets := _deal(keys)) > 1:
+    elif len(buckets := _partition(keys)) > 1:
         parallel_map(sort_keys, buckets)
 
 
-def _deal(keys: Keys) -> list[Keys]:
+def _partition(keys: Keys) -> list[Keys]:
     """Arrange the keys in rising buckets of about one size. Only equal keys give a single one."""
     n_threads = min(thread_count(), len(keys) // _BUCKET_KEYS)
     shares = np.array_split(keys, n_threads)
     extremes = np.array(parallel_map(_extremes, shares), np.uint64)
-    low, shift = extremes.min(), np.uint64(_cell_bits(np.ptp(extremes), _CELLS))
+    low = extremes.min()
+    shift = np.uint64(_cell_bits(np.ptp(extremes), _CELLS))
     counts = np.zeros((n_threads, _CELLS), np.uint32)
     parallel_map(
         lambda thread: _count(shares[thread], low, shift, counts[thread]), range(n_threads)
@@ -44,9 +54,9 @@ def _deal(keys: Keys) -> list[Keys]:
     bucket_of, edges = _buckets(counts.sum(axis=0), max(_BUCKET_KEYS, len(keys) // _MOST_BUCKETS))
 
     def fill(heads: Slots, ends: Slots) -> None:
-        _swap_home(keys, low, shift, bucket_of, heads, ends)
+        _swap_into_buckets(keys, low, shift, bucket_of, heads, ends)
 
-    # Each thread fills its own stripe of every bucket, and one then places what found no room.
+    # Each thread fills its own stripe of every bucket, and then one thread places the rest.
     stripes = np.linspace(edges[:-1], edges[1:], n_threads + 1).astype(np.uint64)
     heads = stripes[:-1].copy()
     parallel_map(lambda thread: fill(heads[thread], stripes[thread + 1]), range(n_threads))
@@ -55,7 +65,7 @@ def _deal(keys: Keys) -> list[Keys]:
     return np.split(keys, stripes[0, 1:])
 
 
-def _buckets(counts: Slots, size: int) -> tuple[Table, Slots]:
+def _buckets(counts: Slots, size: int) -> tuple[BucketTable, Slots]:
     """Group cells into buckets of about `size` keys: each cell's bucket, and the buckets' edges."""
     cells = np.flatnonzero(counts)
     before = np.cumsum(counts[cells], dtype=np.int64) - counts[cells]
@@ -89,11 +99,12 @@ def _count(keys: Keys, low: np.uint64, shift: np.uint64, counts: Counts) -> None
 
 
 @kernel
-def _swap_home(
-    keys: Keys, low: np.uint64, shift: np.uint64, bucket_of: Table, heads: Slots, ends: Slots
+def _swap_into_buckets(
+    keys: Keys, low: np.uint64, shift: np.uint64, bucket_of: BucketTable, heads: Slots, ends: Slots
 ) -> None:
     """Move keys to their buckets' heads, and advance those, until most find no room."""
-    moved, refused = 1, 0
+    moved = 1
+    refused = 0
     while moved > refused:
         moved = refused = 0
         for bucket in range(len(heads)):
@@ -116,7 +127,9 @@ def _join_stripes(keys: Keys, starts: Slots, heads: Slots) -> None:
     joined = heads[0]
     for stripe in range(1, len(heads)):
         for bucket in range(len(joined)):
-            front, start, head = joined[bucket], starts[stripe, bucket], heads[stripe, bucket]
+            front = joined[bucket]
+            start = starts[stripe, bucket]
+            head = heads[stripe, bucket]
             for i in range(min(start - front, head - start)):
                 keys[front + i], keys[head - i - _ONE] = keys[head - i - _ONE], keys[front + i]
             joined[bucket] += head - start
@@ -124,34 +137,36 @@ def _join_stripes(keys: Keys, starts: Slots, heads: Slots) -> None:
 
 @kernel
 def sort_by_counting(keys: Keys) -> None:
-    """Sort on this thread: count keys into fine cells, and those of crowded cells again."""
-    if len(keys) <= _CROWD:
+    """Sort on this thread: count keys into fine cells, and those of overfull cells again."""
+    if len(keys) <= _INSERTION_KEYS:
         _sort_by_insertion(keys)
         return
-    crowds = [keys]
-    while crowds:
-        crowd = crowds.pop()
-        low, high = _extremes(crowd)
+    pending = [keys]
+    while pending:
+        part = pending.pop()
+        low, high = _extremes(part)
         if low == high:
             continue
-        cached = len(crowd) <= _CACHED_KEYS
-        shift = _cell_bits(high - low, 2 * len(crowd) if cached else _MOST_BUCKETS)
-        slots, before = np.zeros(np.int64((high - low) >> shift) + 1, np.uint32), 0
-        _count(crowd, low, shift, slots)
+        cached = len(part) <= _CACHED_KEYS
+        shift = _cell_bits(high - low, 2 * len(part) if cached else _MOST_BUCKETS)
+        slots = np.zeros(np.int64((high - low) >> shift) + 1, np.uint32)
+        _count(part, low, shift, slots)
+        before = 0
         for cell in range(len(slots)):
-            count, slots[cell] = slots[cell], before
-            if count > _CROWD:
-                crowds.append(crowd[before : before + count])
+            count = slots[cell]
+            slots[cell] = before
+            if count > _INSERTION_KEYS:
+                pending.append(part[before : before + count])
             before += count
         if cached:
-            for key in crowd.copy():
+            for key in part.copy():
                 cell = (key - low) >> shift
-                crowd[slots[cell]] = key
+                part[slots[cell]] = key
                 slots[cell] += 1
-        else:  # Slower, but a copy of this many would break the memory budget.
-            edges = np.append(slots, np.uint32(len(crowd))).astype(np.uint64)
+        else:  # In place is slower, but a copy of this many keys would break the memory budget.
+            edges = np.append(slots, np.uint32(len(part))).astype(np.uint64)
             own = np.arange(len(slots)).astype(np.uint16)
-            _swap_home(crowd, low, shift, own, edges[:-1].copy(), edges[1:])
+            _swap_into_buckets(part, low, shift, own, edges[:-1].copy(), edges[1:])
     _sort_by_insertion(keys)
 
 

@@ -1,4 +1,4 @@
-"""Where distances come from: coordinates, or a list that holds them all."""
+"""A space gives the distances between rows, either from coordinates or from a stored matrix."""
 
 import math
 from dataclasses import dataclass, replace
@@ -14,12 +14,16 @@ from drcore.numerics.distances import RowIndex, condensed_distances, pair_distan
 from drcore.numerics.kernels import kernel
 from drcore.numerics.magnitudes import WILD, Rescaling, exponent_for, rescaled, typical_size
 
-# Enough distances to tell their typical size.
+# So many distances of a given matrix are enough to tell their typical size.
 _SAMPLE_PAIRS = 100_000
+# Libraries that work in single precision leave errors of this share of the largest distance.
+_MATRIX_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
 class CoordinateSpace:
+    """Rows with coordinates, whose distances are computed when they are needed."""
+
     coordinates: Floats
     magnitude: float
     """The largest coordinate of the ordinary rows, which sets the size of rounding errors."""
@@ -30,7 +34,7 @@ class CoordinateSpace:
 
     @classmethod
     def of(cls, rows: Floats) -> "CoordinateSpace":
-        """The rows in units in which their distances can be squared."""
+        """The rows, rescaled if need be so that squared distances neither vanish nor overflow."""
         rescaling, wild = Rescaling.of(rows)
         coordinates = rescaling.apply(rows)
         ordinary = coordinates[~wild] if wild.any() else coordinates
@@ -43,20 +47,21 @@ class CoordinateSpace:
         return replace(self, coordinates=self.coordinates[rows])
 
     def all_pairs(self) -> Floats:
-        return self._finish(condensed_distances(self.coordinates))
+        """The condensed distances."""
+        return self._from_euclidean(condensed_distances(self.coordinates))
 
     def pairs(self, first: Ints, second: Ints) -> Floats:
-        return self._finish(pair_distances(self.coordinates, first, second))
+        return self._from_euclidean(pair_distances(self.coordinates, first, second))
 
     def rows(self, rows: Ints) -> Floats:
         """The distances from each of these rows to every row."""
-        return self._finish(self._index.distances(self.coordinates[rows]))
+        return self._from_euclidean(self._index.distances(self.coordinates[rows]))
 
     @cached_property
     def _index(self) -> RowIndex:
         return RowIndex(self.coordinates)
 
-    def _finish(self, chords: Floats) -> Floats:
+    def _from_euclidean(self, chords: Floats) -> Floats:
         if self.cosine:
             chords *= chords
             chords /= 2
@@ -64,8 +69,8 @@ class CoordinateSpace:
 
 
 @dataclass(frozen=True)
-class Condensed:
-    """A value for each pair i < j: its distance, or the rank of its distance."""
+class CondensedMatrix:
+    """A distance, or its rank, for each pair i < j, in the order of SciPy's `pdist`."""
 
     values: Numbers
     n_rows: int
@@ -75,7 +80,7 @@ class Condensed:
     def __len__(self) -> int:
         return self.n_rows
 
-    def subset(self, rows: Ints) -> "Condensed":
+    def subset(self, rows: Ints) -> "CondensedMatrix":
         values = np.empty(len(rows) * (len(rows) - 1) // 2, self.values.dtype)
         _fill_pairs_among(self.values, self.n_rows, rows, values)
         return replace(self, values=values, n_rows=len(rows))
@@ -92,7 +97,7 @@ class Condensed:
         return out
 
 
-Space = CoordinateSpace | Condensed
+Space = CoordinateSpace | CondensedMatrix
 
 
 def space_of(rows: Floats, distance: Distance) -> Space:
@@ -105,6 +110,16 @@ def space_of(rows: Floats, distance: Distance) -> Space:
     )
 
 
+def chord_space(space: Space) -> CoordinateSpace | None:
+    """For the cosine distance, the Euclidean distances between the same rows of length 1.
+
+    1 − cos is half a squared length, so the sizes of clusters and paths are measured by the chord.
+    """
+    if isinstance(space, CoordinateSpace) and space.cosine:
+        return CoordinateSpace.of(space.coordinates)
+    return None
+
+
 def _largest(coordinates: Floats) -> float:
     return float(max(coordinates.max(), -coordinates.min()))
 
@@ -115,26 +130,25 @@ def square_matrix(space: Space, rows: Ints) -> Floats:
 
 def median_distance(space: Space, rows: Ints) -> float:
     distances = space.subset(rows).all_pairs()
-    # One vectorised partition; `np.median` makes three at once, which is five times slower.
+    # A single partition is vectorised. `np.median` makes three at once, which is five times slower.
     middle = len(distances) // 2
     distances.partition(middle)
     return float(distances[middle] + distances[: middle + len(distances) % 2].max()) / 2
 
 
-def distance_above(space: Space, rows: Ints, share: float) -> float:
+def distance_quantile(space: Space, rows: Ints, share: float) -> float:
     """The distance that this share of the rows' pairs lie below."""
     distances = space.subset(rows).all_pairs()
     distances.partition(place := int(share * (len(distances) - 1)))
     return float(distances[place])
 
 
-def _checked_matrix(matrix: Floats) -> Condensed:
+def _checked_matrix(matrix: Floats) -> CondensedMatrix:
     n_rows = len(matrix)
     if matrix.shape != (n_rows, n_rows):
         raise InputError(f"data: expected a square distance matrix; got shape {matrix.shape}")
-    # Libraries that compute distances in single precision leave this much asymmetry.
-    slack, values = 1e-3 * matrix.max(), np.empty(n_rows * (n_rows - 1) // 2)
-    row, column = _fold(matrix, slack, values)
+    values = np.empty(n_rows * (n_rows - 1) // 2)
+    row, column = _condense(matrix, _MATRIX_TOLERANCE * matrix.max(), values)
     if row >= 0:
         raise InputError(
             f"data: row {row}, column {column} is {matrix[row, column]:g}; expected distances: "
@@ -142,21 +156,22 @@ def _checked_matrix(matrix: Floats) -> Condensed:
         )
     typical = typical_size(values[:: max(1, len(values) // _SAMPLE_PAIRS)]) or float(values.max())
     exponent = exponent_for(typical)
-    values, typical = rescaled(values, exponent), math.ldexp(typical, exponent)
+    values = rescaled(values, exponent)
+    typical = math.ldexp(typical, exponent)
     # There are no coordinates to round, but ranks need to know where the ordinary distances end.
     magnitude = typical if values.max() > WILD * typical else 0.0
-    return Condensed(values, n_rows, magnitude, exponent)
+    return CondensedMatrix(values, n_rows, magnitude, exponent)
 
 
 @kernel
-def _fold(matrix: Floats, slack: float, out: Floats) -> tuple[int, int]:
+def _condense(matrix: Floats, tolerance: float, out: Floats) -> tuple[int, int]:
     """Copy the upper triangle. Returns the first cell that is no distance, or -1, -1."""
     position = 0
     for i in range(len(matrix)):
-        if abs(matrix[i, i]) > slack:
+        if abs(matrix[i, i]) > tolerance:
             return i, i
         for j in range(i + 1, len(matrix)):
-            if matrix[i, j] < -slack or abs(matrix[i, j] - matrix[j, i]) > slack:
+            if matrix[i, j] < -tolerance or abs(matrix[i, j] - matrix[j, i]) > tolerance:
                 return i, j
             out[position] = max(matrix[i, j], 0.0)
             position += 1
@@ -165,8 +180,9 @@ def _fold(matrix: Floats, slack: float, out: Floats) -> tuple[int, int]:
 
 @kernel
 def _unfold(values: Numbers, rows: Ints, out: Numbers) -> None:
+    """Copy these rows of the square matrix out of the condensed one."""
     n = out.shape[1]
-    # Column by column, because there neighbouring rows lie side by side in the list.
+    # Left of the diagonal this goes column by column, since a column's values are stored together.
     for j in range(rows.max()):
         offset = pair_offset(n, j)
         for slot in range(len(rows)):
@@ -174,7 +190,8 @@ def _unfold(values: Numbers, rows: Ints, out: Numbers) -> None:
                 out[slot, j] = values[np.uint64(offset + rows[slot])]
     for slot, i in enumerate(rows):
         out[slot, i] = 0
-        source, target = values[pair_offset(n, i) + i + 1 :], out[slot, i + 1 :]
+        source = values[pair_offset(n, i) + i + 1 :]
+        target = out[slot, i + 1 :]
         for j in range(len(target)):
             target[j] = source[j]
 

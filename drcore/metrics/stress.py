@@ -1,19 +1,22 @@
-"""Scale-normalised stress, ‖d − αe‖ / ‖d‖ with the best α, within bands."""
+"""Scale-normalised stress in each band: ‖d − αe‖ / ‖d‖, with the least-squares α = Σde / Σe²."""
 
 import numpy as np
 
-from drcore.metrics.ranking import PIECE, Ranks
-from drcore.metrics.readings import Readings, Undefined
+from drcore.metrics.ranks import PIECE, Ranks
+from drcore.metrics.values import MetricValues, Undefined
 from drcore.numerics.arrays import Floats
 from drcore.numerics.kernels import vector_kernel
 from drcore.parallel import chunk_slices, parallel_map
 
 NO_DISTANCE = Undefined("all distances in this band are 0")
 
+# This many pairs stay in the fastest cache while they are summed for one band after another.
 _CACHED_PAIRS = 1024
+# A residual below this share of Σd² has lost too many digits to cancellation.
+_CANCELLED = 1e-6
 
 
-def band_stresses(d: Floats, ranks: Ranks, bands: dict[str, int], e: Floats) -> Readings:
+def band_stresses(d: Floats, ranks: Ranks, bands: dict[str, int], e: Floats) -> MetricValues:
     """Stress in each band, given the highest rank in each."""
     limits = np.array(list(bands.values()), np.uint32)
 
@@ -26,8 +29,8 @@ def band_stresses(d: Floats, ranks: Ranks, bands: dict[str, int], e: Floats) -> 
     dd, de, ee = sums(np.zeros(len(bands)))
     scales = np.divide(de, ee, out=np.zeros(len(bands)), where=ee > 0)
     residuals = dd - scales * de
-    # The subtraction cancels when the fit is close to perfect; then sum the residuals themselves.
-    if np.any(residuals < 1e-6 * dd):
+    # When the fit is close to perfect, a second pass sums the residuals themselves.
+    if np.any(residuals < _CANCELLED * dd):
         residuals = sums(scales)[0]
     return {
         name: float(np.sqrt(residual / total)) if total > 0 else NO_DISTANCE
@@ -48,10 +51,13 @@ def _add_sums(
 ) -> None:
     for start in range(0, len(d), _CACHED_PAIRS):
         part = slice(start, start + _CACHED_PAIRS)
-        d_part, e_part, rank_part = d[part], e[part], ranks[part]
+        d_part = d[part]
+        e_part = e[part]
+        rank_part = ranks[part]
         for band in range(len(limits)):
             rr = re = ee = 0.0
-            limit, scale = limits[band], scales[band]
+            limit = limits[band]
+            scale = scales[band]
             for i in range(len(d_part)):
                 weight = 1.0 if rank_part[i] <= limit else 0.0
                 e_value = weight * e_part[i]

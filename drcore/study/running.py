@@ -15,6 +15,7 @@ from drcore.comparison.grid import MethodSpec
 from drcore.comparison.results import CompareReport
 from drcore.comparison.runs import KILLED, RunOutput, in_processes, run_method
 from drcore.methods.registry import configure
+from drcore.metrics.options import Inputs
 from drcore.metrics.scoring import Scorer
 from drcore.numerics.arrays import Floats
 from drcore.preprocessing.geometry import Geometry
@@ -26,8 +27,6 @@ from drcore.support.saving import atomic_write
 from drcore.synthetic import SyntheticSet, generate
 from drcore.tables.table import Table
 from drcore.warmup import warm_up
-
-_SCORED_PARTS = ("truth", "labels", "outlier_kind", "population", "series", "position")
 
 
 @dataclass(frozen=True)
@@ -94,7 +93,7 @@ def _saved(folder: Path, case: Case, errors: dict[Path, str]) -> Iterator[RunOut
 
 
 def _outcome(case: Case, made: SyntheticSet, outputs: list[RunOutput]) -> Outcome:
-    inputs: dict[str, Any] = {k: part for k, part in made.parts().items() if k in _SCORED_PARTS}
+    inputs: dict[str, Any] = {name: made.parts().get(name) for name in Inputs.model_fields}
     scorer = Scorer(made.data, preprocess=case.preprocess, **inputs)
     report = build_report(
         scorer, [score_run(scorer, drawn, plots=not case.knob) for drawn in outputs]

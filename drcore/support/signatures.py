@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Container
 from textwrap import fill
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel
 
@@ -34,7 +34,7 @@ def with_options(
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=field.get_default())
             for name, field in fields.items()
         ]
-        vars(function)["__signature__"] = signature.replace(parameters=named + options)
+        cast(Any, function).__signature__ = signature.replace(parameters=named + options)
         entries = "".join(_entry(name, field.description) for name, field in fields.items())
         before, heading, rest = (inspect.getdoc(function) or "").partition("Args:\n")
         own, _, after = rest.partition("\n\n")

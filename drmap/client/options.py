@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import TypedDict
 
 from drcore.comparison.grid import MethodChoices
-from drcore.metrics.options import Choices
+from drcore.metrics.options import ScoreKeywords
 from drcore.preprocessing.geometry import Preprocess
 from drcore.preprocessing.roles import Role
 from drcore.tables.matrices import Matrix
@@ -18,20 +18,11 @@ Data = Matrix | os.PathLike[str] | bytes | str
 PerRow = Vector | os.PathLike[str] | str | None
 
 
-class _ScoredOptions(Choices, ReadKeywords, total=False):
-    truth: Data | None
-    labels: PerRow
-    outlier_kind: PerRow
-    population: PerRow
-    series: PerRow
-    position: PerRow
-
-
-class ScoreOptions(_ScoredOptions, total=False):
+class ScoreOptions(ScoreKeywords[Data, PerRow], ReadKeywords, total=False):
     plots: bool
 
 
-class CompareOptions(_ScoredOptions, total=False):
+class CompareOptions(ScoreKeywords[Data, PerRow], ReadKeywords, total=False):
     methods: MethodChoices
     seeds: Sequence[int] | int
     embeddings: Mapping[str, Data]

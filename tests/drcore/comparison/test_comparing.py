@@ -15,7 +15,7 @@ from drcore.reports.comparison import compare_html
 from tests.support.data import FIVE_SETS, blobs, published_arrays, published_figures
 
 
-def trials(**methods):
+def scored_runs(**methods):
     names = "shepard_full", "shepard_near", "tight_cluster_compression"
     return [
         ScoredRun(
@@ -31,7 +31,7 @@ def trials(**methods):
 
 
 def test_points_ties_and_flags():
-    field = trials(a=[(0.9, 0.1, 9)], b=[(0.8, 0.5, 6)], c=[(0.8, -0.1, 1)], d=[(0.1, 0.2, 1)])
+    field = scored_runs(a=[(0.9, 0.1, 9)], b=[(0.8, 0.5, 6)], c=[(0.8, -0.1, 1)], d=[(0.1, 0.2, 1)])
     standings, ranked_by = rank([ScoredRun("e", error="broke"), *field])
     assert [(s.method, s.rank, s.composite, s.flags) for s in standings] == [
         ("b", 1, 9, []),
@@ -46,7 +46,7 @@ def test_points_ties_and_flags():
 
 
 def test_no_method_is_called_better_where_intervals_overlap():
-    standings, ranked_by = rank(trials(a=[(0.5, 0.9), (0.7, 0.9), (0.9, 0.9)], b=[(0.6, 0.1)]))
+    standings, ranked_by = rank(scored_runs(a=[(0.5, 0.9), (0.7, 0.9), (0.9, 0.9)], b=[(0.6, 0.1)]))
     assert standings[0].metrics["shepard_full"] == 0.7
     assert standings[0].seed == 1
     assert standings[0].intervals["shepard_full"] == [0.5, 0.9]
@@ -56,7 +56,8 @@ def test_no_method_is_called_better_where_intervals_overlap():
 def test_stability_ignores_turning_scaling_and_moving():
     xy, other = blobs(50, 3)[0][:, :2], blobs(50, 3, seed=1)[0][:, :2]
     same = stability([xy, 7 * xy @ special_ortho_group.rvs(2, random_state=0) + 3, xy[:, ::-1]])
-    assert (same.dispersion, same.disparity) == pytest.approx((0, 0), abs=1e-9)
+    assert same.dispersion == pytest.approx(0, abs=1e-9)
+    assert same.disparity == pytest.approx(0, abs=1e-9)
     assert 0.01 < stability([xy, other]).disparity < 0.2
 
 
@@ -72,7 +73,8 @@ def test_a_ctrl_c_that_a_library_disguises_is_not_a_failure_of_its_method():
 
 
 def test_failures_spare_the_rest_and_text_stays_text_in_the_report():
-    made, name = synthetic.outliers(n_rows=150, n_columns=20), r"<i>$\x$"
+    made = synthetic.outliers(n_rows=150, n_columns=20)
+    name = r"<i>$\x$"
     own = {name: made.data[:, :2], "short": made.data[:9]}
     inputs = {"labels": made.labels, "outlier_kind": made.outlier_kind}
     report = drcore.compare(made.data, ["bandmap", "pca", "toorpia"], 2, embeddings=own, **inputs)
@@ -97,7 +99,7 @@ def test_failures_spare_the_rest_and_text_stays_text_in_the_report():
         (["tsne"], 999, "limit"),
     ],
 )
-def test_a_bad_lineup_is_refused(methods, seeds, message):
+def test_a_bad_grid_is_refused(methods, seeds, message):
     with pytest.raises(InputError, match=message):
         drcore.compare(blobs(20)[0], methods, seeds)
 

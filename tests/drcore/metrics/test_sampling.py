@@ -16,7 +16,8 @@ def case():
 
 def test_intervals_cover_the_exact_values(case):
     options = {"groups": get_args(Group), "bands": [10, 50]}
-    exact, sampled = drcore.score(**case, **options), drcore.score(**case, **options, memory_gb=0)
+    exact = drcore.score(**case, **options)
+    sampled = drcore.score(**case, **options, memory_gb=0)
     assert exact.exact
     assert exact.intervals == {}
     assert not sampled.exact
@@ -35,7 +36,8 @@ def test_the_seed_fixes_the_sample(case):
         drcore.score(case["data"], case["embedding"], groups=["shepard"], memory_gb=0, seed=seed)
         for seed in (1, 1, 2)
     )
-    assert first == again != other
+    assert first == again
+    assert first != other
 
 
 def test_the_budget_decides(case):
@@ -47,7 +49,8 @@ def test_the_budget_decides(case):
 def test_six_outliers_among_many_rows_are_measured_and_found():
     data = np.random.default_rng(0).normal(size=(300_000, 3))
     kinds = np.full(len(data), -1)
-    kinds[1000:1006], data[1000:1006, 2] = [0, 0, 1, 1, 2, 2], 5000
+    kinds[1000:1006] = [0, 0, 1, 1, 2, 2]
+    data[1000:1006, 2] = 5000
     report = drcore.score(data, data[:, :2], groups=["stress", "findings"])
     (buried,) = [finding for finding in report.findings if finding.code == "outliers_buried"]
     assert sorted(buried.rows) == list(range(1000, 1006))

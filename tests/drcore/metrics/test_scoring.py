@@ -1,3 +1,5 @@
+import inspect
+from dataclasses import fields
 from typing import get_args
 
 import numpy as np
@@ -6,7 +8,10 @@ from scipy.spatial.distance import pdist, squareform
 
 import drcore
 from drcore.metrics import spaces
-from drcore.metrics.options import Choices, Group, Options
+from drcore.metrics.annotations import Annotations
+from drcore.metrics.groups import METRIC_GROUPS
+from drcore.metrics.options import Group, Inputs, Options, ScoreKeywords
+from drmap.cli import maps
 from tests.support.cases import make_case
 from tests.support.data import FIVE_SETS, published_arrays, published_figures
 
@@ -15,7 +20,8 @@ DATA, EMBEDDING = make_case("clusters", 90, 0)
 
 @pytest.mark.parametrize("name", [*FIVE_SETS, "random_walk"])
 def test_every_published_figure_comes_back(name):
-    arrays, published = published_arrays(name), published_figures(name, "toorPIA")
+    arrays = published_arrays(name)
+    published = published_figures(name, "toorPIA")
     groups = [g for g in get_args(Group) if g != "per_point" or name != "random_walk"]
     report = drcore.score(embedding=arrays.pop("toorpia"), **arrays, groups=groups)
     assert {metric: report.metrics[metric] for metric in published} == pytest.approx(
@@ -39,7 +45,8 @@ def test_an_offset_changes_nothing():
 
 def test_an_undefined_value_is_null_with_its_reason():
     report = drcore.score(np.eye(7), EMBEDDING[:7])
-    assert report.metrics["shepard_full"] is report.metrics["trustworthiness_k5"] is None
+    assert report.metrics["shepard_full"] is None
+    assert report.metrics["trustworthiness_k5"] is None
     assert "trustworthiness_k5 is null: k = 5 is not below half of the 7 rows" in report.notes
     assert len(report.notes) == list(report.metrics.values()).count(None)
 
@@ -47,7 +54,8 @@ def test_an_undefined_value_is_null_with_its_reason():
 @pytest.mark.parametrize("n_rows", [3, 120, 2001])
 @pytest.mark.parametrize("flat", ["data", "embedding", "both"])
 def test_identical_rows_give_no_nan(n_rows, flat):
-    rows, thirds = np.random.default_rng(0).random((n_rows, 2)), np.arange(n_rows) % 3
+    rows = np.random.default_rng(0).random((n_rows, 2))
+    thirds = np.arange(n_rows) % 3
     report = drcore.score(
         rows * (flat == "embedding"),
         rows * (flat == "data"),
@@ -82,7 +90,8 @@ def test_one_choice_needs_no_list(k):
 def test_a_scorer_measures_the_data_once(monkeypatch):
     embeddings = [EMBEDDING, DATA[:, :3], DATA[:, 5:]]
     expected = [drcore.score(DATA, embedding) for embedding in embeddings]
-    widths, measure = [], spaces.condensed_distances
+    widths = []
+    measure = spaces.condensed_distances
     monkeypatch.setattr(
         spaces, "condensed_distances", lambda rows: widths.append(rows.shape[1]) or measure(rows)
     )
@@ -102,7 +111,8 @@ def test_plots_count_every_pair_and_single_out_a_misplaced_row():
     embedding = DATA[:, :3].copy()
     embedding[0] = embedding[1]
     report = drcore.score(DATA, embedding, plots=True)
-    diagram, profile = report.plots.shepard_diagram, report.plots.distance_profile
+    diagram = report.plots.shepard_diagram
+    profile = report.plots.distance_profile
     d, e = pdist(DATA), pdist(embedding)
     edges = np.array([diagram.data_edges, diagram.embedding_edges]) * (1 + 1e-12)
     assert np.array_equal(diagram.counts, np.histogram2d(d, e, edges)[0])
@@ -140,5 +150,27 @@ def test_a_matrix_of_similarities_is_not_taken_for_distances():
         drcore.score(np.corrcoef(DATA), EMBEDDING, distance="precomputed")
 
 
-def test_the_keywords_are_the_options():
-    assert Choices.__optional_keys__ == Options.model_fields.keys()
+def test_the_typed_keywords_are_the_inputs_and_the_options():
+    assert ScoreKeywords.__optional_keys__ == {*Inputs.model_fields, *Options.model_fields}
+
+
+def test_each_input_but_the_truth_is_an_annotation():
+    assert {field.name for field in fields(Annotations)} == Inputs.model_fields.keys() - {"truth"}
+
+
+@pytest.mark.parametrize("command", [maps.score, maps.compare])
+def test_each_input_has_a_flag(command):
+    # The commands do not import the model, so that `--help` stays quick.
+    assert Inputs.model_fields.keys() <= {flag.name for flag in command.params}
+
+
+def test_each_group_is_measured():
+    assert {"shepard", "stress", *METRIC_GROUPS, "findings"} == set(get_args(Group))
+
+
+@pytest.mark.parametrize("public", [drcore.score, drcore.Scorer, drcore.compare])
+def test_help_lists_each_keyword_with_its_default_and_meaning(public):
+    parameters = inspect.signature(public).parameters
+    for name, field in (Inputs.model_fields | Options.model_fields).items():
+        assert parameters[name].default == field.default
+        assert f"{name}: {field.description}" in " ".join(public.__doc__.split())

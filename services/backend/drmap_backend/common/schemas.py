@@ -2,7 +2,7 @@
 
 from enum import Enum
 from functools import cache
-from typing import Annotated, Any, ClassVar, Generic, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_args
 
 from pydantic import (
     BaseModel,
@@ -106,7 +106,9 @@ class Request(FailingFast):
     @classmethod
     @cache
     def fields_of(cls, kind: FieldKind) -> tuple[str, ...]:
-        return tuple(name for name, field in cls.model_fields.items() if kind in field.metadata)
+        # pydantic 2.12 leaves the marks of a generic model's field in its annotation.
+        fields = cls.model_fields.items()
+        return tuple(name for name, field in fields if kind in get_args(field.rebuild_annotation()))
 
     @classmethod
     @cache

@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 from drcore.comparison.grid import MethodGrid
-from drcore.metrics.options import Options
+from drcore.metrics.options import Inputs, Options
 from drmap_backend.common.schemas import (
     EXAMPLE_ROWS,
     OptionalTableField,
@@ -15,26 +15,16 @@ from drmap_backend.common.schemas import (
 )
 
 
-class _Scored(TableRequest, Options):
+class _WithData(TableRequest, Options):
+    # In a class of its own, so that it stands before `truth` as the request's first table.
     data: TableField
     """The original rows."""
-    truth: OptionalTableField = None
-    """The same rows without noise, if they are known."""
-    labels: VectorField = None
-    """Each row's cluster, as a number or text; -1 for none."""
-    outlier_kind: VectorField = None
-    """-1 for a row of the bulk. Outliers of one kind share a number from 0 up."""
-    population: VectorField = None
-    """1 for a row of the minority, else 0."""
-    series: VectorField = None
-    """The trajectory that each row belongs to. Row order is time order."""
-    position: VectorField = None
-    """Each row's place, from 0 to 1, around a ring of labelled states."""
 
+
+class _Scored(Inputs[OptionalTableField, VectorField], _WithData):
     def scoring(self) -> dict[str, Any]:
-        """The optional arguments of `Scorer`."""
-        shared = _Scored.model_fields.keys() - {"data"}
-        return {name: value for name, value in self.arguments().items() if name in shared}
+        """The keyword arguments of `Scorer`."""
+        return {name: getattr(self, name) for name in Options.model_fields | Inputs.model_fields}
 
 
 class ScoreRequest(_Scored):

@@ -71,10 +71,10 @@ def run_comparison(store: "Store", job_id: str, progress: Progress) -> None:
     """Runs once all of its trials have ended."""
     request = store.jobs.request(job_id, CompareRequest)
     scorer, runs = _cache.get(job_id) or _prepare(job_id, request)
-    trials = [score_own_embedding(scorer, name, table) for name, table in request.own().items()]
+    scored = [score_own_embedding(scorer, name, table) for name, table in request.own().items()]
     part_ids = store.jobs.state(job_id)["parts"].split()
-    trials += [_trial(store, part_id, *run) for part_id, run in zip(part_ids, runs, strict=True)]
-    reply = replace(build_report(scorer, trials), url=f"/compare/{job_id}/report")
+    scored += [_trial(store, part_id, *run) for part_id, run in zip(part_ids, runs, strict=True)]
+    reply = replace(build_report(scorer, scored), url=f"/compare/{job_id}/report")
     store.jobs.finish(job_id, to_json(reply))
 
 

@@ -1,8 +1,8 @@
 """Exact ranks of many distances from one integer sort.
 
 Each distance becomes a 64-bit fixed-point number whose lowest bits make way for its index, so
-that sorting the numbers also yields the order. The displaced bits are kept aside and consulted
-only where two neighbours are too close to call.
+that sorting these keys also yields the argsort. The displaced bits are kept aside, and consulted
+only where two neighbouring keys are too close for the other bits to order them.
 """
 
 from dataclasses import dataclass
@@ -18,19 +18,28 @@ from drcore.parallel import chunk_slices, parallel_map
 
 Ranks = NDArray[np.uint32]
 
+# Once ranked, a key holds a rank in its high half and an index in its low half.
 HALF = np.uint64(32)
 LOW_HALF = np.uint64(0xFFFFFFFF)
+# The values in one thread's task. It is fixed, so that sums do not depend on the number of threads.
 PIECE = 1 << 17
+# The largest value is scaled to this, which stays within a signed 64-bit integer after rounding.
 _FIXED_POINT_TOP = 2.0**63 - 2.0**11
+# Rounding can put two equal distances about this many machine epsilons apart.
+_TIE_EPSILONS = 8
+_EPSILON = 2.0**-52
 # No two ordinary rows are this many times their largest coordinate apart, even in 100,000 columns.
-_LONGEST = 1024.0
+_LONGEST_ORDINARY = 1024.0
 # Stands in for a largest distance that is 0, or so small that dividing by it would overflow.
-SHORTEST = 1e-280
+SMALLEST_DIVISOR = 1e-280
 
 
 @dataclass(frozen=True)
-class Ranking:
-    """Ranks are doubled and start at 0, which keeps the average rank of a tie whole."""
+class RankOrder:
+    """The ranks of some values, and their sorted order.
+
+    Ranks start at 0 and are doubled, so that the average rank of a tie is a whole number.
+    """
 
     ranks: Ranks
     """The rank of each value."""
@@ -55,36 +64,40 @@ class Ranking:
 
 def tie_tolerance(largest_distance: float, largest_coordinate: float) -> float:
     """How far apart rounding alone can put two equal distances between ordinary rows."""
-    ordinary = min(largest_distance, _fence(largest_coordinate))
-    return 8 * 2.0**-52 * (ordinary + largest_coordinate)
+    ordinary = min(largest_distance, _longest_ordinary(largest_coordinate))
+    return _TIE_EPSILONS * _EPSILON * (ordinary + largest_coordinate)
 
 
 def rank_distances(
     distances: Floats, largest_coordinate: float, *, overwrite: bool = False
-) -> Ranking:
-    """Distances to wild rows are ranked by their logarithm, which leaves digits for the rest."""
+) -> RankOrder:
+    """Rank distances, with ties wherever they differ only by rounding.
+
+    Distances to wild rows are first replaced by their logarithm, which keeps their order and leaves
+    the fixed-point digits to the ordinary ones. With `overwrite`, `distances` is used as storage.
+    """
     largest = float(distances.max())
-    fence = _fence(largest_coordinate)
+    longest = _longest_ordinary(largest_coordinate)
     tolerance = tie_tolerance(largest, largest_coordinate)
-    if largest <= fence:
+    if largest <= longest:
         return rank(distances, tolerance, overwrite=overwrite)
     distances = distances if overwrite else distances.copy()
     for piece in chunk_slices(len(distances), PIECE):
         part = distances[piece]
-        beyond = part > fence
-        part[beyond] = fence * (1 + np.log(part[beyond] / fence))
+        beyond = part > longest
+        part[beyond] = longest * (1 + np.log(part[beyond] / longest))
     return rank(distances, tolerance, overwrite=True)
 
 
-def _fence(largest_coordinate: float) -> float:
-    return _LONGEST * largest_coordinate or np.inf
+def _longest_ordinary(largest_coordinate: float) -> float:
+    return _LONGEST_ORDINARY * largest_coordinate or np.inf
 
 
-def rank(values: Floats, tolerance: float, *, overwrite: bool = False) -> Ranking:
+def rank(values: Floats, tolerance: float, *, overwrite: bool = False) -> RankOrder:
     """Rank non-negative values. Sorted neighbours within `tolerance` tie."""
     order = values.view(np.uint64) if overwrite else np.empty(len(values), np.uint64)
     ranks = np.empty(len(values), np.uint32)
-    scale = _FIXED_POINT_TOP / max(float(values.max()), SHORTEST)
+    scale = _FIXED_POINT_TOP / max(float(values.max()), SMALLEST_DIVISOR)
     gap = np.uint64(min(tolerance * scale, _FIXED_POINT_TOP))
     index_mask = np.uint64((1 << len(values).bit_length()) - 1)
     parallel_map(
@@ -93,11 +106,11 @@ def rank(values: Floats, tolerance: float, *, overwrite: bool = False) -> Rankin
     )
     sort_keys(order)
     parallel_map(
-        lambda s: _settle(order[s], s.start, ranks, index_mask, gap),
+        lambda s: _rank_keys(order[s], s.start, ranks, index_mask, gap),
         _unsplit_spans(order, index_mask, gap + index_mask),
     )
     parallel_map(lambda s: _scatter(order[s], ranks), chunk_slices(len(order), PIECE))
-    return Ranking(ranks, order)
+    return RankOrder(ranks, order)
 
 
 def _unsplit_spans(order: Keys, index_mask: np.uint64, gap: np.uint64) -> list[slice]:
@@ -120,6 +133,7 @@ def _pack(
 
 @kernel
 def _next_break(order: Keys, position: int, index_mask: np.uint64, gap: np.uint64) -> int:
+    """The first position from here on whose value is more than `gap` above the one before."""
     while position < len(order):
         if (order[position] & ~index_mask) - (order[position - 1] & ~index_mask) > gap:
             break
@@ -128,21 +142,21 @@ def _next_break(order: Keys, position: int, index_mask: np.uint64, gap: np.uint6
 
 
 @kernel
-def _settle(
+def _rank_keys(
     keys: Keys, start: int, displaced: Ranks, index_mask: np.uint64, gap: np.uint64
 ) -> None:
     """Replace the value in each sorted key by its rank."""
     first = 0
     while first < len(keys):
-        first += _settle_clear_run(keys[first:], start + first, index_mask, gap + index_mask)
+        first += _rank_distinct_run(keys[first:], start + first, index_mask, gap + index_mask)
         if first < len(keys):
             stop = _next_break(keys, first + 1, index_mask, gap + index_mask)
-            _settle_close_run(keys[first:stop], start + first, displaced, index_mask, gap)
+            _rank_close_run(keys[first:stop], start + first, displaced, index_mask, gap)
             first = stop
 
 
 @kernel
-def _settle_clear_run(keys: Keys, start: int, index_mask: np.uint64, gap: np.uint64) -> int:
+def _rank_distinct_run(keys: Keys, start: int, index_mask: np.uint64, gap: np.uint64) -> int:
     """The common case: rank keys for as long as the next one is plainly larger."""
     for i in range(len(keys) - 1):
         if (keys[i + 1] & ~index_mask) - (keys[i] & ~index_mask) <= gap:
@@ -152,14 +166,17 @@ def _settle_clear_run(keys: Keys, start: int, index_mask: np.uint64, gap: np.uin
 
 
 @kernel
-def _settle_close_run(
+def _rank_close_run(
     keys: Keys, start: int, displaced: Ranks, index_mask: np.uint64, gap: np.uint64
 ) -> None:
     """Keys that the sort could not tell apart are ordered by their displaced bits."""
-    first, tie, previous = 0, 0, np.uint64(0)
+    first = 0
+    tie = 0
+    previous = np.uint64(0)
     while first < len(keys):
         stop = _next_break(keys, first + 1, index_mask, np.uint64(0))
-        shared_bits, in_order = keys[first] & ~index_mask, True
+        shared_bits = keys[first] & ~index_mask
+        in_order = True
         for i in range(first, stop):
             index = keys[i] & index_mask
             keys[i] = (np.uint64(displaced[index]) << HALF) | index
@@ -169,15 +186,16 @@ def _settle_close_run(
         for i in range(first, stop):
             value = shared_bits | (keys[i] >> HALF)
             if i and value - previous > gap:
-                _give_rank(keys, tie, i, start)
+                _rank_tie(keys, tie, i, start)
                 tie = i
             previous = value
         first = stop
-    _give_rank(keys, tie, len(keys), start)
+    _rank_tie(keys, tie, len(keys), start)
 
 
 @small_kernel
-def _give_rank(keys: Keys, first: int, stop: int, start: int) -> None:
+def _rank_tie(keys: Keys, first: int, stop: int, start: int) -> None:
+    """Give these tied keys their average rank."""
     shared = np.uint64(2 * start + first + stop - 1) << HALF
     for i in range(first, stop):
         keys[i] = shared | (keys[i] & LOW_HALF)

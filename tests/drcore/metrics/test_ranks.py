@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import rankdata, spearmanr
 
-from drcore.metrics.ranking import PIECE, rank
+from drcore.metrics.ranks import PIECE, rank
 from drcore.metrics.shepard import band_correlations
 
 N = 3 * PIECE + 17
@@ -38,9 +38,10 @@ def test_a_chain_of_close_values_is_one_tie():
 def test_ties_that_span_pieces_give_scipys_rho_in_each_band(kind):
     e = VALUES[kind](np.random.default_rng(0))
     d = rankdata(e) + N * np.random.default_rng(1).random(N)
-    known, embedded = rank(d, 0.0), rank(e, 0.0)
-    assert max(piece.stop - piece.start for piece in embedded.pieces()) <= PIECE
+    d_order = rank(d, 0.0)
+    e_order = rank(e, 0.0)
+    assert max(piece.stop - piece.start for piece in e_order.pieces()) <= PIECE
     for count in N, N // 3:
         band = np.argsort(d)[:count]
-        rhos = band_correlations(known.ranks, {"band": known.rank_at(count - 1)}, embedded)
+        rhos = band_correlations(d_order.ranks, {"band": d_order.rank_at(count - 1)}, e_order)
         assert rhos["band"] == pytest.approx(spearmanr(d[band], e[band]).statistic, abs=1e-12)
