@@ -63,20 +63,21 @@ def beside_zadu() -> None:
 
 
 def over_http() -> None:
-    heading("Input", "Library, s", "Client and HTTP, s", "Library + 10% + 50 ms")
+    heading("Input", "Added by the client and HTTP, ms")
     with service() as url, Client(url) as client:
         for n_rows, n_columns in SIZES + OTHER_SIZES:
             pair = case(n_rows, n_columns)
             local, remote = seconds(
                 partial(drcore.score, *pair), partial(client.score, *pair), repeats=9
             )
-            row(f"{n_rows:,} × {n_columns:,}", local, remote, 1.1 * local + 0.05)
+            row(f"{n_rows:,} × {n_columns:,}", f"{1000 * (remote - local):.0f}")
 
 
 def time_large(n_rows: int) -> float:
     warm_up()
     data = clustered_rows(n_rows, 50)
-    embedding, start = data[:, :2].copy(), time.perf_counter()
+    embedding = data[:, :2].copy()
+    start = time.perf_counter()
     assert drcore.score(data, embedding).exact == (n_rows <= 20_000)
     return time.perf_counter() - start
 
