@@ -9,9 +9,9 @@ import numpy as np
 
 from drcore.errors import InputError, MethodError, MethodUnavailableError
 from drcore.methods.base import Drawing, Method
-from drcore.methods.outskirts import Outskirts
 from drcore.methods.pca import Pca
 from drcore.methods.registry import DEFAULT_METHOD, configure
+from drcore.methods.wild_rows import WildRing
 from drcore.numerics.arrays import LARGEST_SEED, LARGEST_VALUE, Flags, Floats
 from drcore.numerics.blas import single_threaded_blas
 from drcore.numerics.duplicates import UniqueRows
@@ -72,13 +72,11 @@ def draw(method: Method, rows: Floats, seed: int = 0, progress: Progress = no_pr
         kept = distinct.of_row if merging else slice(None)
         middle = drawn[kept].mean(axis=0)
         drawn -= middle
-        outskirts = Outskirts.around(drawn, centred, rescaling)
+        ring = WildRing.around(drawn, centred, rescaling)
     progress(1.0)
-    coordinates = _joined(rows, wild, drawn[kept], outskirts)
+    coordinates = _joined(rows, wild, drawn[kept], ring)
     exponent = _map_exponent(coordinates, -rescaling.exponent if method.keeps_units else 0)
-    transform = drawing.transform and _Transform(
-        drawing.transform, outskirts, centre, middle, exponent
-    )
+    transform = drawing.transform and _Transform(drawing.transform, ring, centre, middle, exponent)
     return Drawing(rescaled(coordinates, exponent), transform)
 
 
@@ -87,26 +85,26 @@ class _Transform:
     """A method's own transform, with all that `draw` did before and after the method."""
 
     own: Callable[[Floats], Floats]
-    outskirts: Outskirts
+    ring: WildRing
     centre: Floats
     middle: Floats
     exponent: int
 
     def __call__(self, points: Floats) -> Floats:
-        rescaling = self.outskirts.rescaling
+        rescaling = self.ring.rescaling
         wild = rescaling.radii(points) > rescaling.limit
         placed = np.empty((0, 2))
         if not wild.all():
             placed = self.own(rescaling.apply(points[~wild]) - self.centre) - self.middle
-        return rescaled(_joined(points, wild, placed, self.outskirts), self.exponent)
+        return rescaled(_joined(points, wild, placed, self.ring), self.exponent)
 
 
-def _joined(rows: Floats, wild: Flags, ordinary_places: Floats, outskirts: Outskirts) -> Floats:
+def _joined(rows: Floats, wild: Flags, ordinary_places: Floats, ring: WildRing) -> Floats:
     if not wild.any():
         return ordinary_places
     places = np.empty((len(rows), 2))
     places[~wild] = ordinary_places
-    places[wild] = outskirts.place(rows[wild])
+    places[wild] = ring.place(rows[wild])
     return places
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drcore.methods.outskirts import RING
+from drcore.methods.wild_rows import RING_RADIUS
 from drcore.numerics.arrays import Flags, Floats, Ints
 from drcore.numerics.kernels import kernel
 
@@ -14,7 +14,7 @@ _MARGIN = 1.15
 # An anomaly moves out by this many median radii each time that its score doubles.
 _RADII_PER_DOUBLING = 2.0
 # A row that is not normal is off the map from this many of its radii, just short of wild rows.
-_OFF_THE_MAP = 0.9 * RING
+_OFF_THE_MAP = 0.9 * RING_RADIUS
 # The median radius is at least this share of the edge, so that ratios to it stay finite.
 _SMALLEST_UNIT = 1e-100
 

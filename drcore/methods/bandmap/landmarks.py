@@ -1,4 +1,4 @@
-"""The rows that are laid out pair by pair, and against which all others are placed."""
+"""The landmarks: rows that are laid out pair by pair, and against which all others are placed."""
 
 from dataclasses import dataclass
 
@@ -8,47 +8,52 @@ from drcore.numerics.arrays import Floats, Ints
 from drcore.numerics.distances import RowIndex
 from drcore.numerics.duplicates import UniqueRows
 
-_SAMPLE_CELLS = 2_000_000
+# The sample for the principal components has about so many values, which bounds their cost.
+_PCA_SAMPLE_CELLS = 2_000_000
+# This share of the landmarks goes to isolated rows, so that a rare kind of row is not missed.
+_ISOLATED_SHARE = 0.05
+# Isolated rows are sought among the candidates that lie farthest from any of a few pivot rows.
+# Both numbers only bound the cost of that search.
 _PIVOTS = 128
 _CANDIDATES = 2000
-_LONELY_SHARE = 0.05
 
 
 @dataclass(frozen=True)
-class Selection:
-    """Numbers of distinct rows, and the share of all rows that each stands for."""
-
-    chosen: Ints
+class WeightedSample:
+    indices: Ints
+    """Indices into the distinct rows."""
     shares: Floats
+    """The share of all rows that each stands for."""
 
 
-def select(
+def select_landmarks(
     rows: Floats, distinct: UniqueRows, count: int, seed: int
-) -> tuple[Selection, Selection]:
+) -> tuple[WeightedSample, WeightedSample]:
     """The landmarks, and a larger sample for the principal components.
 
-    Rows are sorted along a random direction and taken at even steps. Unlike a random sample, that
-    does not depend on their order. The loneliest rows are added, so that no rare kind is missed.
+    Both are systematic samples along a random projection. Unlike a random sample, that does not
+    depend on the order of the rows. The most isolated rows are added to the landmarks.
     """
     direction = np.random.default_rng(seed).normal(size=rows.shape[1])
     order = np.argsort((rows @ direction)[distinct.first], kind="stable")
-    wide, stand_for = _even_steps(
-        order, distinct.counts, max(count, _SAMPLE_CELLS // rows.shape[1])
-    )
-    sample = Selection(wide, stand_for / len(rows))
+    sample_size = max(count, _PCA_SAMPLE_CELLS // rows.shape[1])
+    sampled, stand_for = _systematic_sample(order, distinct.counts, sample_size)
+    sample = WeightedSample(sampled, stand_for / len(rows))
     if len(order) <= count:
         return sample, sample
-    pivots, _ = _even_steps(order, distinct.counts, _PIVOTS)
-    lonely = _loneliest(rows, distinct.first, distinct.first[pivots], int(_LONELY_SHARE * count))
-    even, stand_for = _even_steps(
-        order[~np.isin(order, lonely)], distinct.counts, count - len(lonely)
+    pivots, _ = _systematic_sample(order, distinct.counts, _PIVOTS)
+    isolated = _farthest_points(
+        rows, distinct.first, distinct.first[pivots], int(_ISOLATED_SHARE * count)
     )
-    shares = np.r_[stand_for, distinct.counts[lonely]] / len(rows)
-    return Selection(np.r_[even, lonely], shares), sample
+    regular, stand_for = _systematic_sample(
+        order[~np.isin(order, isolated)], distinct.counts, count - len(isolated)
+    )
+    shares = np.r_[stand_for, distinct.counts[isolated]] / len(rows)
+    return WeightedSample(np.r_[regular, isolated], shares), sample
 
 
-def _even_steps(order: Ints, copies: Ints, count: int) -> tuple[Ints, Floats]:
-    """Up to `count` of `order`, and how many rows each stands for."""
+def _systematic_sample(order: Ints, copies: Ints, count: int) -> tuple[Ints, Floats]:
+    """Up to `count` of `order`, taken at even steps, and how many rows each stands for."""
     if len(order) <= count:
         return order, copies[order].astype(np.float64)
     # A row with very many copies is taken once, and leaves its other steps to the rest.
@@ -58,13 +63,16 @@ def _even_steps(order: Ints, copies: Ints, count: int) -> tuple[Ints, Floats]:
     return order[taken], copies[order[taken]] * np.maximum(step / lengths[taken], 1)
 
 
-def _loneliest(rows: Floats, first: Ints, pivots: Ints, count: int) -> Ints:
-    """Again and again, the row that is farthest from the pivots and from those taken before."""
+def _farthest_points(rows: Floats, first: Ints, pivots: Ints, count: int) -> Ints:
+    """Farthest-point sampling: each row taken is the farthest from the pivots and those before."""
     gaps = RowIndex(rows[pivots]).nearest(rows, 1)[1][first, 0]
     candidates = np.argsort(-gaps)[:_CANDIDATES]
-    points, gaps, taken = rows[first[candidates]], gaps[candidates], []
+    points = rows[first[candidates]]
+    gaps = gaps[candidates]
     index = RowIndex(points)
+    taken = []
     for _ in range(count):
-        taken.append(farthest := int(gaps.argmax()))
+        farthest = int(gaps.argmax())
+        taken.append(farthest)
         gaps = np.minimum(gaps, index.distances(points[farthest : farthest + 1])[0])
     return candidates[np.array(list(dict.fromkeys(taken)), np.int64)]
