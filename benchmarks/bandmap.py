@@ -20,12 +20,14 @@ from drcore import synthetic
 from drcore.warmup import warm_up
 
 FIVE = ["density", "clusters", "transition", "outliers", "populations"]
-AIMED_AT = {
+# Besides the two ρ, the metrics that a set was made to test.
+SET_METRICS = {
     "outliers": ["outlier_shepard"],
     "populations": ["minority_shepard"],
     "random_walk": ["within_series_shepard", "cross_series_shepard"],
 }
-HONESTY = ["tight_cluster_compression", "stress_full", "recall_k15", "truth_shepard_near"]
+# These are not main terms of the loss, so they show whether its ρ comes at a hidden cost.
+SIDE_METRICS = ["tight_cluster_compression", "stress_full", "recall_k15", "truth_shepard_near"]
 SHAPES = ["bridges_torn", "pair_angle_max", "saw_tooth"]
 RHOS = ["shepard_full", "shepard_near"]
 
@@ -47,17 +49,21 @@ def published(folder: Path) -> None:
     ours = {name: measure(arrays(folder, name)) for name in [*FIVE, "random_walk"]}
     heading("Set", "Metric", "bandmap", "Best published", "By")
     for name, metrics in ours.items():
-        for metric in [*RHOS, *AIMED_AT.get(name, [])]:
+        for metric in [*RHOS, *SET_METRICS.get(name, [])]:
             if rivals := {m: f[metric] for m, f in figures[name].items() if metric in f}:
                 best = max(rivals, key=rivals.__getitem__)
                 row(name, f"`{metric}`", f"{metrics[metric]:.4f}", f"{rivals[best]:.4f}", best)
     print(f"\nMean near ρ: {np.mean([ours[name]['shepard_near'] for name in FIVE]):.4f}")
-    heading("Set", "Compression", "Stress (bar)", "Recall (toorPIA)", "Truth near ρ (DREAMS)")
+    heading(
+        "Set", "Compression", "Stress (toorPIA, PCA)", "Recall (toorPIA)", "Truth near ρ (DREAMS)"
+    )
+    quoted = [[], ["toorPIA", "PCA"], ["toorPIA"], ["DREAMS"]]
     for name in FIVE:
-        toorpia, pca, dreams = (figures[name][method] for method in ("toorPIA", "PCA", "DREAMS"))
-        stress = max(toorpia["stress_full"], pca["stress_full"])
-        bars = ["", *(f" ({b:.3f})" for b in (stress, toorpia["recall_k15"], dreams[HONESTY[3]]))]
-        row(name, *(f"{ours[name][m]:.3f}{bar}" for m, bar in zip(HONESTY, bars, strict=True)))
+        cells = []
+        for metric, methods in zip(SIDE_METRICS, quoted, strict=True):
+            theirs = ", ".join(f"{figures[name][method][metric]:.3f}" for method in methods)
+            cells.append(f"{ours[name][metric]:.3f}" + (f" ({theirs})" if theirs else ""))
+        row(name, *cells)
     print(
         {
             metric: metrics[metric]
@@ -165,7 +171,7 @@ def time_fit(n_rows: int) -> float:
 
 def size(folder: Path) -> None:
     heading("Input", "Seconds", "Peak of the process, input included, GB")
-    for n_rows in (10_000, 100_000, 1_000_000):
+    for n_rows in (100_000, 1_000_000):
         row(f"{n_rows:,} × 50", *alone(time_fit, n_rows))
 
 

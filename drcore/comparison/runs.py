@@ -62,18 +62,9 @@ def run_method(
     except Exception as error:
         if cancelled:
             raise
-        _raise_interruption(error)
         cause = str(error) if isinstance(error, DrmapError) else f"it failed with {error!r:.300}"
         return RunOutput(spec.title, seed, error=cause)
     return RunOutput(spec.title, seed, drawing.coordinates, seconds, placed=placed)
-
-
-def _raise_interruption(error: BaseException) -> None:
-    """Raise a Ctrl-C among the causes. Other libraries' numba code wraps it in a SystemError."""
-    if not isinstance(error, Exception):
-        raise error from None
-    if error.__cause__:
-        _raise_interruption(error.__cause__)
 
 
 def in_processes(

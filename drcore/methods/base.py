@@ -16,7 +16,10 @@ from drcore.support.progress import Progress
 
 @dataclass(frozen=True)
 class Drawing:
+    """A method's result."""
+
     coordinates: Floats
+    """Two coordinates for each row."""
     transform: Callable[[Floats], Floats] | None = None
     """The method's own way to place new rows, if it has one. Basemaps never use it."""
 
@@ -32,10 +35,12 @@ class Method(BaseModel):
     )
 
     name: ClassVar[str]
+    """What callers ask for it by."""
     max_rows: ClassVar[int | None] = None
     """Beyond this, its memory or time would be out of all proportion."""
     merges_duplicates: ClassVar[bool] = True
-    """Whether it sees each distinct row once. Copies choke a neighbour graph, and drift apart."""
+    """Whether it sees each distinct row once. Otherwise copies fill up each other's lists of
+    neighbours, and may be drawn apart."""
     keeps_units: ClassVar[bool] = False
     """Whether its map is in the units of the data."""
     seeded: ClassVar[bool] = True
@@ -43,12 +48,13 @@ class Method(BaseModel):
     extra: ClassVar[str | None] = None
     """The extra of drmap that installs `modules`."""
     modules: ClassVar[tuple[str, ...]] = ()
+    """The modules that it imports and that the default install lacks."""
     variables: ClassVar[tuple[str, ...]] = ()
     """Environment variables that the operator must set."""
 
     @abstractmethod
     def draw(self, rows: Floats, seed: int, progress: Progress) -> Drawing:
-        """Draw centred rows of an ordinary size, of which at least four are distinct."""
+        """Draw rows that are centred and neither huge nor tiny. At least four are distinct."""
 
     @classmethod
     def available(cls) -> bool:
@@ -64,6 +70,7 @@ class Method(BaseModel):
         return f'run `pip install "drmap[{cls.extra}]"`{settings}'
 
     def check_size(self, n_rows: int) -> None:
+        """Refuse more than `max_rows` rows."""
         if self.max_rows is not None and n_rows > self.max_rows:
             raise LimitError(
                 f"data has {n_rows:,} rows, and {self.name} takes at most {self.max_rows:,}; "

@@ -1,7 +1,7 @@
-"""DREAMS: t-SNE that is pulled toward PCA at every step.
+"""DREAMS: t-SNE that is regularised toward PCA at every step.
 
-The pull follows the first author's code rather than the paper's loss: it is λ² strong and gets
-neither momentum nor gains. openTSNE would pass it through both, hence a loop of our own.
+The regulariser follows the first author's code rather than the paper's loss: its weight is λ², and
+it gets neither momentum nor gains. openTSNE would pass it through both, hence a loop of our own.
 """
 
 from collections.abc import Callable
@@ -14,9 +14,15 @@ from drcore.methods.base import Drawing, Method
 from drcore.numerics.arrays import Floats
 from drcore.support.progress import Progress
 
+# These are all openTSNE's defaults, so that λ = 0 gives plain t-SNE.
 _EXAGGERATIONS = tsne.EARLY_STEPS * [12.0] + tsne.LATE_STEPS * [1.0]
 _MOMENTUM = 0.8
 _LONGEST_STEP = 5.0
+_BARNES_HUT_THETA = 0.5
+# Delta-bar-delta: a coordinate's gain rises while it keeps its direction, and decays if it turns.
+_GAIN_RISE = 0.2
+_GAIN_DECAY = 0.8
+_LEAST_GAIN = 0.01
 
 
 class Dreams(Method):
@@ -47,7 +53,7 @@ class Dreams(Method):
             scaled = {factor: affinities.P * factor for factor in set(_EXAGGERATIONS)}
 
             def gradient(layout: Floats, exaggeration: float) -> Floats:
-                options = {"dof": 1, "bh_params": {"theta": 0.5}, "fft_params": {}}
+                options = {"dof": 1, "bh_params": {"theta": _BARNES_HUT_THETA}, "fft_params": {}}
                 return np.asarray(objective(layout, scaled[exaggeration], **options)[1])
 
             layout = self._descend(tsne.pca_start(rows), gradient, progress)
@@ -56,18 +62,21 @@ class Dreams(Method):
         )
 
     def _descend(
-        self, anchor: Floats, gradient: Callable[[Floats, float], Floats], progress: Progress
+        self, pca: Floats, gradient_at: Callable[[Floats, float], Floats], progress: Progress
     ) -> Floats:
-        layout, strength = anchor.copy(), self.regularization
-        step, gains = np.zeros_like(layout), np.ones_like(layout)
+        strength = self.regularization
+        layout = pca.copy()
+        step = np.zeros_like(layout)
+        gains = np.ones_like(layout)
         for number, exaggeration in enumerate(_EXAGGERATIONS):
-            slope = gradient(layout, exaggeration)
-            gains = np.where(np.sign(step) != np.sign(slope), gains + 0.2, 0.8 * gains + 0.01)
-            step = _MOMENTUM * step - len(layout) / exaggeration * gains * slope
+            gradient = gradient_at(layout, exaggeration)
+            same_way = np.sign(step) != np.sign(gradient)
+            gains = np.where(same_way, gains + _GAIN_RISE, _GAIN_DECAY * gains + _LEAST_GAIN)
+            step = _MOMENTUM * step - len(layout) / exaggeration * gains * gradient
             step /= np.maximum(np.linalg.norm(step, axis=1, keepdims=True) / _LONGEST_STEP, 1)
-            stretch = np.linalg.norm(layout) / np.linalg.norm(anchor)
-            pull = 2 / exaggeration * (layout - stretch * anchor)
-            layout += (1 - strength) * step - strength**2 * pull
+            scale = np.linalg.norm(layout) / np.linalg.norm(pca)
+            regulariser = 2 / exaggeration * (layout - scale * pca)
+            layout += (1 - strength) * step - strength**2 * regulariser
             layout -= layout.mean(axis=0)
             progress((number + 1) / len(_EXAGGERATIONS))
         return layout

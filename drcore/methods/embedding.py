@@ -1,7 +1,10 @@
 """Draw data in two dimensions."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -22,6 +25,9 @@ from drcore.preprocessing.roles import Role
 from drcore.support.progress import Progress, no_progress
 from drcore.tables.matrices import Matrix, as_table
 
+# So many rows always lie in a plane, where PCA is exact and most libraries would fail.
+_ROWS_IN_A_PLANE = 3
+
 
 def embed(
     data: Matrix,
@@ -34,9 +40,33 @@ def embed(
     weights: Mapping[str, float] | None = None,
     progress: Progress = no_progress,
 ) -> Floats:
-    """Two coordinates for each row of `data`. The same input and seed give the same map.
+    """Draw a 2-D map of the data. The same input and seed give the same map.
 
-    `progress` is called with the share of the work done; an exception from it stops the fit.
+    Args:
+        data: The rows: an array, a data frame, a list of records or a table.
+        method: The method's name. docs/methods.md lists them.
+        params: The method's parameters by name, such as `{"balance": 0.75}`.
+        seed: The seed of the method's random choices, from 0 to 2³² − 1.
+        preprocess: The geometry in which distances are measured. `none` takes the numbers as they
+            are; docs/tables.md describes the others.
+        roles: Roles for columns of `data`, by name, in place of the inferred ones.
+        weights: Under `table`, weights for columns by name, in place of the inferred ones.
+        progress: Called with the share of the work done. An exception from it stops the fit.
+
+    Returns:
+        Two coordinates for each row, centred on the origin.
+
+    Raises:
+        InputError: The data or an argument is not valid.
+        LimitError: The data has more rows than the method takes.
+        MethodUnavailableError: The method's extra is not installed, or its service is not set up.
+        MethodError: The method failed to give a map.
+
+    Example:
+        >>> import drcore
+        >>> from drcore import synthetic
+        >>> drcore.embed(synthetic.clusters(n_rows=100).data, "pca").shape
+        (100, 2)
     """
     configured = configure(method, params)
     prepared = PreprocessedData.fit(as_table(data, "data"), preprocess, roles, weights)
@@ -44,9 +74,25 @@ def embed(
 
 
 def draw(method: Method, rows: Floats, seed: int = 0, progress: Progress = no_progress) -> Drawing:
-    """Run a method on checked rows. The result includes the method's own transform.
+    """Run a method on a matrix, and keep the method's own transform, which `embed` drops.
 
-    The method sees only the ordinary rows, at an ordinary size. Wild rows are put around its map.
+    The method sees the rows centred and rescaled by a power of two. It does not see wild rows, such
+    as one with a fill value of 1e36, which are put on a ring around its map.
+
+    Args:
+        method: A method with its parameters, from `drcore.methods.registry.configure`.
+        rows: A float64 matrix of finite values. It is neither checked nor preprocessed.
+        seed: The seed of the method's random choices, from 0 to 2³² − 1.
+        progress: Called with the share of the work done. An exception from it stops the fit.
+
+    Returns:
+        The `coordinates`, and a `transform` that coordinates new rows, if the method has one.
+
+    Raises:
+        InputError: The seed is not valid.
+        LimitError: There are more rows than the method takes.
+        MethodUnavailableError: The method's extra is not installed, or its service is not set up.
+        MethodError: The method failed to give a map.
     """
     if not isinstance(seed, Integral) or not 0 <= seed <= LARGEST_SEED:
         raise InputError(f"seed: expected a whole number from 0 to {LARGEST_SEED}; got {seed!r}")
@@ -58,25 +104,27 @@ def draw(method: Method, rows: Floats, seed: int = 0, progress: Progress = no_pr
     centre = ordinary.mean(axis=0)
     centred = ordinary - centre
     distinct = UniqueRows.on_a_map(centred)
-    if len(distinct.first) <= 3:  # They lie in a plane, and most libraries would fail on them.
+    if len(distinct.first) <= _ROWS_IN_A_PLANE:
         method = Pca()
     merging = method.merges_duplicates and len(distinct.first) < len(ordinary)
     if merging:
         centre = ordinary[distinct.first].mean(axis=0)
         centred = ordinary[distinct.first] - centre
-    with single_threaded_blas():
-        drawing = method.draw(centred, int(seed), _without_reply(progress))
+    with single_threaded_blas(), _unwrapping_interrupts():
+        drawing = method.draw(centred, int(seed), _returning_none(progress))
         drawn = np.array(drawing.coordinates, np.float64, order="C")
         if drawn.shape != (len(centred), 2) or not np.isfinite(drawn).all():
             raise MethodError(f"{method.name} did not give two finite coordinates for each row")
-        kept = distinct.of_row if merging else slice(None)
-        middle = drawn[kept].mean(axis=0)
-        drawn -= middle
+        of_row = distinct.of_row if merging else slice(None)
+        map_centre = drawn[of_row].mean(axis=0)
+        drawn -= map_centre
         ring = WildRing.around(drawn, centred, rescaling)
     progress(1.0)
-    coordinates = _joined(rows, wild, drawn[kept], ring)
+    coordinates = _joined(rows, wild, drawn[of_row], ring)
     exponent = _map_exponent(coordinates, -rescaling.exponent if method.keeps_units else 0)
-    transform = drawing.transform and _Transform(drawing.transform, ring, centre, middle, exponent)
+    transform = drawing.transform and _Transform(
+        drawing.transform, ring, centre, map_centre, exponent
+    )
     return Drawing(rescaled(coordinates, exponent), transform)
 
 
@@ -87,7 +135,7 @@ class _Transform:
     own: Callable[[Floats], Floats]
     ring: WildRing
     centre: Floats
-    middle: Floats
+    map_centre: Floats
     exponent: int
 
     def __call__(self, points: Floats) -> Floats:
@@ -95,17 +143,19 @@ class _Transform:
         wild = rescaling.radii(points) > rescaling.limit
         placed = np.empty((0, 2))
         if not wild.all():
-            placed = self.own(rescaling.apply(points[~wild]) - self.centre) - self.middle
+            with _unwrapping_interrupts():
+                placed = self.own(rescaling.apply(points[~wild]) - self.centre) - self.map_centre
         return rescaled(_joined(points, wild, placed, self.ring), self.exponent)
 
 
-def _joined(rows: Floats, wild: Flags, ordinary_places: Floats, ring: WildRing) -> Floats:
+def _joined(rows: Floats, wild: Flags, ordinary: Floats, ring: WildRing) -> Floats:
+    """The coordinates of all rows, given those of the ordinary ones."""
     if not wild.any():
-        return ordinary_places
-    places = np.empty((len(rows), 2))
-    places[~wild] = ordinary_places
-    places[wild] = ring.place(rows[wild])
-    return places
+        return ordinary
+    coordinates = np.empty((len(rows), 2))
+    coordinates[~wild] = ordinary
+    coordinates[wild] = ring.place(rows[wild])
+    return coordinates
 
 
 def _map_exponent(coordinates: Floats, wanted: int) -> int:
@@ -114,10 +164,24 @@ def _map_exponent(coordinates: Floats, wanted: int) -> int:
     return min(wanted, room)
 
 
-def _without_reply(progress: Progress) -> Progress:
+def _returning_none(progress: Progress) -> Progress:
     """Only an exception stops a fit, but some libraries stop if a callback returns a true value."""
 
     def report(share: float) -> None:
         progress(share)
 
     return report
+
+
+@contextmanager
+def _unwrapping_interrupts() -> Iterator[None]:
+    """Raise a Ctrl-C as itself, where another library's numba code has made it a SystemError."""
+    try:
+        yield
+    except Exception as error:
+        cause: BaseException | None = error
+        while isinstance(cause, Exception):
+            cause = cause.__cause__
+        if cause is not None:
+            raise cause from None
+        raise

@@ -14,7 +14,10 @@ _ONE_AT_A_TIME = threading.RLock()
 
 @contextmanager
 def isolated(seed: int) -> Iterator[None]:
-    """Seed the global generators and use one thread, then put all back. Import libraries first."""
+    """Seed the global random generators and use one thread, then restore both.
+
+    Only libraries that are already imported are covered.
+    """
     with _ONE_AT_A_TIME, ExitStack() as stack:
         stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
         np.random.seed(seed)  # noqa: NPY002
@@ -24,6 +27,6 @@ def isolated(seed: int) -> Iterator[None]:
             torch.manual_seed(seed)
             torch.set_num_threads(1)
         stack.enter_context(threadpool_limits(1, user_api="openmp"))
-        # Their advice is about their own arguments, which the caller of drmap does not have.
+        # The libraries' warnings are about their own arguments, which drmap's caller cannot set.
         stack.enter_context(warnings.catch_warnings(action="ignore"))
         yield

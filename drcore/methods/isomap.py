@@ -1,3 +1,5 @@
+"""Isomap (Tenenbaum et al., 2000), from scikit-learn."""
+
 from pydantic import Field
 
 from drcore.methods.base import Drawing, Method

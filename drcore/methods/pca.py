@@ -1,3 +1,5 @@
+"""Principal component analysis."""
+
 from functools import partial
 
 from drcore.methods.base import Drawing, Method

@@ -1,3 +1,5 @@
+"""PCC, which preserves the correlation of distances to reference points, from its own package."""
+
 from pydantic import Field
 
 from drcore.methods.base import Drawing, Method

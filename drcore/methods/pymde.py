@@ -1,3 +1,5 @@
+"""Minimum-distortion embedding of all distances, from PyMDE."""
+
 import numpy as np
 from pydantic import Field
 
@@ -24,8 +26,10 @@ class Pymde(Method):
         from drcore.methods.isolation import isolated
         from drcore.numerics.distances import condensed_distances
 
-        # What `preserve_distances` sets up. It would hold every pair's difference in every column.
-        constraint, distances = pymde.Standardized(), condensed_distances(rows)
+        # This is the problem that `preserve_distances` sets up. That function is not used, because
+        # it holds every pair's difference in every column in memory.
+        constraint = pymde.Standardized()
+        distances = condensed_distances(rows)
         distances *= float(constraint.natural_length(len(rows), 2)) / np.sqrt(np.mean(distances**2))
         with isolated(seed):
             pymde.seed(seed)

@@ -1,4 +1,6 @@
-"""The methods by name."""
+"""The methods by name. A new method is a subclass of `Method` that is listed here."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping
 
@@ -22,7 +24,22 @@ METHODS: dict[str, type[Method]] = {
 
 
 def configure(name: str, params: Mapping[str, object] | None = None) -> Method:
-    """The named method with its parameters checked."""
+    """Look up a method and check its parameters.
+
+    Args:
+        name: The method's name, a key of `METHODS`.
+        params: Its parameters by name. Those left out take their defaults.
+
+    Returns:
+        The method, ready for `drcore.methods.embedding.draw`.
+
+    Raises:
+        InputError: The method or a parameter is unknown, or a value is out of range.
+
+    Example:
+        >>> configure("isomap", {"n_neighbors": 30})
+        Isomap(n_neighbors=30)
+    """
     if name not in METHODS:
         raise InputError(f"method: expected one of {', '.join(METHODS)}; got {name!r}")
     known = METHODS[name].model_fields

@@ -1,3 +1,5 @@
+"""t-SNE (van der Maaten and Hinton, 2008), from openTSNE or scikit-learn."""
+
 import itertools
 from collections.abc import Callable
 from typing import Any, Literal
@@ -9,14 +11,19 @@ from drcore.methods.base import Drawing, Method
 from drcore.numerics.arrays import Floats
 from drcore.support.progress import Progress
 
+# openTSNE's default numbers of steps with and without early exaggeration.
 EARLY_STEPS = 250
 LATE_STEPS = 500
 # Above this, interpolation on a grid is quicker than Barnes-Hut. It is openTSNE's own switch.
 BARNES_HUT_ROWS = 10_000
+# As in openTSNE, the initial layout has this deviation, and a hundredth of it as jitter.
+_INITIAL_DEVIATION = 1e-4
+_JITTER = 1e-6
 _REPORT_EVERY = 25
 
 
 def usable_perplexity(perplexity: float, n_rows: int) -> float:
+    """t-SNE looks at three times `perplexity` neighbours, and there must be that many."""
     return min(perplexity, (n_rows - 1) / 3)
 
 
@@ -45,9 +52,9 @@ class Tsne(Method):
         steps = itertools.count(_REPORT_EVERY, _REPORT_EVERY)
         model = openTSNE.TSNE(
             perplexity=perplexity,
-            # openTSNE's own PCA start needs two columns with variance.
-            initialization=pca_start(rows) * 1e-4
-            + np.random.default_rng(seed).normal(0, 1e-6, (len(rows), 2)),
+            # openTSNE's own PCA initialisation fails unless two columns have variance.
+            initialization=pca_start(rows) * _INITIAL_DEVIATION
+            + np.random.default_rng(seed).normal(0, _JITTER, (len(rows), 2)),
             early_exaggeration_iter=EARLY_STEPS,
             n_iter=LATE_STEPS,
             callbacks=lambda *_: progress(next(steps) / (EARLY_STEPS + LATE_STEPS)),

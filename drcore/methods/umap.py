@@ -1,3 +1,5 @@
+"""UMAP (McInnes et al., 2018), from umap-learn."""
+
 from pydantic import Field
 
 from drcore.methods.base import Drawing, Method

@@ -1,28 +1,38 @@
 """The report of one comparison."""
 
+import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
 from drcore.comparison.ranking import COMPRESSION, FLAGS, medians
 from drcore.comparison.results import CompareReport, Standing
 from drcore.reports import pictures
-from drcore.reports.page import Entry, Grid, Picture, Section, render
+from drcore.reports.page import Cell, Picture, ReportTable, Section, render
 
-# For each metric that a table shows: its heading, and the value that is best.
+
+class MetricColumn(NamedTuple):
+    """How a table shows a metric."""
+
+    heading: str
+    ideal: float
+    digits: int = 3
+
+
 COLUMNS = {
-    "shepard_full": ("Overall ρ", 1.0),
-    "shepard_near": ("Near ρ", 1.0),
-    "outlier_shepard": ("Outlier ρ", 1.0),
-    "minority_shepard": ("Minority ρ", 1.0),
-    "within_series_shepard": ("Within-series ρ", 1.0),
-    "cross_series_shepard": ("Cross-series ρ", 1.0),
-    "saw_tooth": ("Saw-tooth", 1.0),
-    "bridge_gap_max": ("Widest gap", 0.0),
-    "bridges_torn": ("Torn bridges", 0.0),
-    COMPRESSION: ("Compression", 1.0),
-    "stress_full": ("Stress", 0.0),
-    "recall_k15": ("Recall", 1.0),
+    "shepard_full": MetricColumn("Overall ρ", 1.0),
+    "shepard_near": MetricColumn("Near ρ", 1.0),
+    "outlier_shepard": MetricColumn("Outlier ρ", 1.0),
+    "minority_shepard": MetricColumn("Minority ρ", 1.0),
+    "within_series_shepard": MetricColumn("Within-series ρ", 1.0),
+    "cross_series_shepard": MetricColumn("Cross-series ρ", 1.0),
+    "saw_tooth": MetricColumn("Saw-tooth", 1.0),
+    "bridge_gap_max": MetricColumn("Widest gap", 0.0),
+    "bridges_torn": MetricColumn("Torn bridges", 0.0, digits=0),
+    COMPRESSION: MetricColumn("Compression", 1.0, digits=2),
+    "stress_full": MetricColumn("Stress", 0.0),
+    "recall_k15": MetricColumn("Recall", 1.0),
 }
 TERMS = {
     "Overall ρ": "The rank correlation between all distances in the data and in the map. "
@@ -41,6 +51,7 @@ TERMS = {
 
 
 def compare_html(report: CompareReport) -> str:
+    """The whole report, as one HTML page."""
     findings = [
         f"{standing.method}: {finding.message}"
         for standing in report.ranking
@@ -57,8 +68,10 @@ def compare_html(report: CompareReport) -> str:
     return render("Which map keeps the distances?", report.recommendation, sections)
 
 
-def comparison_blocks(report: CompareReport, order: Sequence[str] = ()) -> list[Grid | Picture]:
-    """`order` keeps the methods' colours the same over several comparisons."""
+def comparison_blocks(
+    report: CompareReport, order: Sequence[str] = ()
+) -> list[ReportTable | Picture]:
+    """The table and the pictures. `order` keeps each method's colour over comparisons."""
     drawn = [standing for standing in report.ranking if standing.report]
     if not drawn:
         return [ranking_table(report)]
@@ -71,50 +84,63 @@ def comparison_blocks(report: CompareReport, order: Sequence[str] = ()) -> list[
     ]
 
 
-def ranking_table(report: CompareReport) -> Grid:
+def ranking_table(report: CompareReport) -> ReportTable:
     ranking = report.ranking
     metrics = [metric for metric in COLUMNS if medians(ranking, metric)]
-    wobbles = any(standing.stability for standing in ranking)
-    header = ["Method", "Points", *(COLUMNS[m][0] for m in metrics), *["Wobble"] * wobbles]
+    has_stability = any(standing.stability for standing in ranking)
+    header = [
+        "Method",
+        "Points",
+        *(COLUMNS[m].heading for m in metrics),
+        *["Wobble"] * has_stability,
+    ]
     rows = []
     for standing in ranking:
         if standing.report is None:
-            rows.append([Entry(standing.method), Entry(standing.error or "", span=len(header))])
+            rows.append([Cell(standing.method), Cell(standing.error or "", span=len(header))])
             continue
-        points = Entry(str(standing.composite), mark="best" if standing.rank == 1 else "")
-        wobble = Entry(f"{standing.stability.disparity:.3f}" if standing.stability else "–")
-        figures = (_entry(standing, metric, ranking) for metric in metrics)
+        points = Cell(str(standing.composite), mark="best" if standing.rank == 1 else "")
+        disparity = Cell(f"{standing.stability.disparity:.3f}" if standing.stability else "–")
+        figures = (_cell(standing, metric, ranking) for metric in metrics)
         rows.append(
-            [Entry(standing.method, standing.error or ""), points, *figures, *[wobble] * wobbles]
+            [
+                Cell(standing.method, standing.error or ""),
+                points,
+                *figures,
+                *[disparity] * has_stability,
+            ]
         )
-    counted = " and ".join(COLUMNS[metric][0].lower() for metric in report.ranked_by)
-    return Grid(f"Medians over the seeds, ranked by points for {counted}.", header, rows)
+    counted = " and ".join(COLUMNS[metric].heading.lower() for metric in report.ranked_by)
+    return ReportTable(f"Medians over the seeds, ranked by points for {counted}.", header, rows)
 
 
 def gallery(report: CompareReport) -> Figure:
+    """Every method's map, the best first."""
     drawn = [(s.method, s.coordinates) for s in report.ranking if s.coordinates]
-    figure, panels = pictures.panels(len(drawn), _across(len(drawn)))
+    figure, panels = pictures.panels(len(drawn), _panels_per_row(len(drawn)))
     for axes, (method, coordinates) in zip(panels, drawn, strict=True):
         pictures.draw_map(axes, coordinates, report.groups, method)
-    pictures.name_groups(figure, report.group_names, -1 in report.groups)
+    pictures.add_group_legend(figure, report.group_names, -1 in report.groups)
     return figure
 
 
-def _across(count: int) -> int:
-    return count if count <= 4 else min(-(-count // 2), 5)
+def _panels_per_row(count: int) -> int:
+    """Up to four panels stand in one row. More take two rows, or as many as rows of five need."""
+    return count if count <= 4 else min(math.ceil(count / 2), 5)
 
 
-def _entry(standing: Standing, metric: str, ranking: Sequence[Standing]) -> Entry:
+def _cell(standing: Standing, metric: str, ranking: Sequence[Standing]) -> Cell:
     if (value := standing.metrics.get(metric)) is None:
-        return Entry("–")
-    digits = {"bridges_torn": 0, COMPRESSION: 2}.get(metric, 3)
+        return Cell("–")
+    digits = COLUMNS[metric].digits
     low, high = (f"{end:.{digits}f}" for end in standing.intervals.get(metric, (0, 0)))
-    text, detail = f"{value:.{digits}f}", "" if low == high else f"{low} to {high}"
+    text = f"{value:.{digits}f}"
+    detail = "" if low == high else f"{low} to {high}"
     if metric in map(FLAGS.get, standing.flags):
-        return Entry(f"⚠ {text}", detail, "failed")
-    ideal = COLUMNS[metric][1]
+        return Cell(f"⚠ {text}", detail, "failed")
+    ideal = COLUMNS[metric].ideal
     best = min(medians(ranking, metric).values(), key=lambda other: abs(other - ideal))
-    return Entry(text, detail, "best" if value == best else "")
+    return Cell(text, detail, "best" if value == best else "")
 
 
 def _distance_pictures(drawn: Sequence[Standing], order: Sequence[str]) -> list[Picture]:
@@ -122,13 +148,13 @@ def _distance_pictures(drawn: Sequence[Standing], order: Sequence[str]) -> list[
     if not plots:
         return []
     profile = next(iter(plots.values())).distance_profile
-    diagrams, panels = pictures.panels(len(plots), _across(len(plots)), 0.9)
+    diagrams, panels = pictures.panels(len(plots), _panels_per_row(len(plots)), 0.9)
     for axes, (method, own) in zip(panels, plots.items(), strict=True):
         pictures.draw_shepard(axes, own.shepard_diagram, profile.near_radius, method)
     bands, (left, right) = pictures.panels(2, 2, 0.5)
     pictures.draw_profile(left, profile)
     pictures.draw_bands(right, {s.method: s.metrics for s in drawn}, order)
-    pictures.name_curves(bands)
+    pictures.add_curve_legend(bands)
     return [
         Picture.of(
             diagrams,

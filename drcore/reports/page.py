@@ -11,24 +11,27 @@ from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
-class Entry:
+class Cell:
     text: str
     detail: str = ""
+    """Small print under the text."""
     mark: Literal["", "best", "failed"] = ""
     span: int = 1
+    """How many columns it takes."""
 
 
 @dataclass(frozen=True)
-class Grid:
+class ReportTable:
     caption: str
     header: Sequence[str]
-    rows: Sequence[Sequence[Entry]]
+    rows: Sequence[Sequence[Cell]]
 
 
 @dataclass(frozen=True)
 class Picture:
     caption: str
     source: str
+    """The image as a data URL."""
 
     @classmethod
     def of(cls, figure: Figure, caption: str) -> "Picture":
@@ -39,11 +42,13 @@ class Picture:
 @dataclass(frozen=True)
 class Section:
     title: str
-    blocks: Sequence[str | Grid | Picture] = ()
+    blocks: Sequence[str | ReportTable | Picture] = ()
     terms: dict[str, str] = field(default_factory=dict)
+    """Definitions, which follow the blocks."""
 
 
 def render(title: str, lead: str, sections: Sequence[Section]) -> str:
+    """One HTML page. `lead` is the sentence under its title."""
     templates = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True
     )

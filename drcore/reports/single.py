@@ -18,19 +18,22 @@ def map_figure(
     title: str,
     results: Sequence[AddplotResult] = (),
 ) -> Figure:
+    """A map in the colours of its `groups`, which `names` names, with any added points."""
     figure, (axes,) = pictures.panels(1, 1)
     pictures.draw_map(axes, coordinates, groups, title)
     if results:
-        xy, odd = np.array([[r.x, r.y] for r in results]), np.array([r.anomaly for r in results])
+        xy = np.array([[r.x, r.y] for r in results])
+        is_anomaly = np.array([r.anomaly for r in results])
         pictures.draw_added(
-            axes, xy[~odd], xy[odd], [r.source.cluster for r in results if r.anomaly]
+            axes, xy[~is_anomaly], xy[is_anomaly], [r.source.cluster for r in results if r.anomaly]
         )
         axes.set_xlabel("Crosses are normal points. Stars are anomalies, in their source's colour.")
-    pictures.name_groups(figure, list(map(str, names)))
+    pictures.add_group_legend(figure, list(map(str, names)))
     return figure
 
 
 def score_figure(report: ScoreReport) -> Figure:
+    """The Shepard diagram, the distance profile, and ρ in each band."""
     figure, (left, middle, right) = pictures.panels(3, 3, 0.85)
     if plots := report.plots:
         profile = plots.distance_profile

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from drcore.comparison.ranking import medians
 from drcore.reports import pictures
 from drcore.reports.comparison import COLUMNS, TERMS, comparison_blocks
-from drcore.reports.page import Entry, Grid, Picture, Section, render
-from drcore.study.added import Placing
-from drcore.study.outside import Published
+from drcore.reports.page import Cell, Picture, ReportTable, Section, render
+from drcore.study.addplot import AddplotRun
+from drcore.study.external import Published
 from drcore.study.plan import MAIN_SETS, Study
 from drcore.study.running import Outcome
 from drcore.synthetic import generate
@@ -30,13 +30,14 @@ _ABOUT = {
     "random_walk": "Eight jagged walks from one origin. Saw-tooth is the share of their roughness "
     "that the map keeps; the ρ columns count pairs within one walk, and across two.",
 }
-_READINGS = {
+_ADDPLOT_COLUMNS = {
     "radius_ratio_median": "Radius ratio",
     "radius_ratio_min": "Least radius ratio",
     "attribution_accuracy": "Share toward own source",
     "source_angle_max": "Widest angle to source, °",
     "control_radius_ratio": "Controls' radius",
 }
+# For each sweep: its study, the metrics to plot, the label of the x axis, and the caption.
 _SWEEPS: list[tuple[Study, list[str], str, str]] = [
     (
         "noise",
@@ -58,20 +59,23 @@ _SWEEPS: list[tuple[Study, list[str], str, str]] = [
         "A shrinking minority: the overall ρ can stay high while the minority is misplaced.",
     ),
 ]
+# A figure is listed if it differs from the published one by more than this.
 _NOTABLE = 0.05
 
 
 def benchmark_html(outcomes: Sequence[Outcome], published: Published) -> str:
+    """The whole report, as one HTML page."""
     order = list(dict.fromkeys(s.method for outcome in outcomes for s in outcome.report.ranking))
-    main, (added,) = _of(outcomes, "sets"), _of(outcomes, "addplot")
+    main = _in_study(outcomes, "sets")
+    (added,) = _in_study(outcomes, "addplot")
     sections = [Section("Summary", _summary(main), TERMS)]
-    for outcome in main + _of(outcomes, "walks"):
+    for outcome in main + _in_study(outcomes, "walks"):
         name = outcome.case.recipe
         blocks = comparison_blocks(outcome.report, order)
         sections.append(Section(name.replace("_", " ").capitalize(), [_ABOUT[name], *blocks]))
     sections += [_addplot(added), _sweeps(outcomes, order)]
     if published:
-        sections.append(_against(published, outcomes))
+        sections.append(_against_published(published, outcomes))
     firsts = [s.method for outcome in main for s in outcome.report.ranking if s.rank == 1]
     wins = ", ".join(f"{name} on {firsts.count(name)}" for name in dict.fromkeys(firsts))
     return render(
@@ -79,25 +83,26 @@ def benchmark_html(outcomes: Sequence[Outcome], published: Published) -> str:
     )
 
 
-def composite_table(outcomes: Sequence[Outcome]) -> Grid:
-    main = _of(outcomes, "sets")
-    rows: dict[str, list[Entry]] = defaultdict(lambda: len(main) * [Entry("–")])
+def composite_table(outcomes: Sequence[Outcome]) -> ReportTable:
+    """Each method's points on each main set, the best method first."""
+    main = _in_study(outcomes, "sets")
+    rows: dict[str, list[Cell]] = defaultdict(lambda: len(main) * [Cell("–")])
     totals: dict[str, int] = defaultdict(int)
     for place, outcome in enumerate(main):
         for s in (standing for standing in outcome.report.ranking if standing.rank):
-            points = Entry(str(s.composite), mark="best" if s.rank == 1 else "")
-            rows[s.method][place] = Entry(f"⚠ {s.composite}", mark="failed") if s.flags else points
+            points = Cell(str(s.composite), mark="best" if s.rank == 1 else "")
+            rows[s.method][place] = Cell(f"⚠ {s.composite}", mark="failed") if s.flags else points
             totals[s.method] += s.composite
     best_first = sorted(rows, key=lambda name: -totals[name])
     caption = "Points on each main set: at most 10, or 15 on the last two."
-    return Grid(caption, ["Method", *MAIN_SETS], [[Entry(n), *rows[n]] for n in best_first])
+    return ReportTable(caption, ["Method", *MAIN_SETS], [[Cell(n), *rows[n]] for n in best_first])
 
 
-def _of(outcomes: Sequence[Outcome], study: Study) -> list[Outcome]:
+def _in_study(outcomes: Sequence[Outcome], study: Study) -> list[Outcome]:
     return [outcome for outcome in outcomes if outcome.case.study == study]
 
 
-def _summary(main: Sequence[Outcome]) -> list[str | Grid | Picture]:
+def _summary(main: Sequence[Outcome]) -> list[str | ReportTable | Picture]:
     return [
         "How well does each method keep the distances of data whose shape is known? The sets, "
         f"the settings and the scoring are those of the {_CREDIT}. Every figure was measured in "
@@ -109,36 +114,41 @@ def _summary(main: Sequence[Outcome]) -> list[str | Grid | Picture]:
 
 
 def _addplot(outcome: Outcome) -> Section:
-    groups: dict[tuple[str, bool], list[Placing]] = defaultdict(list)
-    for placing in outcome.placings:
-        groups[placing.method, placing.own].append(placing)
+    groups: dict[tuple[str, bool], list[AddplotRun]] = defaultdict(list)
+    for run in outcome.addplot_runs:
+        groups[run.method, run.own_transform].append(run)
     rows = [
         [
-            Entry(method),
-            Entry("itself" if own else "drmap"),
-            *(Entry(f"{np.median([p.readings[r] for p in seeds]):.2f}") for r in _READINGS),
+            Cell(method),
+            Cell("itself" if own else "drmap"),
+            *(Cell(f"{np.median([p.metrics[r] for p in seeds]):.2f}") for r in _ADDPLOT_COLUMNS),
         ]
         for (method, own), seeds in groups.items()
     ]
-    blocks: list[str | Grid | Picture] = [
+    blocks: list[str | ReportTable | Picture] = [
         "A map is fitted on five normal clusters. Then ten anomalies and 50 normal controls are "
         "added: by the method's own transform, if it has one, and by drmap on the same map.",
-        Grid(
+        ReportTable(
             "The radius ratio is the anomalies' distance from the map's centre, over the normal "
             "rows': near 1, they are hidden among them. The controls' radius should be near 1. "
             "drmap draws an anomaly toward the source it names, so a right one has an angle of 0.",
-            ["Method", "Placed by", *_READINGS.values()],
+            ["Method", "Placed by", *_ADDPLOT_COLUMNS.values()],
             rows,
         ),
     ]
     parts = generate(outcome.case.recipe, outcome.case.params).parts()
-    odd = parts["added_is_anomaly"] == 1
+    is_anomaly = parts["added_is_anomaly"] == 1
     for own, who in [(True, "Each method's own transform"), (False, "drmap's placement")]:
         if shown := [seeds[0] for (_, kind), seeds in groups.items() if kind == own]:
             figure, panels = pictures.panels(len(shown), 4 if len(shown) < 9 else 5)
             for axes, p in zip(panels, shown, strict=True):
                 pictures.draw_map(axes, p.coordinates, parts["labels"], p.method)
-                pictures.draw_added(axes, p.placed[~odd], p.placed[odd], parts["added_source"][odd])
+                pictures.draw_added(
+                    axes,
+                    p.placed[~is_anomaly],
+                    p.placed[is_anomaly],
+                    parts["added_source"][is_anomaly],
+                )
             caption = "stars are anomalies, in their source's colour, and crosses are controls"
             blocks.append(Picture.of(figure, f"{who}: {caption}."))
     return Section("Added points", blocks)
@@ -150,7 +160,7 @@ def _curves(axes: Axes, outcomes: Sequence[Outcome], metric: str, order: Sequenc
         for method, median in medians(outcome.report.ranking, metric).items():
             curves[method][outcome.case.value] = median
     pictures.draw_curves(axes, curves, order)
-    axes.set_ylabel(COLUMNS[metric][0] if metric in COLUMNS else "Label accuracy")
+    axes.set_ylabel(COLUMNS[metric].heading if metric in COLUMNS else "Label accuracy")
 
 
 def _sweeps(outcomes: Sequence[Outcome], order: Sequence[str]) -> Section:
@@ -158,31 +168,34 @@ def _sweeps(outcomes: Sequence[Outcome], order: Sequence[str]) -> Section:
     for study, metrics, label, caption in _SWEEPS:
         figure, panels = pictures.panels(len(metrics), 2, 0.55)
         for axes, metric in zip(panels, metrics, strict=True):
-            _curves(axes, _of(outcomes, study), metric, order)
+            _curves(axes, _in_study(outcomes, study), metric, order)
             axes.set(xlabel=label, xscale="log" if study == "noise" else "linear")
-        pictures.name_curves(figure)
+        pictures.add_curve_legend(figure)
         blocks.append(Picture.of(figure, caption))
-    return Section("Sweeps", blocks + _settings(_of(outcomes, "settings")))
+    return Section("Sweeps", blocks + _settings(_in_study(outcomes, "settings")))
 
 
 def _settings(outcomes: Sequence[Outcome]) -> list[Picture]:
     sweeps: dict[tuple[str, str, str], dict[str, dict[float, float]]] = {}
     headings = {
-        metric: COLUMNS[metric][0] for metric in ("shepard_full", "shepard_near", "recall_k15")
+        metric: COLUMNS[metric].heading for metric in ("shepard_full", "shepard_near", "recall_k15")
     }
     for outcome in outcomes:
-        case, (standing,) = outcome.case, outcome.report.ranking
-        curves = sweeps.setdefault((case.recipe, standing.method, case.knob), defaultdict(dict))
+        case = outcome.case
+        (standing,) = outcome.report.ranking
+        curves = sweeps.setdefault(
+            (case.recipe, standing.method, case.parameter), defaultdict(dict)
+        )
         for metric, heading in headings.items():
             if (median := standing.metrics.get(metric)) is not None:
                 curves[heading][case.value] = median
     if not sweeps:
         return []
     figure, panels = pictures.panels(len(sweeps), len({key[1] for key in sweeps}), 0.8)
-    for axes, ((name, method, knob), curves) in zip(panels, sweeps.items(), strict=True):
+    for axes, ((name, method, parameter), curves) in zip(panels, sweeps.items(), strict=True):
         pictures.draw_curves(axes, curves, list(headings.values()))
-        axes.set(title=f"{method} on {name}", xlabel=knob, ylim=(0, 1))
-    pictures.name_curves(figure)
+        axes.set(title=f"{method} on {name}", xlabel=parameter, ylim=(0, 1))
+    pictures.add_curve_legend(figure)
     return [
         Picture.of(figure, "Each method's main setting: would another value change its scores?")
     ]
@@ -201,9 +214,9 @@ def differences(
         for metric, their_name in names.items():
             for method, median in medians(outcome.report.ranking, metric).items():
                 ours[case.recipe, method, their_name].append(median)
-        for placing in (placing for placing in outcome.placings if placing.own):
-            for reading in _READINGS:
-                ours[case.recipe, placing.method, reading].append(placing.readings[reading])
+        for run in (run for run in outcome.addplot_runs if run.own_transform):
+            for metric in _ADDPLOT_COLUMNS:
+                ours[case.recipe, run.method, metric].append(run.metrics[metric])
     return [
         (name, method, metric, float(np.median(values)), theirs)
         for (name, method, metric), values in ours.items()
@@ -211,10 +224,10 @@ def differences(
     ]
 
 
-def _against(published: Published, outcomes: Sequence[Outcome]) -> Section:
+def _against_published(published: Published, outcomes: Sequence[Outcome]) -> Section:
     compared = differences(published, outcomes)
     rows = [
-        [*map(Entry, names), Entry(f"{ours:.3f}"), Entry(f"{theirs:.3f}")]
+        [*map(Cell, names), Cell(f"{ours:.3f}"), Cell(f"{theirs:.3f}")]
         for *names, ours, theirs in compared
         if abs(ours - theirs) > _NOTABLE
     ]
@@ -223,4 +236,4 @@ def _against(published: Published, outcomes: Sequence[Outcome]) -> Section:
         f"ones quoted from the {_CREDIT}."
     )
     header = ["Set", "Method", "Metric", "This run", "Published (quoted)"]
-    return Section("Against the published figures", [Grid(caption, header, rows)])
+    return Section("Against the published figures", [ReportTable(caption, header, rows)])

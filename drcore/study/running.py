@@ -19,8 +19,8 @@ from drcore.metrics.options import Inputs
 from drcore.metrics.scoring import Scorer
 from drcore.numerics.arrays import Floats
 from drcore.preprocessing.geometry import Geometry
-from drcore.study.added import Placing, placings
-from drcore.study.outside import outside_maps
+from drcore.study.addplot import AddplotRun, addplot_runs
+from drcore.study.external import external_maps
 from drcore.study.plan import Case, Plan
 from drcore.support.progress import Progress, no_progress, subprogress
 from drcore.support.saving import atomic_write
@@ -28,12 +28,17 @@ from drcore.synthetic import SyntheticSet, generate
 from drcore.tables.table import Table
 from drcore.warmup import warm_up
 
+# For reporting progress: drawing takes about this share of the time, and scoring the rest.
+_DRAWING_SHARE = 0.9
+
 
 @dataclass(frozen=True)
 class Outcome:
+    """The results of one case."""
+
     case: Case
     report: CompareReport
-    placings: list[Placing] = field(default_factory=list)
+    addplot_runs: list[AddplotRun] = field(default_factory=list)
     raw_accuracy: float | None = None
     """In the noise sweep, the label accuracy of the columns themselves."""
 
@@ -41,28 +46,34 @@ class Outcome:
 def run_plan(
     plan: Plan, folder: Path, maps: Path | None, processes: int, progress: Progress = no_progress
 ) -> list[Outcome]:
-    """`folder` keeps the drawn maps, and `maps` has ones from outside."""
+    """Draw and score every case. `folder` keeps the drawn maps, and `maps` has external ones."""
     folder.mkdir(parents=True, exist_ok=True)
     cases = list(plan.cases())
-    runs = {_file(folder, case, *run): (case, *run) for case in cases for run in case.grid.runs()}
+    runs = {
+        _map_file(folder, case, *run): (case, *run) for case in cases for run in case.grid.runs()
+    }
     waiting = [(file, *run) for file, run in runs.items() if not file.exists()]
     warm_up()  # Once, rather than in every process at the same time.
     errors = {}
     for done, error in enumerate(in_processes(_draw, waiting, processes)):
         errors[waiting[done][0]] = KILLED if error is None else error
-        progress(0.9 * (len(runs) - len(waiting) + done + 1) / len(runs))
+        progress(_DRAWING_SHARE * (len(runs) - len(waiting) + done + 1) / len(runs))
     outcomes = []
+    raw_accuracies: dict[str, float | None] = {}
     for case in cases:
         made = generate(case.recipe, case.params)
         outputs = list(_saved(folder, case, errors))
         if maps and case.study != "settings" and case.preprocess == "none":
-            outputs += outside_maps(maps, case.name, made)
-        outcomes.append(_outcome(case, made, outputs))
-        subprogress(progress, 0.9, 1)(len(outcomes) / len(cases))
+            outputs += external_maps(maps, case.name, made)
+        if case.study == "noise" and case.name not in raw_accuracies:  # Two cases share each set.
+            raw_accuracies[case.name] = _raw_accuracy(made)
+        outcomes.append(_outcome(case, made, outputs, raw_accuracies.get(case.name)))
+        subprogress(progress, _DRAWING_SHARE, 1)(len(outcomes) / len(cases))
     return outcomes
 
 
-def _file(folder: Path, case: Case, spec: MethodSpec, seed: int) -> Path:
+def _map_file(folder: Path, case: Case, spec: MethodSpec, seed: int) -> Path:
+    """Its name has a digest of all that shapes the map, so that a stale one is not reused."""
     settings = configure(spec.method, spec.params).model_dump()
     identity = [version("drmap"), case.params, case.preprocess, settings]
     digest = sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]
@@ -70,7 +81,7 @@ def _file(folder: Path, case: Case, spec: MethodSpec, seed: int) -> Path:
 
 
 def _draw(file: Path, case: Case, spec: MethodSpec, seed: int) -> str:
-    """A failure is returned and not saved, so that the next run tries again."""
+    """Draw and save one map. An error is returned and not saved, so the next run tries again."""
     made = generate(case.recipe, case.params)
     geometry, readings = Geometry.fit(Table(made.data), case.preprocess)
     drawn = run_method(spec, seed, geometry.transform(readings), made.added)
@@ -84,7 +95,7 @@ def _draw(file: Path, case: Case, spec: MethodSpec, seed: int) -> str:
 
 def _saved(folder: Path, case: Case, errors: dict[Path, str]) -> Iterator[RunOutput]:
     for spec, seed in case.grid.runs():
-        if error := errors.get(file := _file(folder, case, spec, seed)):
+        if error := errors.get(file := _map_file(folder, case, spec, seed)):
             yield RunOutput(spec.title, seed, error=error)
             continue
         with np.load(file) as saved:
@@ -92,20 +103,21 @@ def _saved(folder: Path, case: Case, errors: dict[Path, str]) -> Iterator[RunOut
             yield replace(drawn, placed=saved.get("placed"))
 
 
-def _outcome(case: Case, made: SyntheticSet, outputs: list[RunOutput]) -> Outcome:
+def _outcome(
+    case: Case, made: SyntheticSet, outputs: list[RunOutput], raw_accuracy: float | None
+) -> Outcome:
     inputs: dict[str, Any] = {name: made.parts().get(name) for name in Inputs.model_fields}
     scorer = Scorer(made.data, preprocess=case.preprocess, **inputs)
     report = build_report(
-        scorer, [score_run(scorer, drawn, plots=not case.knob) for drawn in outputs]
+        scorer, [score_run(scorer, drawn, plots=not case.parameter) for drawn in outputs]
     )
-    added = [placing for drawn in outputs for placing in placings(made, drawn)]
-    return Outcome(case, report, added, _raw_accuracy(made) if case.study == "noise" else None)
+    added = [run for drawn in outputs for run in addplot_runs(made, drawn)]
+    return Outcome(case, report, added, raw_accuracy)
 
 
 def _raw_accuracy(made: SyntheticSet) -> float | None:
-    few: Floats = made.data[:, :1].copy()
-    return (
-        Scorer(few, labels=made.labels, groups=["labels"])
-        .score(made.data)
-        .metrics["label_accuracy"]
-    )
+    """The label accuracy of the data itself, scored as if it were a map."""
+    # The metric reads only the map and the labels, so one column can stand in for the data.
+    stand_in: Floats = made.data[:, :1].copy()
+    scorer = Scorer(stand_in, labels=made.labels, groups=["labels"])
+    return scorer.score(made.data).metrics["label_accuracy"]

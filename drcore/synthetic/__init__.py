@@ -5,6 +5,8 @@ doi:10.5281/zenodo.21189374). With default parameters they give its published ar
 of the random draws is part of each recipe.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 
 from drcore.errors import InputError
@@ -35,12 +37,39 @@ GENERATORS = {generator.__name__: generator for generator in _RECIPES}
 
 
 def check_recipe(name: str, params: Mapping[str, object] | None = None) -> None:
-    """Raise what `generate` would for this name and these parameters, without making anything."""
+    """Raise what `generate` would, without making anything.
+
+    Args:
+        name: The generator's name, a key of `GENERATORS`.
+        params: Its parameters by name.
+
+    Raises:
+        InputError: The generator or a parameter is unknown, or a value is out of range.
+        LimitError: The set would have too many values.
+    """
     if name not in GENERATORS:
         raise InputError(f"name: expected one of {', '.join(GENERATORS)}; got {name!r}")
     checked_params(GENERATORS[name], params or {})
 
 
 def generate(name: str, params: Mapping[str, object] | None = None) -> SyntheticSet:
+    """Make a set by its generator's name.
+
+    Args:
+        name: `density`, `clusters`, `transition`, `outliers`, `populations`, `random_walk`,
+            `noise_dims` or `addplot`.
+        params: The parameters of the function of that name. Those left out take their defaults.
+
+    Returns:
+        The data, and whichever other parts the generator has.
+
+    Raises:
+        InputError: The generator or a parameter is unknown, or a value is out of range.
+        LimitError: The set would have too many values.
+
+    Example:
+        >>> generate("clusters", {"n_rows": 100, "n_columns": 20}).data.shape
+        (100, 20)
+    """
     check_recipe(name, params)
     return GENERATORS[name](**params or {})

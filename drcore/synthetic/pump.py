@@ -9,19 +9,25 @@ from drcore.numerics.arrays import Floats
 Records = list[dict[str, float | str | None]]
 
 _START = datetime(2026, 3, 9)
-_NORMAL_ROWS, _STREAM_ROWS, _SPELL = 1440, 400, 45
+# There is one row a minute, and the mode may change every 45 minutes.
+_NORMAL_ROWS = 24 * 60
+_STREAM_ROWS = 400
+_ROWS_PER_MODE = 45
+# The flow in each mode. Like all the numbers below it is made up, to look like a real pump's.
 _MODES = {"low load": 40.0, "part load": 75.0, "full load": 110.0}
 
 
 def pump() -> tuple[Records, Records]:
     """The normal rows, and the points that follow them."""
-    rng, count = np.random.default_rng(4), _NORMAL_ROWS + _STREAM_ROWS
-    modes = rng.integers(0, len(_MODES), count // _SPELL + 1).repeat(_SPELL)[:count]
+    rng = np.random.default_rng(4)
+    count = _NORMAL_ROWS + _STREAM_ROWS
+    modes = rng.integers(0, len(_MODES), count // _ROWS_PER_MODE + 1).repeat(_ROWS_PER_MODE)[:count]
 
     def noise(size: float) -> Floats:
         return rng.normal(0, size, count)
 
-    flow, inlet = np.array(list(_MODES.values()))[modes] + noise(4), 18 + noise(2)
+    flow = np.array(list(_MODES.values()))[modes] + noise(4)
+    inlet = 18 + noise(2)
     current = 12 + 0.22 * flow + noise(0.25)
     sensors = {
         "flow m³/h": flow,

@@ -154,7 +154,7 @@ def benchmark(
 ) -> None:
     """Run the published DR Fidelity Benchmark."""
     from drcore.parallel import thread_count
-    from drcore.study.outside import published_figures
+    from drcore.study.external import published_figures
     from drcore.study.plan import OPEN_METHODS, QUICK_METHODS, Plan
     from drcore.study.report import benchmark_html, composite_table
     from drcore.study.running import run_plan

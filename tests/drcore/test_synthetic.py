@@ -1,4 +1,6 @@
+import re
 import tracemalloc
+from inspect import getdoc, signature
 
 import numpy as np
 import pytest
@@ -27,6 +29,12 @@ def test_the_seed_and_the_size_are_honoured(name):
     assert first.data.shape == (82 if name == "addplot" else 88, 25)
     assert np.array_equal(first.data, again.data)
     assert not np.allclose(first.data, other.data)
+
+
+@pytest.mark.parametrize("generator", synthetic.GENERATORS.values())
+def test_every_parameter_is_documented(generator):
+    documented = re.findall(r"^    (\w+): ", getdoc(generator), re.MULTILINE)
+    assert documented == list(signature(generator).parameters)
 
 
 def test_the_noise_has_the_variance_asked_for():

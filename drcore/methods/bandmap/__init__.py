@@ -10,8 +10,8 @@ docs/bandmap.md explains the loss. `fitting` runs the stages, in this order:
     placement   places every other row against the fixed landmarks
 
 Throughout, d is a pair's distance in the data and e its distance in the map. Each stage's
-constants stand at the top of its module. Those that are called tuned were chosen by trial, mostly on
-the published benchmark's six sets, and have no deeper reason.
+constants stand at the top of its module. Those that are called tuned were chosen by trial, mostly
+on the published benchmark's six sets, and have no deeper reason.
 """
 
 from pydantic import Field

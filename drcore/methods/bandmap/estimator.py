@@ -1,5 +1,7 @@
 """bandmap as a scikit-learn estimator."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np
@@ -19,10 +21,30 @@ _DEFAULTS = BandmapMethod()
 
 
 class BandMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """A 2-D map that keeps near and far distances at once. docs/bandmap.md has the parameters.
+    """A 2-D map that keeps near and far distances at once, as a scikit-learn transformer.
 
-    After `fit`, `embedding_` holds the coordinates. `transform` places each new row on its own
-    against the fitted map, which does not move. To judge new rows too, use `drcore.Basemap`.
+    docs/bandmap.md explains the method. To judge new rows as well as place them, use
+    `drcore.Basemap`.
+
+    Args:
+        balance: From 0, far distances above all, to 1, nearest neighbours above all.
+        steps: Optimisation steps, from 10 to 10,000.
+        landmarks: Up to this many rows are laid out pair by pair, and the rest are placed against
+            them. From 100 to 10,000; time and memory grow with its square.
+        random_state: The seed of the choice of landmarks, a NumPy `RandomState` to draw one from,
+            or None to draw one from NumPy's global generator.
+
+    Attributes:
+        embedding_: The coordinates of the fitted rows, of shape (n_rows, 2).
+        n_features_in_: The number of columns seen by `fit`.
+        feature_names_in_: Their names, if `fit` was given a data frame whose names are all strings.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> rows = load_iris().data
+        >>> fitted = BandMap().fit(rows[:100])
+        >>> fitted.transform(rows[100:]).shape
+        (50, 2)
     """
 
     _n_features_out = 2
@@ -35,11 +57,25 @@ class BandMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         landmarks: int = _DEFAULTS.landmarks,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
-        self.balance, self.steps, self.landmarks = balance, steps, landmarks
+        self.balance = balance
+        self.steps = steps
+        self.landmarks = landmarks
         self.random_state = random_state
 
     def fit(self, X: Any, y: object = None, *, progress: Progress = no_progress) -> Self:
-        """`progress` is called with the share of the work done; an exception from it cancels."""
+        """Draw the map, and keep its coordinates in `embedding_`.
+
+        Args:
+            X: A matrix of finite numbers, of shape (n_rows, n_columns).
+            y: Ignored. It is there for scikit-learn's pipelines.
+            progress: Called with the share of the work done. An exception from it stops the fit.
+
+        Returns:
+            This estimator.
+
+        Raises:
+            ValueError: `X` or a parameter is not valid.
+        """
         params = self.get_params()
         if not isinstance(seed := params.pop("random_state"), int | np.integer):
             seed = check_random_state(seed).randint(LARGEST_SEED)
@@ -51,9 +87,27 @@ class BandMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def fit_transform(
         self, X: Any, y: object = None, *, progress: Progress = no_progress
     ) -> Floats:
+        """Draw the map, and return its coordinates.
+
+        Args:
+            X: A matrix of finite numbers, of shape (n_rows, n_columns).
+            y: Ignored. It is there for scikit-learn's pipelines.
+            progress: Called with the share of the work done. An exception from it stops the fit.
+
+        Returns:
+            A copy of `embedding_`.
+        """
         return self.fit(X, progress=progress).embedding_.copy()
 
     def transform(self, X: Any) -> Floats:
+        """Place new rows on the fitted map, each on its own. The map does not move.
+
+        Args:
+            X: A matrix with the same columns as the fitted one.
+
+        Returns:
+            Two coordinates for each row.
+        """
         check_is_fitted(self)
         assert self._drawing.transform is not None
         return self._drawing.transform(self._checked(X, reset=False))

@@ -59,12 +59,17 @@ class Layout(NamedTuple):
 
 
 class Coefficients(NamedTuple):
-    """All that the kernels need to find ∂L/∂e, per unit of weight, near the present layout."""
+    """All that the kernels need to find ∂L/∂e, per unit of weight, near the present layout.
+
+    A single number with the name of one of the `LossWeights` is that weight, as scaled for this
+    data and this step.
+    """
 
     rank_limits: Singles
     """The two ranks that part the strata."""
     bin_scales: Singles
-    """For each stratum, the s for which its bins are even in e / (e + s)."""
+    """For each stratum, the s for which its bins are even in e / (e + s): the near band's mean
+    distance for the first two, and the overall one for the last."""
     table: NDArray[np.uint64]
     """For each stratum and bin: the derivative for each unit of rank, and that at rank 0. The two
     singles are fetched as one word, so that the arithmetic on them can run in vectors."""
@@ -72,16 +77,15 @@ class Coefficients(NamedTuple):
     """The derivative for each unit of d³, and of e. The term's constant is in the table."""
     remote_pearson: Singles
     """A constant, and the derivative for each unit of d and of e."""
+    remote_floor: np.float32
+    reaction: np.float32
+    remote_stress: np.float32
     noise: np.float32
     """What noise adds to every squared distance in the data."""
     attraction: np.float32
     """The strength of t-SNE's attraction. Its repulsion is in the table."""
     sharpness: np.float32
     """The a in t-SNE's Cauchy kernel, 1 / (1 + a·e²)."""
-    # The rest are the `LossWeights` of the same names, as scaled for this data and this step.
-    remote_floor: np.float32
-    reaction: np.float32
-    remote_stress: np.float32
     close_spring: np.float32
     far_spring: np.float32
 
@@ -193,11 +197,15 @@ def neighbour_factor(
     most = _FAR_SPRING_LENGTH**2 * d * d
     factor = coefficients.attraction / (ONE + coefficients.sharpness * square)
     if square < least:
-        strain = ONE - np.sqrt(least / square)
-        factor += coefficients.close_spring * strain / (least + _SPRING_SOFTENING)
+        factor += (
+            coefficients.close_spring
+            * (ONE - np.sqrt(least / square))
+            / (least + _SPRING_SOFTENING)
+        )
     elif square > most:
-        strain = ONE - np.sqrt(most / square)
-        factor += coefficients.far_spring * strain / (most + _SPRING_SOFTENING)
+        factor += (
+            coefficients.far_spring * (ONE - np.sqrt(most / square)) / (most + _SPRING_SOFTENING)
+        )
     return single(_AFFINITIES[k] * factor)
 
 

@@ -91,7 +91,7 @@ def row_gradient(
     es = scratch.e
     factors = scratch.factors
     fill_factors(x, y, distance, targets.rank[i], layout, coefficients, scratch)
-    sum_x = sum_y = ZERO
+    sum_x, sum_y = ZERO, ZERO
     as_ordinary = coefficients.reaction * (ONE - own_remote)
     for j in range(len(xs) if own_remote else 0):
         factors[j] += (

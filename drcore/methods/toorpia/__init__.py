@@ -20,7 +20,12 @@ from drcore.methods.base import Drawing, Method
 from drcore.numerics.arrays import Floats, Numbers
 from drcore.support.progress import Progress, no_progress
 
-_URL, _KEY = "TOORPIA_API_URL", "TOORPIA_API_KEY"
+_URL = "TOORPIA_API_URL"
+_KEY = "TOORPIA_API_KEY"
+# An error quotes so many of the last characters that the client printed.
+_QUOTED_CHARACTERS = 500
+# `progress` is called this often, so that it can cancel the call.
+_POLL_SECONDS = 0.25
 
 
 class Toorpia(Method):
@@ -46,7 +51,8 @@ class Toorpia(Method):
             np.save(Path(folder, "rows.npy"), rows)
             printed = self._run(Path(folder), map_number, progress)
             if not (reply := Path(folder, "reply.npz")).exists():
-                said = " ".join(printed.replace(os.environ[_KEY], "<key>").split())[-500:]
+                said = " ".join(printed.replace(os.environ[_KEY], "<key>").split())
+                said = said[-_QUOTED_CHARACTERS:]
                 raise MethodError(f"toorpia failed: {said or 'its client gave no reason'}")
             with np.load(reply) as arrays:
                 coordinates: Numbers = arrays["coordinates"]
@@ -64,7 +70,8 @@ class Toorpia(Method):
             try:
                 while time.monotonic() < deadline:
                     with suppress(subprocess.TimeoutExpired):
-                        return process.communicate(timeout=0.25)[0].decode(errors="replace")
+                        printed, _ = process.communicate(timeout=_POLL_SECONDS)
+                        return printed.decode(errors="replace")
                     progress(0.0)
             finally:
                 process.kill()

@@ -14,10 +14,12 @@ def main(seconds: float, map_number: int | None) -> None:
     signal.alarm(int(seconds) + 5)  # Ends this process even if its parent was killed.
     from toorpia import toorPIA
 
-    client, rows = toorPIA(), np.load("rows.npy")
+    client = toorPIA()
+    rows = np.load("rows.npy")
     if map_number is None:
         reply = _checked(client.basemap_embedding(rows, l2_normalization=False))
-        coordinates, map_number = reply["xyData"], reply["mapNo"]
+        coordinates = reply["xyData"]
+        map_number = reply["mapNo"]
     else:
         # The service judges a batch as a whole, so the published benchmark sends single rows.
         replies = [_checked(client.addplot_embedding(row[None], mapNo=map_number)) for row in rows]

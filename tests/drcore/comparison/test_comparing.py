@@ -68,7 +68,7 @@ def test_a_ctrl_c_that_a_library_disguises_is_not_a_failure_of_its_method():
         except SystemError as inner:
             raise SystemError("returned a result with an exception set") from inner
 
-    with patch("drcore.methods.embedding.draw", draw), pytest.raises(KeyboardInterrupt):
+    with patch("drcore.methods.pca.Pca.draw", draw), pytest.raises(KeyboardInterrupt):
         drcore.compare(blobs(30)[0], ["pca"])
 
 

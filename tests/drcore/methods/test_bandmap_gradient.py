@@ -166,8 +166,7 @@ def smoothed_spearman(p, e, band, typical):
     """ρ, with each pair's rank in the map taken from a Gaussian kernel over e / (e + typical)."""
     inside = p.rank <= band
     weights = p.weight[PAIRS][inside] / p.weight[PAIRS][inside].sum()
-    warped, unmoved = (x[PAIRS][inside] for x in (e, cdist(p.xy, p.xy)))
-    warped, unmoved = (x / (x + typical) for x in (warped, unmoved))
+    warped, unmoved = ((x / (x + typical))[PAIRS][inside] for x in (e, cdist(p.xy, p.xy)))
     middle = np.quantile(unmoved, [0.1, 0.9], weights=weights, method="inverted_cdf")
     map_ranks = ndtr((warped[:, None] - warped) / (0.04 * np.ptp(middle))) @ weights
     data_ranks = p.rank[inside] / (2 * weights @ p.rank[inside])

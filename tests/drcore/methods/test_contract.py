@@ -1,13 +1,16 @@
 """What every method must do."""
 
 import io
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 import drcore
 from drcore.errors import LimitError
+from drcore.methods.base import Drawing
 from drcore.methods.embedding import draw
+from drcore.methods.pca import Pca
 from drcore.methods.registry import METHODS, configure
 from tests.support.data import blobs
 from tests.support.methods import VARIANTS, require
@@ -35,7 +38,8 @@ def nearest_labels(points, coordinates):
 
 
 def test_clusters_stay_apart_and_a_seed_fixes_the_map(options):
-    rows, state = ROWS.copy(), np.random.get_state()[1].copy()  # noqa: NPY002
+    rows = ROWS.copy()
+    state = np.random.get_state()[1].copy()  # noqa: NPY002
     shares = []
     coordinates = drcore.embed(rows, **options, seed=1, progress=shares.append)
     assert np.mean(nearest_labels(coordinates[60:], coordinates[:60]) == LABELS[60:]) > 0.9
@@ -98,7 +102,8 @@ def test_its_own_transform_is_reachable(options):
     if options["method"] in ("pymde", "pcc") or options["params"]:
         assert drawing.transform is None
         return
-    before, (points, labels) = drawing.coordinates.copy(), blobs(9, seed=1)
+    before = drawing.coordinates.copy()
+    points, labels = blobs(9, seed=1)
     assert np.array_equal(nearest_labels(drawing.transform(points + 50), before), labels)
     assert np.array_equal(drawing.coordinates, before)
 
@@ -106,6 +111,22 @@ def test_its_own_transform_is_reachable(options):
 def test_a_progress_callback_that_replies_does_not_cut_a_basemaps_fit_short():
     basemap = drcore.Basemap.fit(ROWS, method="tsne", progress=lambda share: True)
     assert np.array_equal(basemap.coordinates, drcore.embed(ROWS, "tsne"))
+
+
+@pytest.mark.parametrize(
+    ("cause", "raised"), [(KeyboardInterrupt(), KeyboardInterrupt), (ValueError(), SystemError)]
+)
+def test_a_ctrl_c_that_a_library_wraps_comes_out_as_itself(monkeypatch, cause, raised):
+    def fail(*_):
+        raise SystemError("returned a result with an exception set") from cause
+
+    monkeypatch.setattr(Pca, "draw", fail)
+    with pytest.raises(raised):
+        drcore.embed(ROWS, "pca")
+    monkeypatch.setattr(Pca, "draw", Mock(return_value=Drawing(ROWS[:, :2], fail)))
+    drawing = draw(Pca(), ROWS)
+    with pytest.raises(raised):
+        drawing.transform(ROWS)
 
 
 @pytest.mark.parametrize("name", METHODS)

@@ -7,8 +7,8 @@ import pytest
 
 from drcore import synthetic
 from drcore.comparison.runs import RunOutput
-from drcore.study.added import placings
-from drcore.study.outside import published_figures as read_published
+from drcore.study.addplot import addplot_runs
+from drcore.study.external import published_figures as read_published
 from drcore.study.plan import Plan
 from drcore.study.report import benchmark_html
 from drcore.study.running import run_plan
@@ -19,11 +19,9 @@ SIZE = {"n_rows": 120, "n_columns": 24}
 
 
 def test_an_interrupted_run_goes_on_and_reports_every_study(tmp_path):
-    plan, saved, outside = (
-        Plan(["bandmap", "pca"], 2, quick=True, size=SIZE),
-        tmp_path / "maps",
-        tmp_path,
-    )
+    plan = Plan(["bandmap", "pca"], 2, quick=True, size=SIZE)
+    saved = tmp_path / "maps"
+    outside = tmp_path
     made = synthetic.clusters(**SIZE)
     np.savez(outside / "clusters.npz", data=made.data, theirs=made.data[:, :2])
     np.savez(outside / "density.npz", data=made.data, theirs=made.data[:, :2])
@@ -36,7 +34,8 @@ def test_an_interrupted_run_goes_on_and_reports_every_study(tmp_path):
 
     with suppress(KeyboardInterrupt):
         run_plan(plan, saved, outside, 1, interrupt)
-    before, shares = {file: file.stat().st_mtime_ns for file in saved.iterdir()}, []
+    before = {file: file.stat().st_mtime_ns for file in saved.iterdir()}
+    shares = []
     outcomes = run_plan(plan, saved, outside, 1, shares.append)
     assert shares[0] > 0.3
     assert shares[-1] == 1
@@ -54,17 +53,18 @@ def test_an_interrupted_run_goes_on_and_reports_every_study(tmp_path):
         "settings",
     }
     assert set(medians.query("set == 'clusters'")["method"]) == {"bandmap", "pca", "theirs", "mine"}
+    assert medians.query("study == 'noise'")["skill"].count() == 3 * 3  # Widths times methods.
     assert runs["error"].dropna().tolist() == ["density.npz holds other data than this run's"]
     html = benchmark_html(outcomes, read_published(outside))
     assert html.count("<img") == html.count('src="data:image/png') == 24
     assert "-1.000" in html
 
 
-def test_the_published_addplot_readings_come_back():
+def test_the_published_addplot_metrics_come_back():
     arrays = published_arrays("addplot")
     drawn = RunOutput(
         "toorpia", None, arrays["toorpia"].astype(float), placed=arrays["toorpia_added"]
     )
-    theirs, ours = placings(synthetic.addplot(), drawn)
-    assert theirs.readings == pytest.approx(published_figures("addplot", "toorPIA"), abs=1e-3)
-    assert ours.readings["attribution_accuracy"] == 1
+    theirs, ours = addplot_runs(synthetic.addplot(), drawn)
+    assert theirs.metrics == pytest.approx(published_figures("addplot", "toorPIA"), abs=1e-3)
+    assert ours.metrics["attribution_accuracy"] == 1

@@ -61,7 +61,7 @@ def recipes() -> list[RecipeInfo]:
     return [
         RecipeInfo(
             name=name,
-            summary=getdoc(recipe),
+            summary=(getdoc(recipe) or "").partition("\n")[0],
             params=TypeAdapter(cast(Any, recipe)).json_schema()["properties"],
         )
         for name, recipe in GENERATORS.items()

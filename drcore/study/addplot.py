@@ -13,57 +13,67 @@ from drcore.synthetic import SyntheticSet
 
 
 @dataclass(frozen=True)
-class Placing:
+class AddplotRun:
+    """One map with the added points on it."""
+
     method: str
     seed: int | None
-    own: bool
+    own_transform: bool
     """Whether the method's own transform placed the points, or a drmap basemap."""
     coordinates: Floats
     placed: Floats
-    readings: dict[str, float]
+    metrics: dict[str, float]
 
 
-def placings(made: SyntheticSet, drawn: RunOutput) -> list[Placing]:
+def addplot_runs(made: SyntheticSet, drawn: RunOutput) -> list[AddplotRun]:
+    """The points as the method's own transform placed them, if it has one, and as drmap does."""
     if drawn.coordinates is None or made.added is None:
         return []
     results = Basemap.fit(made.data, embedding=drawn.coordinates).addplot(made.added)
     ours = np.array([[r.x, r.y] for r in results if isinstance(r, AddplotResult)])
     return [
-        Placing(
-            drawn.name, drawn.seed, own, drawn.coordinates, xy, _read(made, drawn.coordinates, xy)
+        AddplotRun(
+            drawn.name,
+            drawn.seed,
+            own,
+            drawn.coordinates,
+            xy,
+            _measure(made, drawn.coordinates, xy),
         )
         for own, xy in [(True, drawn.placed), (False, ours)]
         if xy is not None
     ]
 
 
-def _read(made: SyntheticSet, coordinates: Floats, placed: Floats) -> dict[str, float]:
-    parts, centroid = made.parts(), coordinates.mean(axis=0)
-    labels, odd = parts["labels"], parts["added_is_anomaly"] == 1
-    rows, anomalies = coordinates - centroid, placed[odd] - centroid
-    sources = parts["added_source"][odd]
-    homes = np.array([rows[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
+def _measure(made: SyntheticSet, coordinates: Floats, placed: Floats) -> dict[str, float]:
+    """The benchmark's metrics. Radii and angles are taken at the map's centroid."""
+    parts = made.parts()
+    labels = parts["labels"]
+    is_anomaly = parts["added_is_anomaly"] == 1
+    sources = parts["added_source"][is_anomaly]
+    centroid = coordinates.mean(axis=0)
+    rows = coordinates - centroid
+    anomalies = placed[is_anomaly] - centroid
+    centres = np.array([rows[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
     ratios = np.linalg.norm(anomalies, axis=1) / np.median(np.linalg.norm(rows, axis=1))
-    to_homes = angles(anomalies[:, None], homes)
-    to_source, in_pair = (
-        to_homes[range(len(sources)), sources],
-        angles(anomalies[::2], anomalies[1::2]),
-    )
-    readings = {
+    to_centres = angles(anomalies[:, None], centres)
+    to_source = to_centres[range(len(sources)), sources]
+    in_pair = angles(anomalies[::2], anomalies[1::2])
+    metrics = {
         "radius_ratio_median": np.median(ratios),
         "radius_ratio_min": ratios.min(),
-        "attribution_accuracy": np.mean(to_homes.argmin(axis=1) == sources),
+        "attribution_accuracy": np.mean(to_centres.argmin(axis=1) == sources),
         "source_angle_median": np.median(to_source),
         "source_angle_max": to_source.max(),
         "pair_angle_median": np.median(in_pair),
         "pair_angle_max": in_pair.max(),
-        "control_radius_ratio": _reach(coordinates, placed[~odd])
-        / _reach(made.data, parts["added"][~odd]),
+        "control_radius_ratio": _relative_radius(coordinates, placed[~is_anomaly])
+        / _relative_radius(made.data, parts["added"][~is_anomaly]),
     }
-    return {name: float(value) for name, value in readings.items()}
+    return {name: float(value) for name, value in metrics.items()}
 
 
-def _reach(rows: Floats, points: Floats) -> float:
+def _relative_radius(rows: Floats, points: Floats) -> float:
     """The points' median distance from the rows' centroid, in RMS radii of the rows."""
     distances = np.linalg.norm(points - rows.mean(axis=0), axis=1)
     return float(np.median(distances) / np.sqrt(rows.var(axis=0).sum()))

@@ -22,7 +22,7 @@ _PARTS = {part.name for part in fields(SyntheticSet)}
 _ADDED = "_added"
 
 
-def outside_maps(folder: Path, case: str, made: SyntheticSet) -> Iterator[RunOutput]:
+def external_maps(folder: Path, case: str, made: SyntheticSet) -> Iterator[RunOutput]:
     """The arrays in `CASE.npz`, and the tables called `CASE.NAME.csv` or the like."""
     maps = {}
     if (archive := folder / f"{case}.npz").exists():
@@ -56,6 +56,7 @@ def published_figures(folder: Path) -> Published:
 
 
 def _our_name(method: str) -> str:
+    """Such as `tsne` for `t-SNE`."""
     return method.lower().removesuffix("-embedding").replace("-", "")
 
 
@@ -64,4 +65,5 @@ def _is_map(name: str) -> bool:
 
 
 def _same(theirs: Floats, ours: Floats) -> bool:
+    """Whether they are the same data, allowing for a file that keeps only single precision."""
     return theirs.shape == ours.shape and np.allclose(theirs, ours, rtol=1e-4, atol=1e-6)
