@@ -36,16 +36,18 @@ def fault(folder: Path) -> None:
     heading("Columns", "Flagged, with that column first", "False alarms")
     for width in (200, 2000):
         data = synthetic.noise_dims(n_rows=3000, n_columns=width).data
-        basemap, points = drcore.Basemap.fit(data[:1000], preprocess="table"), data[1000:]
-        calm = np.mean([result.anomaly for result in basemap.addplot(points)])
+        basemap = drcore.Basemap.fit(data[:1000], preprocess="table")
+        points = data[1000:]
+        false_alarms = np.mean([result.anomaly for result in basemap.addplot(points)])
         columns = np.random.default_rng(0).integers(3, width, len(points))
         points[np.arange(len(points)), columns] += 12
         named = [r.anomaly and r.contributions[0].column for r in basemap.addplot(points)]
         hits = [name == str(column) for name, column in zip(named, columns, strict=True)]
-        row(f"{width:,}", f"{np.mean(hits):.1%}", f"{calm:.1%}")
+        row(f"{width:,}", f"{np.mean(hits):.1%}", f"{false_alarms:.1%}")
 
 
 def exported(rows: Any) -> Any:
+    """The rows as a German spreadsheet would save them, read back."""
     frame = pd.DataFrame(rows).add_prefix("Fühler ")
     frame.insert(0, "Probe", [f"P{number:06}" for number in range(len(rows))])
     frame.insert(0, "Zeit", pd.date_range("2026-01-01", periods=len(rows), freq="3min"))
@@ -57,7 +59,9 @@ def plants(folder: Path) -> dict[str, Any]:
     """For each: rows to fit on, other normal rows, and faulty ones."""
     tep, fan = (dict(np.load(folder / f"monitoring/{name}.npz")) for name in ("tep", "turbofan"))
     faults = np.concatenate([tep[f"test{number:02}"][160:] for number in range(1, 22)])
-    seen, young, worn = fan["unit"] <= 130, fan["cycle"] <= 30, fan["rul"] < 30
+    seen = fan["unit"] <= 130
+    young = fan["cycle"] <= 30
+    worn = fan["rul"] < 30
     return {
         "Tennessee Eastman": [tep["train"], tep["test00"], faults],
         "Turbofan": [fan["X"][part] for part in (seen & young, ~seen & young, ~seen & worn)],
@@ -68,7 +72,8 @@ def exports(folder: Path) -> None:
     rng = np.random.default_rng(0)
     heading("Plant", "Form", "Same map", "Same verdicts", "Faulty rows flagged", "False alarms")
     for name, parts in plants(folder).items():
-        units, outcomes = 10 ** rng.uniform(-3, 3, parts[0].shape[1]), []
+        units = 10 ** rng.uniform(-3, 3, parts[0].shape[1])
+        outcomes = []
         for form, change in {
             "arrays": lambda rows: rows,
             "CSV export": exported,
@@ -77,10 +82,10 @@ def exports(folder: Path) -> None:
         }.items():
             train, *tests = (change(rows.astype(float)) for rows in parts)
             basemap = drcore.Basemap.fit(train)
-            calm, faulty = ([r.anomaly for r in basemap.addplot(rows)] for rows in tests)
-            outcomes.append((basemap.coordinates, calm + faulty))
+            normal, faulty = ([r.anomaly for r in basemap.addplot(rows)] for rows in tests)
+            outcomes.append((basemap.coordinates, normal + faulty))
             same_map = np.array_equal(outcomes[0][0], basemap.coordinates)
-            shares = map(np.mean, (np.equal(outcomes[0][1], calm + faulty), faulty, calm))
+            shares = map(np.mean, (np.equal(outcomes[0][1], normal + faulty), faulty, normal))
             row(name, form, "yes" if same_map else "no", *(f"{share:.1%}" for share in shares))
 
 

@@ -8,35 +8,50 @@ DrmapError
 └── MethodError                 a method ran, and gave no map
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pydantic import ValidationError
 
+_MAX_FAULTS_SHOWN = 5
+
 
 class DrmapError(Exception):
-    """The root of drmap's errors. `code` is a stable name for programs to act on."""
+    """The base class of all errors that drmap raises."""
 
     code = "error"
+    """A stable name for the kind of error, which programs can act on. The HTTP API uses it too."""
 
 
 class InputError(DrmapError, ValueError):
+    """The data or an option is wrong. The message names the input and what was expected."""
+
     code = "invalid_input"
 
 
 class LimitError(InputError):
+    """The input is larger than a documented limit allows."""
+
     code = "limit_exceeded"
 
 
 class FormatError(InputError):
+    """A file is no basemap, is damaged, or has a format version that this release cannot read."""
+
     code = "invalid_basemap_file"
 
 
 class MethodUnavailableError(InputError):
+    """The method needs a package that is not installed, or a setting that is not made."""
+
     code = "method_unavailable"
 
 
 class MethodError(DrmapError):
+    """A method ran on valid input, but failed or returned no usable map."""
+
     code = "method_failed"
 
 
@@ -48,14 +63,14 @@ def as_input_errors(*prefix: str) -> Iterator[None]:
     except ValidationError as error:
         faults = [
             ".".join(map(str, (*prefix, *fault["loc"]))) + f": {fault['msg']}"
-            for fault in error.errors()[:5]
+            for fault in error.errors()[:_MAX_FAULTS_SHOWN]
         ]
         raise InputError("; ".join(faults)) from None
 
 
 @contextmanager
 def prefix_errors(field: str) -> Iterator[None]:
-    """Put the input's name in front of what is wrong with it."""
+    """Put the name of an input in front of the message of any InputError."""
     try:
         yield
     except InputError as error:

@@ -1,4 +1,4 @@
-"""A category as numbers: one feature for each of its levels, which is 1 or 0."""
+"""One-hot encoding: a category becomes one feature for each of its levels, which is 1 or 0."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -9,49 +9,60 @@ import numpy as np
 from drcore.errors import LimitError
 from drcore.numerics.arrays import Flags, Floats
 from drcore.preprocessing.roles import MAX_LEVELS
-from drcore.tables.names import folded
+from drcore.tables.names import normalise_name
 from drcore.tables.spellings import is_missing, parse_number
 from drcore.tables.table import Table, format_number
 
-_EMPTY = ""
-_RARE_COUNT = 3
+_EMPTY_LEVEL = ""
+# One or two rows say nothing about what is normal for a level, so such levels are pooled.
+_MIN_LEVEL_ROWS = 3
 
 
 @dataclass(frozen=True)
 class Category:
+    """The fitted one-hot encoder of one column."""
+
     column: int
     levels: tuple[str, ...]
+    """The levels that have a feature of their own, in the order of the features."""
     rare: tuple[str, ...]
-    """Levels with too few rows to learn anything from. They share one feature."""
+    """The levels with too few rows to learn anything from. They share the last feature."""
     novelty: float
-    """The chance that a normal row brings a new level: the share of rows alone with theirs."""
+    """The chance that a normal row brings a new level.
+
+    It is the Good-Turing estimate: the share of rows whose level occurs only once.
+    """
 
     @classmethod
     def fit(cls, table: Table, column: int) -> "Category":
         counts = Counter(levels_in(table, column))
-        levels = sorted(level for level, count in counts.items() if count >= _RARE_COUNT)
+        levels = sorted(level for level, count in counts.items() if count >= _MIN_LEVEL_ROWS)
         if len(levels) > MAX_LEVELS:
             raise LimitError(
                 f"column {table.columns[column]!r} has {len(counts):,} levels, and a category "
                 f"may have {MAX_LEVELS}; give it the role id or ignored"
             )
-        levels = levels or sorted(counts)[:MAX_LEVELS]
-        alone = sum(count == 1 for count in counts.values())
-        return cls(column, tuple(levels), tuple(sorted({*counts} - {*levels})), alone / len(table))
+        if not levels:  # Pooling every level would leave a constant feature.
+            levels = sorted(counts)[:MAX_LEVELS]
+        rare = sorted({*counts} - {*levels})
+        n_singletons = sum(count == 1 for count in counts.values())
+        return cls(column, tuple(levels), tuple(rare), n_singletons / len(table))
 
     @property
     def width(self) -> int:
+        """The number of features."""
         return len(self.levels) + bool(self.rare)
 
     def encode(self, levels: list[str]) -> tuple[Floats, Flags]:
-        """The features, and which rows have a level that is new. Those count as rare."""
-        places = np.array([self._places.get(level, -1) for level in levels], np.int64)
-        slots = np.where(places < 0, len(self.levels), places)
-        return np.equal.outer(slots, np.arange(self.width)).astype(np.float64), places < 0
+        """The one-hot features, and which rows have an unseen level. That counts as a rare one."""
+        features = np.array([self._feature_of.get(level, -1) for level in levels], np.int64)
+        unseen = features < 0
+        features[unseen] = len(self.levels)
+        return np.equal.outer(features, np.arange(self.width)).astype(np.float64), unseen
 
     @cached_property
-    def _places(self) -> dict[str, int]:
-        common = {level: place for place, level in enumerate(self.levels)}
+    def _feature_of(self) -> dict[str, int]:
+        common = {level: feature for feature, level in enumerate(self.levels)}
         return common | dict.fromkeys(self.rare, len(self.levels))
 
 
@@ -61,10 +72,11 @@ def levels_in(table: Table, column: int) -> list[str]:
     decimal = table.origin.decimal if column in table.words else None
 
     def level(word: str) -> str:
-        if is_missing(word) and word.casefold() != "none":  # As a level, "none" is an answer.
-            return _EMPTY
+        # Among levels, "none" is an answer, as in a column of alarms, and not a missing value.
+        if is_missing(word) and word.casefold() != "none":
+            return _EMPTY_LEVEL
         number = parse_number(word, decimal)
-        return folded(word) if number is None else format_number(number)
+        return normalise_name(word) if number is None else format_number(number)
 
-    levels = [*map(level, text.words), _EMPTY]
-    return [levels[place] for place in text.mapped(range(len(text.words)), -1).tolist()]
+    levels = [*map(level, text.words), _EMPTY_LEVEL]
+    return [levels[code] for code in text.decode(range(len(text.words)), -1).tolist()]

@@ -1,6 +1,6 @@
-"""Preprocessing: the space in which distances between rows are measured."""
+"""The geometry: the fitted preprocessing, which decides how far apart two rows are."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -8,30 +8,31 @@ import numpy as np
 
 from drcore.errors import InputError, prefix_errors
 from drcore.numerics.arrays import LARGEST_VALUE, Flags, Floats, Ints, check_shapes
-from drcore.numerics.magnitudes import FAINT, WILD, unit_sized
-from drcore.preprocessing.roles import Role
+from drcore.numerics.magnitudes import FAINT, unit_sized
+from drcore.preprocessing.robust import RobustStatistics
+from drcore.preprocessing.roles import Role, infer_roles
 from drcore.preprocessing.schema import Features, Schema
-from drcore.preprocessing.weighting import Bulk, Weighting
+from drcore.preprocessing.weighting import Weighting
 from drcore.tables.table import Table, quoted_list
 
 GeometryKind = Literal["none", "table", "cosine"]
 Preprocess = Literal["auto", GeometryKind]
 
-# Columns in one unit seldom have a spread this many times the typical one, or twice that the least.
-_UNIT_GAP = 10.0
+_MAX_SENTINELS_NOTED = 5
 
 
 @dataclass(frozen=True)
 class Geometry:
-    """Fitted once, then applied to every row and added point alike."""
+    """The preprocessing that was fitted on a table, and that added points go through too."""
 
     kind: GeometryKind
     schema: Schema
     weighting: Weighting | None
+    """The features' scales and weights. Only the kind `table` has them."""
     gaps: Ints
     """For each column, how many of its cells were empty."""
     watched: Flags
-    """The features that bear on a verdict: all but the categories that go with nothing else."""
+    """The features that the detector sees: all but the categories unrelated to other columns."""
 
     def __post_init__(self) -> None:
         width = len(self.schema.feature_columns)
@@ -49,45 +50,70 @@ class Geometry:
         preprocess: Preprocess,
         roles: Mapping[str, str] | None = None,
         weights: Mapping[str, float] | None = None,
-        field: str = "data",
     ) -> tuple["Geometry", Floats]:
-        """The geometry, and the table's readings: its features, with gaps filled in."""
+        """The geometry, and the table's features with their missing values imputed."""
         if preprocess not in get_args(Preprocess):
             choices = ", ".join(get_args(Preprocess))
             raise InputError(f"preprocess: expected one of {choices}; got {preprocess!r}")
         raw = preprocess in ("none", "cosine")
         if weights and raw:
             raise InputError(f"weights: expected preprocess=table with them; got {preprocess}")
-        with prefix_errors(field):
-            schema = Schema.fit(table, roles or {}, raw=raw)
-            features = schema.encode(table)
+        with prefix_errors("data"):
+            all_roles = infer_roles(table, roles or {}, raw=raw)
+            schema, features = Schema.fit_encode(table, all_roles, raw=raw)
             values = _unit_rows(features) if preprocess == "cosine" else features.values
-            _check_readable(features, schema, raw)
-        gaps, watched = _count_gaps(features, schema), np.ones(values.shape[1], np.bool_)
-        if preprocess == "cosine":
-            return cls("cosine", schema, None, gaps, watched), values
-        mixed = bool(weights or schema.categories or features.has_gaps)
-        bulk = None if preprocess == "none" else Bulk.of(values)
-        if bulk is None or (preprocess == "auto" and not mixed and not _show_different_units(bulk)):
-            return cls("none", schema, None, gaps, watched), values
-        even = Weighting.even(bulk, schema, values)
-        values, (strengths, modes) = _surveyed(features, schema, even)
+            _check_no_faults(features)
+            if raw:
+                _check_all_numbers(features, schema)
+        if not raw:
+            statistics = RobustStatistics.fit(values)
+            needs_table = weights or schema.categories or features.has_gaps
+            if preprocess == "table" or needs_table or statistics.suggest_different_units():
+                return cls._fit_table(schema, features, statistics, weights or {})
+        kind: GeometryKind = "cosine" if preprocess == "cosine" else "none"
+        every_feature = np.ones(values.shape[1], np.bool_)
+        return cls(kind, schema, None, _count_missing(features, schema), every_feature), values
+
+    @classmethod
+    def _fit_table(
+        cls,
+        schema: Schema,
+        features: Features,
+        statistics: RobustStatistics,
+        weights: Mapping[str, float],
+    ) -> tuple["Geometry", Floats]:
+        # These are slow to import, and no other kind of geometry needs them.
+        from drcore.numerics.blas import single_threaded_blas
+        from drcore.preprocessing.imputation import impute
+        from drcore.preprocessing.relevance import measure_relevance
+
+        values = features.values
         n_numbers = len(schema.numeric_columns)
+        uniform = Weighting.uniform(statistics, schema, values)
+        standardised = uniform.standardise(values)
+        with single_threaded_blas():
+            # Relevance comes first, because imputation makes up correlations and modes.
+            relevance = measure_relevance(standardised, schema.feature_columns, n_numbers)
+            if features.has_gaps:
+                estimates = uniform.centre + uniform.scale * impute(standardised)
+                values = np.where(np.isnan(values), estimates, values)
+        watched = np.ones(values.shape[1], np.bool_)
         if n_numbers:
-            watched[n_numbers:] = strengths[n_numbers:] > 0
-        weighting = even.weighted(strengths, modes, schema, weights or {})
-        return cls("table", schema, weighting, gaps, watched), values
+            watched[n_numbers:] = relevance.strengths[n_numbers:] > 0
+        weighting = uniform.reweight(relevance.strengths, relevance.multimodal, schema, weights)
+        return cls("table", schema, weighting, _count_missing(features, schema), watched), values
 
     def normalise(self, features: Features) -> Floats:
-        """The values of added points that count: under `cosine` a row's length does not."""
+        """The features' values. Under `cosine`, each row is scaled to length 1."""
         return _unit_rows(features) if self.kind == "cosine" else features.values
 
-    def transform(self, readings: Floats) -> Floats:
-        """Readings as points whose Euclidean distances are the ones to keep."""
-        return self.weighting.transform(readings) if self.weighting else readings
+    def transform(self, imputed: Floats) -> Floats:
+        """Imputed features as points whose Euclidean distances are the ones that a map keeps."""
+        return self.weighting.transform(imputed) if self.weighting else imputed
 
-    def select_monitored(self, readings: Floats) -> Floats:
-        return readings if self.watched.all() else np.ascontiguousarray(readings[:, self.watched])
+    def select_monitored(self, values: Floats) -> Floats:
+        """Only the features that the detector sees."""
+        return values if self.watched.all() else np.ascontiguousarray(values[:, self.watched])
 
     @property
     def roles(self) -> dict[str, Role]:
@@ -95,29 +121,27 @@ class Geometry:
 
     @property
     def weights(self) -> dict[str, float] | None:
-        """Under `table`, each measured column's weight in the map."""
+        """Under `table`, each numeric or categorical column's weight in the map."""
         if self.weighting is None:
             return None
-        pairs = sorted(
-            zip(self.schema.feature_columns.tolist(), self.weighting.weights.tolist(), strict=True)
-        )
+        columns = self.schema.feature_columns.tolist()
+        pairs = sorted(zip(columns, self.weighting.weights.tolist(), strict=True))
         return {self.schema.columns[column]: round(weight, 3) for column, weight in pairs}
 
     @property
     def notes(self) -> list[str]:
-        schema, notes = self.schema, []
-        if aside := [
-            f"{schema.columns[k]} ({schema.roles[k]})"
-            for k in schema.columns_with("time", "id", "ignored")
-        ]:
-            notes.append(f"these columns stay out of the distances: {quoted_list(aside)}")
-        if gappy := [schema.columns[k] for k in schema.numeric_columns if self.gaps[k]]:
+        """Sentences that tell the user what the preprocessing decided."""
+        schema = self.schema
+        notes = []
+        if unused := schema.columns_with("time", "id", "ignored"):
+            names = quoted_list(f"{schema.columns[k]} ({schema.roles[k]})" for k in unused)
+            notes.append(f"these columns stay out of the distances: {names}")
+        if incomplete := [schema.columns[k] for k in schema.numeric_columns if self.gaps[k]]:
             count = self.gaps[schema.numeric_columns].sum()
-            notes.append(
-                f"{count:,} empty cell(s) in {quoted_list(gappy)} were estimated from their rows"
-            )
-        for place, sentinel in list(schema.sentinels.items())[:5]:
-            name = schema.columns[schema.numeric_columns[place]]
+            names = quoted_list(incomplete)
+            notes.append(f"{count:,} empty cell(s) in {names} were estimated from their rows")
+        for feature, sentinel in list(schema.sentinels.items())[:_MAX_SENTINELS_NOTED]:
+            name = schema.columns[schema.numeric_columns[feature]]
             notes.append(f"{sentinel:g} in {name!r} was taken for an empty cell")
         if schema.categories:
             names = quoted_list(schema.columns[category.column] for category in schema.categories)
@@ -125,81 +149,64 @@ class Geometry:
         return notes
 
 
+def numeric_matrix(table: Table, field: str, roles: Sequence[Role] | None = None) -> Floats:
+    """The table's numeric columns, unscaled. Empty cells and categories are refused.
+
+    `field` names the table in errors. The columns' roles are inferred unless they are given.
+    """
+    with prefix_errors(field):
+        roles = roles or infer_roles(table, {}, raw=True)
+        schema, features = Schema.fit_encode(table, roles, raw=True)
+        _check_no_faults(features)
+        _check_all_numbers(features, schema)
+    return features.values
+
+
 def _unit_rows(features: Features) -> Floats:
-    """Adds a fault for each row that has no length."""
-    sound = (
-        np.nan_to_num(features.values).clip(-LARGEST_VALUE, LARGEST_VALUE)
-        if features.has_gaps or features.faults
-        else features.values
-    )
-    values = features.values
-    lengths = np.sqrt(np.square(sound).sum(axis=1))
-    if (faint := lengths < FAINT).any():
+    """The rows scaled to length 1. A row of zeros has no direction, and is noted as a fault."""
+    values = finite = features.values
+    if features.has_gaps or features.faults:
+        finite = np.nan_to_num(values).clip(-LARGEST_VALUE, LARGEST_VALUE)
+    lengths = np.sqrt(np.square(finite).sum(axis=1))
+    if (tiny := lengths < FAINT).any():  # Their squares may have underflowed.
         values = values.copy()
-        values[faint], _ = unit_sized(values[faint])
-        lengths[faint] = np.sqrt(np.nansum(np.square(values[faint]), axis=1))
+        values[tiny], _ = unit_sized(values[tiny])
+        lengths[tiny] = np.sqrt(np.nansum(np.square(values[tiny]), axis=1))
     for row in np.flatnonzero(lengths == 0).tolist():
         place = features.table.origin.place(row)
         features.faults.setdefault(row, f"{place} is all zeros and has no direction")
     return np.asarray(values / np.where(lengths > 0, lengths, 1)[:, None])
 
 
-def _check_readable(features: Features, schema: Schema, raw: bool) -> None:
-    table = features.table
-    if features.faults:
-        row, count = min(features.faults), len(features.faults)
-        more = f" ({count - 1:,} more rows have faults)" if count > 1 else ""
-        fix = ". Correct it, list it in `missing`, or give the column another role in `roles`"
-        raise InputError(features.faults[row] + more + ("" if row in table.origin.broken else fix))
-    if raw and schema.categories:
-        cell = table.describe(0, schema.categories[0].column)
+def _check_no_faults(features: Features) -> None:
+    if not features.faults:
+        return
+    row = min(features.faults)
+    message = features.faults[row]
+    if n_more := len(features.faults) - 1:
+        message += f" ({n_more:,} more rows have faults)"
+    if row not in features.table.origin.broken:  # No option mends a row of the wrong length.
+        message += ". Correct it, list it in `missing`, or give the column another role in `roles`"
+    raise InputError(message)
+
+
+def _check_all_numbers(features: Features, schema: Schema) -> None:
+    if schema.categories:
+        cell = features.table.describe(0, schema.categories[0].column)
         raise InputError(
             f"{cell}; expected a number. Set preprocess=table, or give the column the role ignored"
         )
-    if raw and features.has_gaps:
-        row, place = divmod(int(np.isnan(features.values).argmax()), len(schema.numeric_columns))
-        cell = table.describe(row, schema.numeric_columns[place])
+    if features.has_gaps:
+        row, feature = divmod(int(np.isnan(features.values).argmax()), features.values.shape[1])
+        cell = features.table.describe(row, schema.numeric_columns[feature])
         raise InputError(f"{cell}; expected a number. preprocess=table fills gaps in the data")
 
 
-def _count_gaps(features: Features, schema: Schema) -> Ints:
+def _count_missing(features: Features, schema: Schema) -> Ints:
+    """For each column, the number of its empty cells."""
     blanks = [column for columns in features.blank.values() for column in columns]
-    gaps = np.bincount(np.array(blanks, np.int64), minlength=len(schema.columns))
+    counts = np.bincount(np.array(blanks, np.int64), minlength=len(schema.columns))
     if features.has_gaps:
-        gaps[schema.numeric_columns] = np.isnan(
-            features.values[:, : len(schema.numeric_columns)]
-        ).sum(axis=0)
-    return gaps
-
-
-def _surveyed(
-    features: Features, schema: Schema, even: Weighting
-) -> tuple[Floats, tuple[Floats, Flags]]:
-    """The features without gaps, and their relevance."""
-    from drcore.numerics.blas import single_threaded_blas
-    from drcore.preprocessing.imputation import filled
-    from drcore.preprocessing.relevance import relevance_of
-
-    values, scaled = features.values, even.scaled(features.values)
-    with single_threaded_blas():
-        # Measured before gaps are filled, since filling makes up relations and modes.
-        found = relevance_of(scaled, schema.feature_columns, len(schema.numeric_columns))
-        if features.has_gaps:
-            values = np.where(np.isnan(values), even.centre + even.scale * filled(scaled), values)
-    return values, found
-
-
-def _show_different_units(bulk: Bulk) -> bool:
-    # A wild cell in a column that is otherwise constant says nothing about that column's unit.
-    widest = bulk.spread[bulk.high > bulk.low].max(initial=0) or np.inf
-    moving = np.sort(bulk.spread[(bulk.spread > 0) & (bulk.spread < WILD * widest)])
-    dense = bulk.spread[bulk.dense]
-    if len(moving) < 2:
-        return False
-    typical, least = moving[(len(moving) - 1) // 2], dense.min(initial=np.inf)
-    return bool(moving[-1] > _UNIT_GAP * min(typical, 2 * least))
-
-
-def numeric_matrix(table: Table, field: str) -> Floats:
-    """The table's numeric columns, unscaled. Empty cells and categories are refused."""
-    return Geometry.fit(table, "none", field=field)[1]
+        numbers = features.values[:, : len(schema.numeric_columns)]
+        counts[schema.numeric_columns] = np.isnan(numbers).sum(axis=0)
+    return counts

@@ -1,4 +1,10 @@
-"""Empty cells get the values that the rest of their row makes most likely."""
+"""Imputation: a missing value becomes its conditional mean, given the rest of its row.
+
+The model is a Gaussian with the covariance of probabilistic PCA. As in iterative PCA imputation,
+fitting the model and imputing from it alternate, starting from the columns' centres.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,74 +14,127 @@ from drcore.numerics.linalg import leading_spectrum
 from drcore.numerics.whitening import precision_product
 from drcore.parallel import chunk_slices, parallel_map
 
+# The model is fitted on a sample of about this many cells, to bound the time.
 _SAMPLE_CELLS = 500_000
-_ALL_AXES, _LEADING_AXES, _ROWS_PER_AXIS = 128, 16, 10
-# Lowered round by round, since the first guesses blur any relation tighter than their errors.
+_MIN_SAMPLE_ROWS = 1000
+# A table up to this wide gets a full covariance. A wider one gets only its leading axes.
+_MAX_FULL_RANK_WIDTH = 128
+_LEADING_AXES = 16
+# With fewer rows than this for each axis, the axes would fit the noise.
+_ROWS_PER_AXIS = 10
+# The variance that each round adds to every axis. It falls from round to round, because the first
+# estimates blur any relation that is tighter than their errors.
 _RIDGES = np.logspace(-1, -6, 11)
-_MOST_STEPS = 40
-_SPARSE, _PROBES = 0.2, 50
+# A model of the leading axes has the residual variance as its ridge, so more rounds gain little.
+_LOW_RANK_ROUNDS = 3
+
+# Conditional means lie closer together than real values. Where they are a large share of a column,
+# a real value would look anomalous among them, so above this share they get residual noise.
+_NOISY_MISSING_SHARE = 0.2
+# The size of that noise is measured by hiding this many known values and imputing them.
+_HELD_OUT_ROWS = 50
+
+# Conjugate gradients stop after this many steps, or once the squared residual has fallen by this
+# factor, which is the limit of the single precision that the axes are kept in.
+_MAX_STEPS = 40
+_TOLERANCE = 1e-14
+# Known values are clipped to this many standard deviations, so that single precision holds them.
+_MAX_DEVIATIONS = 1e6
+_CHUNK_ROWS = 64
 
 
-def filled(rows: Floats) -> Floats:
-    """Scaled rows with their NaNs filled in, by a bell-shaped model that is fitted in turns."""
-    sample = rows[sample_rows(len(rows), max(1000, _SAMPLE_CELLS // rows.shape[1]))]
-    guess, width = np.nan_to_num(sample), rows.shape[1]
+class _Gaussian(NamedTuple):
+    mean: Floats
+    axes: Singles
+    precisions: Singles
+    """The inverse of the variance along each axis."""
+    ridge: float
+    """The variance in every direction that the axes do not span."""
+
+    @classmethod
+    def fit(cls, rows: Floats, n_axes: int, added_variance: float) -> "_Gaussian":
+        n_rows, width = rows.shape
+        mean = rows.mean(axis=0)
+        centred = rows - mean
+        squares, axes = leading_spectrum(centred, n_axes)
+        residual = (np.vdot(centred, centred) - squares.sum()) / max(width - len(axes), 1) / n_rows
+        ridge = float(max(residual, added_variance))
+        precisions = 1 / np.maximum(squares / n_rows + added_variance, ridge)
+        return cls(mean, axes.astype(np.float32, order="C"), precisions.astype(np.float32), ridge)
+
+    def impute(self, rows: Floats, bounds: Floats) -> Floats:
+        """A copy of the rows without NaN, clipped to each column's lower and upper bound."""
+        out = rows - self.mean
+        parallel_map(
+            lambda chunk: impute_rows(out[chunk], self.axes, self.precisions, self.ridge),
+            chunk_slices(len(out), _CHUNK_ROWS),
+        )
+        out += self.mean
+        return np.clip(out, bounds[0], bounds[1], out=out)
+
+
+def impute(rows: Floats) -> Floats:
+    """A copy of standardised rows in which each NaN is estimated from the rest of its row."""
     bounds = np.array([np.fmin.reduce(rows, initial=0), np.fmax.reduce(rows, initial=0)])
-    count = max(
-        min(width if width <= _ALL_AXES else _LEADING_AXES, len(sample) // _ROWS_PER_AXIS), 1
-    )
-    for least in _RIDGES if count == width else _RIDGES[:3]:
-        centred = guess - (mean := guess.mean(axis=0))
-        squares, axes = leading_spectrum(centred, count)
-        rest = (np.vdot(centred, centred) - squares.sum()) / max(width - len(axes), 1) / len(sample)
-        ridge = float(max(rest, least))
-        weights = 1 / np.maximum(squares / len(sample) + least, ridge)
-        model = axes.astype(np.float32, order="C"), weights.astype(np.float32), ridge
-        guess = _completed(sample, mean, *model, bounds)
-    out, empty = _completed(rows, mean, *model, bounds), np.isnan(rows)
-    # Likeliest values lie closer together than real ones. Where they are many, a real one would
-    # look strange among them, so they get the scatter that the model leaves unexplained.
+    model = _fit_with_missing(rows, bounds)
+    imputed = model.impute(rows, bounds)
+    missing = np.isnan(rows)
     rng = np.random.default_rng(0)
-    for column in np.flatnonzero(empty.mean(axis=0) > _SPARSE):
-        known = np.flatnonzero(~empty[:, column])
-        probes = rows[known[sample_rows(len(known), _PROBES)]]
-        truth, probes[:, column] = probes[:, column].copy(), np.nan
-        misses = truth - _completed(probes, mean, *model, bounds)[:, column]
-        scatter = np.sqrt(np.mean(misses**2)) if len(misses) else 0.0
-        out[empty[:, column], column] += rng.normal(0, scatter, len(rows) - len(known))
-    return out
+    for column in np.flatnonzero(missing.mean(axis=0) > _NOISY_MISSING_SHARE):
+        error = _imputation_error(model, rows, column, bounds)
+        imputed[missing[:, column], column] += rng.normal(0, error, missing[:, column].sum())
+    return imputed
 
 
-def _completed(
-    rows: Floats, mean: Floats, axes: Singles, weights: Singles, ridge: float, bounds: Floats
-) -> Floats:
-    out = rows - mean
-    parallel_map(
-        lambda span: impute_rows(out[span], axes, weights, ridge), chunk_slices(len(out), 64)
-    )
-    out += mean
-    return np.clip(out, bounds[0], bounds[1], out=out)
+def _fit_with_missing(rows: Floats, bounds: Floats) -> _Gaussian:
+    width = rows.shape[1]
+    sample = rows[sample_rows(len(rows), max(_MIN_SAMPLE_ROWS, _SAMPLE_CELLS // width))]
+    wanted_axes = width if width <= _MAX_FULL_RANK_WIDTH else _LEADING_AXES
+    n_axes = max(min(wanted_axes, len(sample) // _ROWS_PER_AXIS), 1)
+    first_ridge, *later_ridges = _RIDGES if n_axes == width else _RIDGES[:_LOW_RANK_ROUNDS]
+    model = _Gaussian.fit(np.nan_to_num(sample), n_axes, first_ridge)
+    for ridge in later_ridges:
+        model = _Gaussian.fit(model.impute(sample, bounds), n_axes, ridge)
+    return model
+
+
+def _imputation_error(model: _Gaussian, rows: Floats, column: int, bounds: Floats) -> float:
+    """The root mean square error with which the model estimates a column's known values."""
+    known = np.flatnonzero(~np.isnan(rows[:, column]))
+    if not len(known):
+        return 0.0
+    held_out = rows[known[sample_rows(len(known), _HELD_OUT_ROWS)]]
+    truth = held_out[:, column].copy()
+    held_out[:, column] = np.nan
+    errors = truth - model.impute(held_out, bounds)[:, column]
+    return float(np.sqrt(np.mean(errors**2)))
 
 
 @vector_kernel
-def impute_rows(points: Floats, axes: Singles, weights: Singles, ridge: float) -> None:
-    """Give each NaN the value that makes its point's whitened length least: conjugate gradients."""
-    for point in points:
-        gaps = np.flatnonzero(np.isnan(point))
-        if not len(gaps):
+def impute_rows(rows: Floats, axes: Singles, precisions: Singles, ridge: float) -> None:
+    """Replace the NaNs of centred rows with the values that minimise the Mahalanobis distance.
+
+    Those are the conditional means. They solve a linear system in the block of the precision
+    matrix that the missing values span, here by conjugate gradients.
+    """
+    for row in rows:
+        missing = np.flatnonzero(np.isnan(row))
+        if not len(missing):
             continue
-        point[gaps] = 0.0
-        residual = -precision_product(
-            np.minimum(np.maximum(point, -1e6), 1e6), axes, weights, ridge
-        )[gaps]
-        direction, size = np.zeros(len(point)), np.sum(residual * residual)
-        direction[gaps], enough = residual, 1e-14 * size
-        for _ in range(min(len(gaps) + 1, _MOST_STEPS)):
-            response = precision_product(direction, axes, weights, ridge)[gaps]
-            curvature = np.sum(direction[gaps] * response)
-            if size <= enough or curvature <= 0:
+        row[missing] = 0.0
+        clipped = np.minimum(np.maximum(row, -_MAX_DEVIATIONS), _MAX_DEVIATIONS)
+        residual = -precision_product(clipped, axes, precisions, ridge)[missing]
+        squared_norm = np.sum(residual * residual)
+        converged = _TOLERANCE * squared_norm
+        direction = np.zeros(len(row))
+        direction[missing] = residual
+        for _ in range(min(len(missing) + 1, _MAX_STEPS)):
+            product = precision_product(direction, axes, precisions, ridge)[missing]
+            curvature = np.sum(direction[missing] * product)
+            if squared_norm <= converged or curvature <= 0:
                 break
-            point += size / curvature * direction
-            residual -= size / curvature * response
-            previous, size = size, np.sum(residual * residual)
-            direction[gaps] = residual + size / previous * direction[gaps]
+            row += squared_norm / curvature * direction
+            residual -= squared_norm / curvature * product
+            previous = squared_norm
+            squared_norm = np.sum(residual * residual)
+            direction[missing] = residual + squared_norm / previous * direction[missing]

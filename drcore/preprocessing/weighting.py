@@ -1,68 +1,49 @@
-"""`preprocess: table`: features in comparable units, weighted by what they show."""
+"""`preprocess=table`: each feature is standardised, and then weighted by its relevance."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from drcore.errors import InputError
-from drcore.numerics.arrays import Flags, Floats, check_shapes, sample_rows
-from drcore.numerics.magnitudes import deviations, wild_cells
+from drcore.numerics.arrays import Flags, Floats, check_shapes
+from drcore.numerics.magnitudes import deviations
+from drcore.preprocessing.robust import RobustStatistics
 from drcore.preprocessing.schema import Schema
 from drcore.tables.names import find_columns
 
-_SAMPLE_CELLS, _FEWEST_ROWS = 2_000_000, 2000
-_QUANTILES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
-# Beyond this many spreads outside the bulk, a value counts by its logarithm.
+# Standardising.
+# The fences lie this many standard deviations outside the 1st and 99th percentiles. What lies
+# beyond them counts by its logarithm (arcsinh), so that one outlier cannot take over the map.
 _FENCE = 3.0
-# A quotient that overflowed counts as this many spreads.
-_FARTHEST = np.finfo(np.float64).max
-# All noise together gets this share of the structure's variance, and no one column over a half.
-_NOISE_SHARE, _NOISE_CEILING, _NEGLIGIBLE = 0.25, 0.5, 0.01
-# Columns with modes are lifted to this share where those that merely correlate would drown them.
-_DROWNED, _MODE_SHARE = 0.02, 0.3
-# Rounded to this, the same table in other units gives the very same numbers.
-_GRAIN = 2.0**-20
+# A quotient that overflowed counts as this many standard deviations.
+_LARGEST_FLOAT = np.finfo(np.float64).max
+# Values are rounded to a multiple of this, so that a change of units gives the very same numbers.
+_RESOLUTION = 2.0**-20
 
-
-@dataclass(frozen=True)
-class Bulk:
-    """Where most of each feature's values lie. Empty and wild cells do not count."""
-
-    centre: Floats
-    spread: Floats
-    """The standard deviation with the outer 1% clipped; 0 for a constant."""
-    low: Floats
-    high: Floats
-    dense: Flags
-    """Whether the middle half of the values differ."""
-
-    @classmethod
-    def of(cls, features: Floats) -> "Bulk":
-        size = max(_FEWEST_ROWS, _SAMPLE_CELLS // features.shape[1])
-        sample = features[sample_rows(len(features), size)]
-        sample[wild_cells(sample)] = np.nan
-        ordered = np.sort(sample.T, axis=1)
-        last = np.maximum(np.isfinite(ordered).sum(axis=1) - 1, 0)
-        ordered[last == 0] = np.nan_to_num(ordered[last == 0, :1])
-        places = np.rint(last * np.array(_QUANTILES)[:, None]).astype(np.int64)
-        low, p5, lower, centre, upper, p95, high = ordered[np.arange(len(ordered)), places]
-        reach = np.where(p95 > p5, p95 - p5, np.inf)  # For when more than 1% are wild.
-        low, high = np.maximum(low, p5 - reach), np.minimum(high, p95 + reach)
-        clipped = np.where(
-            (high > low)[:, None], ordered.clip(low[:, None], high[:, None]), ordered
-        )
-        clipped -= centre[:, None]  # A constant then has a spread of exactly 0.
-        return cls(centre, deviations(clipped), low, high, upper > lower)
+# Weighting. The shares were tuned on the synthetic set `noise_dims`.
+# The noise columns together get this share of the variance of the structured ones.
+_NOISE_SHARE = 0.25
+# A noise column gets at most this much variance, so that it counts less than a structured one.
+_MAX_NOISE_VARIANCE = 0.5
+# Below this variance, the noise columns are left out of the map.
+_MIN_NOISE_VARIANCE = 0.01
+# Multimodal columns that hold less than the first share of the structure would be drowned by those
+# that merely correlate. The others are then scaled down, until they hold about the second share.
+_DROWNED_SHARE = 0.02
+_MULTIMODAL_SHARE = 0.3
+_MAX_WEIGHT = 1_000_000
 
 
 @dataclass(frozen=True)
 class Weighting:
+    """For each feature, how it is standardised and how much it counts in the map."""
+
     centre: Floats
     scale: Floats
     fences: Floats
-    """The lower and the upper one, in units of `scale`."""
+    """The lower fences and the upper ones, as standardised values."""
     weights: Floats
 
     def __post_init__(self) -> None:
@@ -72,63 +53,89 @@ class Weighting:
             raise ValueError("a scale is not positive, or no weight is")
 
     @classmethod
-    def even(cls, bulk: Bulk, schema: Schema, features: Floats) -> "Weighting":
-        """Each column with a variance of about 1; a category's levels share theirs."""
-        scale, n_numbers = bulk.spread.copy(), len(schema.numeric_columns)
-        for unmeasured in np.flatnonzero(scale[:n_numbers] == 0):  # It may move outside the sample.
-            offsets = features[:, unmeasured] - bulk.centre[unmeasured]
-            (scale[unmeasured],) = deviations(offsets[None])
+    def uniform(cls, statistics: RobustStatistics, schema: Schema, features: Floats) -> "Weighting":
+        """Give each column a variance of about 1, which a category's levels share between them."""
+        centre = statistics.median
+        scale = statistics.spread.copy()
+        # A number that is constant in the statistics' sample may still vary in the other rows.
+        for feature in np.flatnonzero(scale[: len(schema.numeric_columns)] == 0):
+            offsets = features[:, feature] - centre[feature]
+            (scale[feature],) = deviations(offsets[None])
         for category in schema.categories:
-            own = schema.feature_columns == category.column
-            scale[own] = np.sqrt(np.sum(bulk.spread[own] ** 2))
-        moving = scale > 0
-        scale[~moving] = 1.0
-        fences = (np.array([bulk.low, bulk.high]) - bulk.centre) / scale + [[-_FENCE], [_FENCE]]
-        return cls(bulk.centre, scale, fences, (moving | ~moving.any()).astype(np.float64))
+            levels = schema.feature_columns == category.column
+            scale[levels] = np.sqrt(np.sum(statistics.spread[levels] ** 2))
+        varies = scale > 0
+        scale[~varies] = 1.0
+        percentiles = (np.array([statistics.low, statistics.high]) - centre) / scale
+        fences = percentiles + np.array([[-_FENCE], [_FENCE]])
+        # A constant has no weight, unless there is nothing else.
+        weights = varies.astype(np.float64) if varies.any() else np.ones(len(scale))
+        return cls(centre, scale, fences, weights)
 
-    def scaled(self, features: Floats, chosen: Flags | slice = slice(None)) -> Floats:
+    def reweight(
+        self, strengths: Floats, multimodal: Flags, schema: Schema, given: Mapping[str, float]
+    ) -> "Weighting":
+        """Replace uniform weights with the user's, or else with those that relevance implies."""
+        weights = _inferred_weights(strengths, multimodal, self.drawn, schema)
+        columns = find_columns(given, schema.columns, "weights")
+        for column, weight in zip(columns, given.values(), strict=True):
+            _check_weight(weight, schema.columns[column], schema.roles[column])
+            weights[schema.feature_columns == column] = weight
+        if not weights.any():
+            raise InputError("weights: expected at least one column with a weight above 0")
+        return replace(self, weights=weights)
+
+    def standardise(self, features: Floats, chosen: Flags | slice = slice(None)) -> Floats:
+        """The chosen features as robust z-scores, compressed beyond the fences."""
         values = features[:, chosen] - self.centre[chosen]
         with np.errstate(over="ignore"):
             values /= self.scale[chosen]
         low, high = self.fences[:, chosen]
         rows, columns = np.nonzero((values < low) | (values > high))
         fenced = values[rows, columns].clip(low[columns], high[columns])
-        beyond = (values[rows, columns] - fenced).clip(-_FARTHEST, _FARTHEST)
-        values[rows, columns] = fenced + np.arcsinh(beyond)
-        values /= _GRAIN
+        excess = (values[rows, columns] - fenced).clip(-_LARGEST_FLOAT, _LARGEST_FLOAT)
+        values[rows, columns] = fenced + np.arcsinh(excess)
+        values /= _RESOLUTION
         np.rint(values, out=values)
-        values *= _GRAIN
+        values *= _RESOLUTION
         return np.ascontiguousarray(values)
 
     def transform(self, features: Floats) -> Floats:
-        values = self.scaled(features, self.drawn)
+        """The features that have a weight, standardised and weighted."""
+        values = self.standardise(features, self.drawn)
         values *= self.weights[self.drawn] / self.weights.max()
         return values
 
     @cached_property
     def drawn(self) -> Flags:
+        """The features that shape the map: those with a weight above 0."""
         return self.weights > 0
 
-    def weighted(
-        self, strengths: Floats, modes: Flags, schema: Schema, given: Mapping[str, float]
-    ) -> "Weighting":
-        moving = self.weights > 0
-        shares = moving / np.bincount(schema.feature_columns)[schema.feature_columns]
-        structure, noise = float(shares @ strengths), float(shares @ (1 - strengths))
-        floor = min(_NOISE_SHARE * structure / max(noise, 1e-9), _NOISE_CEILING)
-        floor = floor * (floor >= _NEGLIGIBLE) if structure else 1.0
-        weights = np.sqrt(floor + (1 - floor) * strengths) * moving
-        if 1 < modes.sum() < _DROWNED * structure:
-            weights[~modes] *= np.sqrt(modes.sum() / structure / _MODE_SHARE).round(3)
-        for column, weight in zip(
-            find_columns(given, schema.columns, "weights"), given.values(), strict=True
-        ):
-            name, role = schema.columns[column], schema.roles[column]
-            if not 0 <= weight <= 1e6:
-                raise InputError(f"weights: {name!r} is {weight!r}; expected 0 to 1,000,000")
-            if weight and role not in ("number", "category"):
-                raise InputError(f"weights: {name!r} has the role {role}; change it with `roles`")
-            weights[schema.feature_columns == column] = weight
-        if not weights.any():
-            raise InputError("weights: expected at least one column with a weight above 0")
-        return Weighting(self.centre, self.scale, self.fences, weights)
+
+def _inferred_weights(
+    strengths: Floats, multimodal: Flags, varies: Flags, schema: Schema
+) -> Floats:
+    """Weights whose squares run from the noise's variance at strength 0 to 1 at strength 1."""
+    # Each column counts once, however many one-hot features it has.
+    shares = varies / np.bincount(schema.feature_columns)[schema.feature_columns]
+    structure = float(shares @ strengths)
+    floor = _noise_variance(structure, noise=float(shares @ (1 - strengths)))
+    weights: Floats = np.sqrt(floor + (1 - floor) * strengths) * varies
+    if 1 < multimodal.sum() < _DROWNED_SHARE * structure:
+        weights[~multimodal] *= np.sqrt(multimodal.sum() / structure / _MULTIMODAL_SHARE).round(3)
+    return weights
+
+
+def _noise_variance(structure: float, noise: float) -> float:
+    """The variance for each noise column, given how many columns' worth there are of each kind."""
+    if not structure:
+        return 1.0
+    variance = min(_NOISE_SHARE * structure / max(noise, 1e-9), _MAX_NOISE_VARIANCE)
+    return variance if variance >= _MIN_NOISE_VARIANCE else 0.0
+
+
+def _check_weight(weight: float, name: str, role: str) -> None:
+    if not 0 <= weight <= _MAX_WEIGHT:
+        raise InputError(f"weights: {name!r} is {weight!r}; expected 0 to {_MAX_WEIGHT:,}")
+    if weight and role not in ("number", "category"):
+        raise InputError(f"weights: {name!r} has the role {role}; change it with `roles`")

@@ -1,1 +1,1 @@
-"""Small helpers that all layers use: progress callbacks and safe writing."""
+"""Small helpers that all layers use: progress callbacks, atomic writing and documentation."""

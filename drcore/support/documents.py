@@ -1,4 +1,4 @@
-"""Results are plain dataclasses. Their docstrings describe the fields of the HTTP API too."""
+"""A decorator for results that are dataclasses: their fields' docstrings reach the OpenAPI file."""
 
 from pydantic import ConfigDict, with_config
 

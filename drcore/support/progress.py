@@ -1,8 +1,9 @@
-"""Progress callbacks. One receives the share of the work done, and may raise to stop it."""
+"""Progress callbacks."""
 
 from collections.abc import Callable
 
 Progress = Callable[[float], None]
+"""Receives the share of the work that is done, from 0 to 1. It may raise to stop the work."""
 
 
 def no_progress(share: float) -> None:
@@ -10,5 +11,5 @@ def no_progress(share: float) -> None:
 
 
 def subprogress(progress: Progress, start: float, end: float) -> Progress:
-    """The callback for a stage that takes the whole from `start` to `end`."""
+    """The callback for one stage, whose 0 to 1 is reported to `progress` as `start` to `end`."""
     return lambda share: progress(start + share * (end - start))

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # For the user, a quota or a limit on a file's size comes to the same as a full disk.
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+_DOTS_PER_INCH = 150
 
 
 @contextmanager
@@ -32,7 +33,10 @@ def writing_to(place: str) -> Iterator[None]:
 
 @contextmanager
 def atomic_write(target: str | os.PathLike[str], *, private: bool = False) -> Iterator[IO[bytes]]:
-    """The file gets the older one's mode, unless it is `private`: then only its owner has it."""
+    """Write to a temporary file, which replaces `target` only if the block succeeds.
+
+    The new file keeps the older one's permissions. With `private`, only its owner can read it.
+    """
     path = Path(target)
     if path.exists() and not path.is_file():  # A pipe or a device, such as /dev/stdout.
         with path.open("wb") as file:
@@ -43,7 +47,7 @@ def atomic_write(target: str | os.PathLike[str], *, private: bool = False) -> It
         with (draft := Path(folder, "draft")).open("wb") as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())  # Or a power cut could leave the new name with no content.
+            os.fsync(file.fileno())  # Else a power cut could leave the new name with no content.
         if private:
             draft.chmod(0o600)
         else:
@@ -53,10 +57,12 @@ def atomic_write(target: str | os.PathLike[str], *, private: bool = False) -> It
 
 
 def save_text(target: Path, chunks: Iterable[str]) -> None:
+    """Write the text atomically, in UTF-8."""
     with atomic_write(target) as file:
         file.writelines(chunk.encode() for chunk in chunks)
 
 
 def save_figure(target: Path, figure: "Figure") -> None:
+    """Write the figure atomically, in the format that the path's suffix names."""
     with atomic_write(target) as file:
-        figure.savefig(file, format=target.suffix[1:], dpi=150)
+        figure.savefig(file, format=target.suffix[1:], dpi=_DOTS_PER_INCH)

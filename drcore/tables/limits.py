@@ -10,13 +10,16 @@ from drcore.errors import LimitError
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 100_000
 MAX_UNPACKED_BYTES = 2 << 30
-# For a column's name, a label and a category's level, since each result may repeat them.
+# A column's name, a label and a category's level are limited, since each result may repeat them.
 MAX_CHARACTERS = 1000
 _CELL_BYTES = 8
-# A file may grow to this size as it is read, or by this factor, whichever is more.
-_SMALL_BYTES, _GROWTH = 128 << 20, 200
-# Rows and records may make a table of this many cells, or this many for each value that they hold.
-_FEW_CELLS, _CELLS_PER_VALUE = 100_000, 50
+# Against decompression bombs: a file may grow by this factor as it is read, or else to this size.
+_MAX_GROWTH = 200
+_ALWAYS_ALLOWED_BYTES = 128 << 20
+# Ragged rows and records are padded with empty cells. They may make this many cells for each value
+# that they hold, or else this many in all.
+_CELLS_PER_VALUE = 50
+_ALWAYS_ALLOWED_CELLS = 100_000
 TOO_SPARSE = f"their values would fill less than one in {_CELLS_PER_VALUE} of the table's cells"
 
 _budget: ContextVar[float] = ContextVar("size_budget", default=math.inf)
@@ -25,7 +28,7 @@ _budget: ContextVar[float] = ContextVar("size_budget", default=math.inf)
 class OverBudget(BaseException):
     """The input is within the limits, but costs more than the caller of `size_budget` will spend.
 
-    It is no Exception, so that nothing on the way takes it for a fault of the input.
+    It does not derive from Exception, so that no handler takes it for a fault of the input.
     """
 
 
@@ -40,23 +43,25 @@ def size_budget(n_bytes: int) -> Iterator[None]:
 
 
 def check_cells(n_rows: int, n_columns: int) -> None:
+    """Call this before making a table of this shape."""
     _check_shape(n_rows, n_columns)
     check_budget(_CELL_BYTES * n_rows * n_columns)
 
 
 def check_file_cells(n_rows: int, n_columns: int, file_bytes: int) -> None:
-    """Empty and repeated cells take no room in some files, but they do in a table."""
+    """As `check_cells`, for a file in which empty or repeated cells may take no room."""
     _check_shape(n_rows, n_columns)
     check_unpacked(_CELL_BYTES * n_rows * n_columns, file_bytes)
 
 
-def most_cells(n_values: int) -> int:
-    """For a table of rows or records that hold this many values between them."""
-    return max(_FEW_CELLS, _CELLS_PER_VALUE * n_values)
+def max_padded_cells(n_values: int) -> int:
+    """The most cells that rows or records may make if they hold this many values."""
+    return max(_ALWAYS_ALLOWED_CELLS, _CELLS_PER_VALUE * n_values)
 
 
 def unpacked_limit(packed_bytes: int) -> int:
-    return min(MAX_UNPACKED_BYTES, max(_SMALL_BYTES, _GROWTH * packed_bytes))
+    """The most bytes that a file of this size may grow to as it is read."""
+    return min(MAX_UNPACKED_BYTES, max(_ALWAYS_ALLOWED_BYTES, _MAX_GROWTH * packed_bytes))
 
 
 def check_unpacked(size: int, packed_bytes: int) -> None:
@@ -70,15 +75,15 @@ def check_unpacked(size: int, packed_bytes: int) -> None:
 
 def check_characters(texts: Iterable[str], what: str) -> None:
     if len(longest := max(texts, key=len, default="")) > MAX_CHARACTERS:
-        raise LimitError(f"{what} {too_long(longest)}")
+        raise LimitError(f"{what} {too_long_message(longest)}")
 
 
-def too_long(text: str) -> str:
+def too_long_message(text: str) -> str:
     return f"{text!r:.40}... has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}"
 
 
 def check_budget(n_bytes: int) -> None:
-    """Before a step that takes this much memory."""
+    """Call this before a step that takes this much memory."""
     if n_bytes > _budget.get():
         raise OverBudget
 

@@ -13,13 +13,16 @@ from numpy.typing import ArrayLike
 
 from drcore.errors import InputError, LimitError, prefix_errors
 from drcore.numerics.arrays import Numbers
-from drcore.tables.assembly import Column, assemble, explicit_names, settled, trimmed
-from drcore.tables.limits import TOO_SPARSE, check_cells, most_cells
-from drcore.tables.names import ID_NAME, folded
+from drcore.tables.assembly import Column, assemble, explicit_names, infer_type, strip_words
+from drcore.tables.limits import TOO_SPARSE, check_cells, max_padded_cells
+from drcore.tables.names import ID_NAME, normalise_name
 from drcore.tables.table import Provenance, Table, Text, quoted_list
 
-_ROWS = (list, tuple, np.ndarray)
-_EXACT_INTEGER = 2**53
+_ROW_TYPES = (list, tuple, np.ndarray)
+# A float holds every integer up to this. A larger one is probably an id, and stays text.
+_MAX_EXACT_INTEGER = 2**53
+# How the missing values of NumPy and pandas print.
+_NULL_TEXTS = ("nan", "NaT", "<NA>")
 
 
 class Frame(Protocol):
@@ -32,6 +35,7 @@ class Frame(Protocol):
 
 
 Matrix = Table | Frame | ArrayLike | Sequence[Sequence[object]] | Sequence[Mapping[str, object]]
+"""Rows in any form: a table, a data frame, an array, a list of rows, or a list of records."""
 
 
 def as_table(matrix: object, field: str, names: Sequence[str] | None = None) -> Table:
@@ -55,6 +59,7 @@ def as_table(matrix: object, field: str, names: Sequence[str] | None = None) -> 
 
 
 def table_of(matrix: Any) -> Table:
+    """As `as_table`, for a caller that names the input in errors itself."""
     if hasattr(matrix, "columns") and hasattr(matrix, "shape"):
         return _from_frame(matrix.to_pandas() if hasattr(matrix, "to_pandas") else matrix)
     if isinstance(matrix, list | tuple):
@@ -64,11 +69,15 @@ def table_of(matrix: Any) -> Table:
             return _from_records([row._asdict() for row in matrix])
         return _from_records(matrix) if isinstance(matrix[0], Mapping) else _from_rows(matrix)
     if isinstance(matrix, Mapping):  # Columns by name, or one record.
-        if matrix and all(isinstance(column, (*_ROWS, Mapping)) for column in matrix.values()):
+        if matrix and all(isinstance(column, (*_ROW_TYPES, Mapping)) for column in matrix.values()):
             return _from_frame(_frame_of(matrix))
         return _from_records([matrix])
     if isinstance(matrix, str | bytes | PathLike):
         raise InputError("expected rows; read a file with `drcore.read_table`")
+    return _from_array(matrix)
+
+
+def _from_array(matrix: Any) -> Table:
     if np.ma.isMaskedArray(matrix):
         matrix = np.ma.filled(matrix.astype(np.float64), np.nan)
     array = np.asarray(matrix)
@@ -84,24 +93,26 @@ def table_of(matrix: Any) -> Table:
 
 
 def _from_rows(rows: Sequence[Any]) -> Table:
-    widths = Counter(len(row) for row in rows if isinstance(row, _ROWS))
+    """The commonest length is the table's width. Any other row is kept in its place, as broken."""
+    widths = Counter(len(row) for row in rows if isinstance(row, _ROW_TYPES))
     if not (width := max(widths, key=widths.__getitem__, default=0)):
         raise InputError(f"expected rows, as in [[1, 2], [3, 4]]; row 0 is {rows[0]!r:.40}")
-    if len(rows) * width > most_cells(len(rows) + sum(n * count for n, count in widths.items())):
+    n_values = sum(length * count for length, count in widths.items())
+    if len(rows) * width > max_padded_cells(len(rows) + n_values):
         raise LimitError(f"few of the rows are lists of {width:,} values, and {TOO_SPARSE}")
     check_cells(len(rows), width)
-    with suppress(ValueError, TypeError, OverflowError):
+    with suppress(ValueError, TypeError, OverflowError):  # The quick way, if all are numbers.
         if (values := np.array(rows, np.float64)).ndim == 2:
             return Table(values)
     broken = {
         n: f"has {len(row)} values; expected {width}"
-        if isinstance(row, _ROWS)
+        if isinstance(row, _ROW_TYPES)
         else f"is {row!r:.40}; expected a list of values"
         for n, row in enumerate(rows)
-        if not isinstance(row, _ROWS) or len(row) != width
+        if not isinstance(row, _ROW_TYPES) or len(row) != width
     }
-    whole = (width * [None] if n in broken else row for n, row in enumerate(rows))
-    columns = [_from_cells(cells) for cells in zip(*whole, strict=True)]
+    padded = (width * [None] if n in broken else row for n, row in enumerate(rows))
+    columns = [_from_cells(cells) for cells in zip(*padded, strict=True)]
     return assemble(columns, None, Provenance(broken=broken))
 
 
@@ -110,9 +121,10 @@ def _from_records(records: Sequence[Any]) -> Table:
     records = [{} if n in broken else record for n, record in enumerate(records)]
     if not (keys := list(dict.fromkeys(chain.from_iterable(records)))):
         raise InputError("the records are empty")
-    absent, rare_keys = {}, 0
+    absent = {}
+    rare_keys = 0
     if any(len(record) < len(keys) for record in records):
-        records = _spelled_alike(records, keys)
+        records = _merge_key_spellings(records, keys)
         keys, rare_keys = _common_keys(records)
         check_cells(len(records), len(keys))
         lacking = (tuple(n for n, r in enumerate(records) if key not in r) for key in keys)
@@ -122,10 +134,10 @@ def _from_records(records: Sequence[Any]) -> Table:
     return replace(table, names=tuple(map(str, keys)), origin=origin)
 
 
-def _spelled_alike(records: Sequence[Any], keys: list[Any]) -> Sequence[Any]:
-    """Keys that differ only in letter case or padding are one, unless some record has both."""
-    spellings = {folded(str(key)): key for key in reversed(keys)}
-    same = {key: spellings[folded(str(key))] for key in keys}
+def _merge_key_spellings(records: Sequence[Any], keys: list[Any]) -> Sequence[Any]:
+    """Merge keys that differ only in letter case or padding, unless some record has both."""
+    spellings = {normalise_name(str(key)): key for key in reversed(keys)}
+    same = {key: spellings[normalise_name(str(key))] for key in keys}
     if any(len(set(map(same.get, record))) < len(record) for record in records):
         return records
     return [{same[key]: cell for key, cell in record.items()} for record in records]
@@ -138,24 +150,26 @@ def _common_keys(records: Sequence[Any]) -> tuple[list[Any], int]:
     Added points need only the basemap's columns, and any other use refuses an incomplete table.
     """
     counts = Counter(chain.from_iterable(records))
-    room = max(most_cells(counts.total()) // len(records), 1)
-    common = {key for key, _ in counts.most_common(room)}
+    max_columns = max(max_padded_cells(counts.total()) // len(records), 1)
+    common = {key for key, _ in counts.most_common(max_columns)}
     return [key for key in counts if key in common], len(counts) - len(common)
 
 
 def _from_cells(cells: Sequence[Any]) -> Column:
-    if all(cell is None or _is_exact(cell) for cell in cells):
+    if all(cell is None or _fits_a_float(cell) for cell in cells):
         return np.array(cells, np.float64)
-    codes, positions = np.empty(len(cells)), dict[str, int]()
+    codes = np.empty(len(cells))
+    code_of: dict[str, int] = {}
     for row, cell in enumerate(cells):
-        word = "" if cell is None or str(cell) in ("nan", "NaT", "<NA>") else str(cell)
-        codes[row] = positions.setdefault(word, len(positions))
-    return settled(trimmed(Text(codes, tuple(positions))))
+        word = "" if cell is None or str(cell) in _NULL_TEXTS else str(cell)
+        codes[row] = code_of.setdefault(word, len(code_of))
+    return infer_type(strip_words(Text(codes, tuple(code_of))))
 
 
-def _is_exact(cell: Any) -> bool:
+def _fits_a_float(cell: Any) -> bool:
+    """Whether the cell is a number that a float holds without loss."""
     return isinstance(cell, float) or (
-        isinstance(cell, int | np.integer) and abs(int(cell)) <= _EXACT_INTEGER
+        isinstance(cell, int | np.integer) and abs(int(cell)) <= _MAX_EXACT_INTEGER
     )
 
 
@@ -185,7 +199,7 @@ def _from_frame(frame: Any) -> Table:
 
 
 def _is_worth_keeping(index: Any, names: list[str]) -> bool:
-    """An index of times or ids is carried along. Any other would enter the distances."""
+    """Only an index of times or ids becomes a column. Any other would enter the distances."""
     if not len(index) or index.name in names:
         return False
     named = index.dtype.kind in "iuO" and bool(ID_NAME.fullmatch(str(index.name)))
@@ -193,16 +207,15 @@ def _is_worth_keeping(index: Any, names: list[str]) -> bool:
 
 
 def _from_series(series: Any) -> Column:
-    if series.dtype.kind == "m":
+    if series.dtype.kind == "m":  # Durations.
         series = series.dt.total_seconds()
     if series.dtype.kind in "fiub":
         numbers: Numbers = series.to_numpy(np.float64, na_value=np.nan)
-        if series.dtype.kind == "f" or not (np.abs(numbers) > _EXACT_INTEGER).any():
+        if series.dtype.kind == "f" or not (np.abs(numbers) > _MAX_EXACT_INTEGER).any():
             return numbers
     try:
         codes, distinct = series.factorize()
     except (TypeError, NotImplementedError):
         raise InputError(f"column {series.name!r} holds lists; expected numbers or text") from None
-    return settled(
-        trimmed(Text(np.where(codes < 0, np.nan, codes), tuple(distinct.astype(str).tolist())))
-    )
+    text = Text(np.where(codes < 0, np.nan, codes), tuple(distinct.astype(str).tolist()))
+    return infer_type(strip_words(text))

@@ -8,32 +8,40 @@ from unicodedata import normalize
 from drcore.errors import InputError
 from drcore.tables.table import quoted_list
 
+# Names such as `id`, `unit_id`, `sampleId`, `index` and `No.`.
 ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid)|index|idx|row|serial|#|no\.|nr\.?)|.*[a-z]I[dD]")
 
 
-def folded(name: str) -> str:
+def normalise_name(name: str) -> str:
+    """The form in which names are compared: NFKC, case-folded, and with single spaces."""
     return " ".join(normalize("NFKC", name).casefold().split())
 
 
+# A stream of points asks the same question again and again.
 @lru_cache(maxsize=8)
 def match_names(wanted: tuple[str, ...], present: tuple[str, ...]) -> tuple[int | None, ...]:
-    """Where each wanted name is among the present ones. Its exact spelling counts first."""
-    exact, claimed = {name: k for k, name in enumerate(present)}, set(wanted)
-    loose, seekers = _by_fold(present, claimed), _by_fold(wanted, set(present))
+    """The index of each wanted name among the present ones, or None if it has no match.
 
-    def position(name: str) -> int | None:
-        if name in exact:
-            return exact[name]
-        candidates = loose.get(folded(name), [])
+    An exact match comes first. The other names match by their normalised forms, one to one.
+    """
+    index_of = {name: k for k, name in enumerate(present)}
+    unmatched_present = _by_normal_form(present, without=set(wanted))
+    unmatched_wanted = _by_normal_form(wanted, without=set(present))
+
+    def match(name: str) -> int | None:
+        if name in index_of:
+            return index_of[name]
+        form = normalise_name(name)
+        candidates = unmatched_present.get(form, [])
         if len(candidates) > 1:
             raise InputError(f"the columns {quoted_list(candidates)} could each be {name!r}")
-        return exact[candidates[0]] if candidates and len(seekers[folded(name)]) == 1 else None
+        return index_of[candidates[0]] if candidates and len(unmatched_wanted[form]) == 1 else None
 
-    return tuple(map(position, wanted))
+    return tuple(map(match, wanted))
 
 
 def find_columns(names: Iterable[str], columns: Sequence[str], field: str) -> list[int]:
-    """The position of each of `names`, which the argument `field` gave."""
+    """The number of the column for each of `names`. An error blames the argument `field`."""
     wanted = tuple(map(str, names))
     found = match_names(wanted, tuple(columns)) if wanted else ()
     if unknown := [name for name, k in zip(wanted, found, strict=True) if k is None]:
@@ -43,9 +51,9 @@ def find_columns(names: Iterable[str], columns: Sequence[str], field: str) -> li
     return [k for k in found if k is not None]
 
 
-def _by_fold(names: Sequence[str], taken: set[str]) -> dict[str, list[str]]:
+def _by_normal_form(names: Sequence[str], without: set[str]) -> dict[str, list[str]]:
     groups: dict[str, list[str]] = {}
     for name in names:
-        if name not in taken:
-            groups.setdefault(folded(name), []).append(name)
+        if name not in without:
+            groups.setdefault(normalise_name(name), []).append(name)
     return groups

@@ -1,8 +1,10 @@
 """A table of numbers, text and empty cells, as it came from the user."""
 
+from __future__ import annotations
+
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence, Sized
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import isfinite, isnan
 from typing import NamedTuple
 
@@ -15,65 +17,96 @@ from drcore.tables.spellings import Decimal, is_missing, parse_number
 
 Cell = float | str | None
 
+_MAX_NAMES_SHOWN = 5
+
 
 @dataclass(frozen=True)
 class Provenance:
-    """What the reader met on the way."""
+    """How a table was read: what the reader decided, and where each row was in the file."""
+
+    # The service stores this as JSON, so the names of the fields are part of its data format.
 
     notes: tuple[str, ...] = ()
+    """Sentences that tell the user what was skipped or guessed."""
     decimal: Decimal | None = None
+    """The file's decimal mark, if it is known."""
     first_line: int | None = None
+    """The line of the first row, from 1. None if the rows did not come from lines."""
     skipped_lines: tuple[int, ...] = ()
+    """The lines between the rows that gave no row, in rising order."""
     broken: dict[int, str] = field(default_factory=dict)
-    """Why a row could not be split into the columns. Its cells are all empty."""
+    """By row, why it could not be split into the columns. Such a row's cells are all empty."""
     absent: dict[int, tuple[int, ...]] = field(default_factory=dict)
-    """By column, the records that did not have it."""
+    """By column, the records that lacked its key."""
     doubtful: str = ""
-    """A cell such as 1.250, if no other shows that its point is a decimal one."""
+    """A cell such as 1.250, if its point was taken for a decimal mark with no other evidence."""
     left_out: tuple[int, ...] = ()
     """The file's columns that are not in the table, such as a row index, counted from 0."""
     rare_keys: int = 0
     """How many keys of records were too rare to become columns."""
 
     def place(self, row: int) -> str:
+        """A row as a message names it: `line 12` in a file, and `row 9` otherwise."""
         if self.first_line is None:
             return f"row {row}"
-        line, skipped = self.first_line + row, self.skipped_lines
-        above = bisect_right(range(len(skipped)), line, key=lambda n: skipped[n] - n)
-        return f"line {line + above}"
+        line = self.first_line + row
+        skipped = self.skipped_lines
+        # The row after the nth skipped line would be on line skipped[n] - n, had none been skipped.
+        n_skipped_above = bisect_right(range(len(skipped)), line, key=lambda n: skipped[n] - n)
+        return f"line {line + n_skipped_above}"
+
+    def with_note(self, note: str) -> Provenance:
+        return replace(self, notes=(*self.notes, note))
 
 
 class Text(NamedTuple):
-    """A column of text: for each row a position in `words`, or NaN if the cell is empty."""
+    """A dictionary-encoded column of text."""
 
     codes: Floats
+    """For each row, an index into `words`, or NaN if the cell is empty."""
     words: tuple[str, ...]
+    """The dictionary."""
 
-    def mapped(self, values: Sequence[object], empty: object) -> Numbers:
-        """For each row, the one of `values` that belongs to its word."""
-        positions = np.where(np.isnan(self.codes), len(values), self.codes).astype(np.int64)
-        return np.array([*values, empty])[positions]
+    def decode(self, values: Sequence[object], empty: object) -> Numbers:
+        """For each row, the one of `values` that stands for its word, or else `empty`."""
+        indices = np.where(np.isnan(self.codes), len(values), self.codes).astype(np.int64)
+        return np.array([*values, empty])[indices]
 
 
 @dataclass(frozen=True)
 class Table:
-    """`values` holds each number, NaN for an empty cell, and the codes of the text columns."""
+    """Rows of numbers, text and empty cells, as `read_table` returns them.
+
+    Every function that takes data takes a table. All its cells lie in one matrix of floats, for
+    which the text columns are dictionary-encoded. Rows and columns are numbered from 0.
+    """
 
     values: Numbers
+    """The numbers, with NaN for an empty cell. In a text column, indices into its `words`."""
     names: tuple[str, ...] | None = None
+    """The names of the columns, or None if the source had none."""
     words: dict[int, tuple[str, ...]] = field(default_factory=dict)
-    """The texts of each text column."""
+    """The dictionary of each text column, by the column's number."""
     origin: Provenance = field(default_factory=Provenance)
+    """How the table was read. `origin.notes` says what was skipped or guessed."""
 
     def __len__(self) -> int:
         return len(self.values)
 
     @property
     def columns(self) -> tuple[str, ...]:
+        """The names of the columns, which are "0", "1" and so on if the source had none."""
         return self.names or default_names(self.values.shape[1])
 
     def text(self, column: int) -> Text:
-        """Any column as text."""
+        """Give any column as text.
+
+        Args:
+            column: The column's number.
+
+        Returns:
+            The column, dictionary-encoded.
+        """
         values = self.values[:, column]
         if column in self.words:
             return Text(values, self.words[column])
@@ -82,47 +115,109 @@ class Table:
         return Text(np.where(np.isnan(values), np.nan, codes), words)
 
     def numbers(self, column: int) -> Floats:
-        """Any column as numbers: NaN for an empty cell, and infinity for one that is no number."""
+        """Give any column as numbers.
+
+        Args:
+            column: The column's number.
+
+        Returns:
+            The numbers, with NaN for an empty cell and infinity for text that is no number.
+        """
         if column not in self.words:
             return self.values[:, column].astype(np.float64)
-        text, decimal = self.text(column), self.origin.decimal
-        parsed = [
-            np.nan if is_missing(word) else parse_number(word, decimal) for word in text.words
-        ]
-        return text.mapped([np.inf if value is None else value for value in parsed], np.nan)
+        text = self.text(column)
+        decimal = self.origin.decimal
+        parsed = [np.nan if is_missing(w) else parse_number(w, decimal) for w in text.words]
+        return text.decode([np.inf if value is None else value for value in parsed], np.nan)
 
     def cell(self, row: int, column: int) -> Cell:
-        return self._shown(float(self.values[row, column]), column)
+        """Give one cell.
+
+        Args:
+            row: The row's number.
+            column: The column's number.
+
+        Returns:
+            A number, text, or None if the cell is empty. Infinity is text, as JSON has none.
+        """
+        return self._decode(float(self.values[row, column]), column)
 
     def cells(self, column: int) -> list[Cell]:
-        return [self._shown(value, column) for value in self.values[:, column].tolist()]
+        """Give the cells of one column.
+
+        Args:
+            column: The column's number.
+
+        Returns:
+            Each cell, as `cell` gives it.
+        """
+        return [self._decode(value, column) for value in self.values[:, column].tolist()]
 
     def row(self, row: int) -> list[Cell]:
-        return [self._shown(value, c) for c, value in enumerate(self.values[row].tolist())]
+        """Give the cells of one row.
 
-    def take(self, rows: Numbers) -> "Table":
-        return Table(
-            self.values[rows], self.names, self.words, Provenance(decimal=self.origin.decimal)
-        )
+        Args:
+            row: The row's number.
+
+        Returns:
+            Each cell, as `cell` gives it.
+        """
+        return [self._decode(value, k) for k, value in enumerate(self.values[row].tolist())]
+
+    def take(self, rows: Numbers) -> Table:
+        """Select rows.
+
+        Args:
+            rows: The numbers of the rows, or a boolean mask.
+
+        Returns:
+            A table of those rows. Its errors name rows, and no longer the lines of a file.
+        """
+        origin = Provenance(decimal=self.origin.decimal)
+        return Table(self.values[rows], self.names, self.words, origin)
 
     def describe(self, row: int, column: int) -> str:
-        """Where a cell is and what it holds, for a message."""
+        """Say where a cell is and what it holds.
+
+        Args:
+            row: The row's number.
+            column: The column's number.
+
+        Returns:
+            A clause for a message, such as `line 7, column 'flow' is 'Bad'`.
+        """
         name = repr(self.names[column]) if self.names else column
         value = self.cell(row, column)
         shown = "NaN or empty" if value is None else f"{value!r:.40}"
         return f"{self.origin.place(row)}, column {name} is {shown}"
 
     def check_well_formed(self, field: str) -> None:
+        """Check that every row of the source fitted the columns.
+
+        Args:
+            field: What the error calls the table.
+
+        Raises:
+            InputError: A row had another length, or records had too many different keys.
+        """
         if self.origin.rare_keys:
             raise LimitError(
                 f"{field}: the records have {self.origin.rare_keys + len(self.columns):,} "
                 f"different keys, and {TOO_SPARSE}"
             )
-        if broken := self.origin.broken:
-            raise InputError(f"{field}: {self.origin.place(min(broken))} {broken[min(broken)]}")
+        if self.origin.broken:
+            row = min(self.origin.broken)
+            raise InputError(f"{field}: {self.origin.place(row)} {self.origin.broken[row]}")
 
     def check_consistent(self, columns: tuple[str, ...]) -> None:
-        """For a table that was stored, and may have been damaged."""
+        """Check a table that was stored, and may have been damaged.
+
+        Args:
+            columns: The names that its columns must have.
+
+        Raises:
+            ValueError: The values do not fit the columns or the dictionaries.
+        """
         values = self.values
         if (
             values.dtype != np.float64
@@ -134,23 +229,28 @@ class Table:
             if ((values[:, column] < 0) | (values[:, column] >= len(words))).any():
                 raise ValueError("a cell has no text")
 
-    def _shown(self, value: float, column: int) -> Cell:
+    def _decode(self, value: float, column: int) -> Cell:
         if not isfinite(value):
             return None if isnan(value) else str(value)
         return self.words[column][int(value)] if column in self.words else value
 
 
 def default_names(count: int) -> tuple[str, ...]:
+    """The names of columns that have none: their numbers, as pandas gives them."""
     return tuple(map(str, range(count)))
 
 
 def format_number(number: float) -> str:
+    """The shortest text that gives the number back, such as `2` for 2.0."""
     return repr(number).removesuffix(".0")
 
 
 def quoted_list(names: Iterable[object]) -> str:
-    first, rest = (every := list(names))[:5], every[5:]
-    return ", ".join(f"{name!r:.80}" for name in first) + (f" and {len(rest)} more" if rest else "")
+    """The first few names in quotation marks, and a count of the rest, for a message."""
+    every = list(names)
+    shown = ", ".join(f"{name!r:.80}" for name in every[:_MAX_NAMES_SHOWN])
+    n_more = len(every) - _MAX_NAMES_SHOWN
+    return f"{shown} and {n_more} more" if n_more > 0 else shown
 
 
 def check_same_rows(data: Sized, **others: Sized | None) -> None:

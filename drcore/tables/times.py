@@ -1,4 +1,4 @@
-"""Times. They stay text in a table, and are only read to stamp a point's record."""
+"""Recognise and parse times. They stay text in a table, until a point's record needs one."""
 
 import re
 from collections.abc import Sequence
@@ -21,29 +21,37 @@ _TIME = re.compile(
     rf"|{_CLOCK} ?(?:[ap]m)?",
     re.IGNORECASE,
 )
-_ORDERED = re.compile(_DAY_OR_MONTH_FIRST)
+_NUMERIC_DATE = re.compile(_DAY_OR_MONTH_FIRST)
 # Counts since 1970, in seconds, ms, µs or ns, that fall between 2001 and 2096.
-_EPOCH_SECONDS, _EPOCH_UNITS = (1e9, 4e9), (1, 1e3, 1e6, 1e9)
+_EPOCH_SECONDS = (1e9, 4e9)
+_EPOCH_UNITS = (1, 1e3, 1e6, 1e9)
+# No time is this long, and the pattern would be slow on long text.
+_MAX_LENGTH = 80
 
 
 def is_time(cell: str) -> bool:
-    return len(cell) < 80 and _TIME.fullmatch(cell) is not None
+    return len(cell) < _MAX_LENGTH and _TIME.fullmatch(cell) is not None
 
 
 def epoch_seconds(count: float) -> float | None:
+    """The count as seconds since 1970, if it is a plausible Unix time in some unit."""
     low, high = _EPOCH_SECONDS
     return next((count / unit for unit in _EPOCH_UNITS if low <= count / unit < high), None)
 
 
 def parse_times(cells: Sequence[Cell]) -> list[datetime | None]:
-    """None for a cell that names no one moment, such as 01/02/2024 where no other cell tells."""
-    dates = [found for c in cells if isinstance(c, str) and (found := _ORDERED.match(c))]
+    """Each cell's time, or None if it names no single moment.
+
+    A date such as 01/02/2024 is read only if some cell shows whether the day comes first.
+    """
+    dates = [found for c in cells if isinstance(c, str) and (found := _NUMERIC_DATE.match(c))]
+    # A date with points always has the day first.
     day_first = any(int(date[1]) > 12 or date[2] == "." for date in dates)
     month_first = any(int(date[3]) > 12 for date in dates)
-    return [_instant(cell, None if day_first == month_first else day_first) for cell in cells]
+    return [_parse_time(cell, None if day_first == month_first else day_first) for cell in cells]
 
 
-def _instant(cell: Cell, day_first: bool | None) -> datetime | None:
+def _parse_time(cell: Cell, day_first: bool | None) -> datetime | None:
     from dateutil.parser import parse
 
     if isinstance(cell, float) or (cell and cell.isdecimal()):
@@ -53,13 +61,13 @@ def _instant(cell: Cell, day_first: bool | None) -> datetime | None:
         return None
     with suppress(ValueError):
         return datetime.fromisoformat(cell)
-    ordered = _ORDERED.match(cell)
-    if ordered and day_first is None and int(ordered[1]) != int(ordered[3]):
+    date = _NUMERIC_DATE.match(cell)
+    if date and day_first is None and int(date[1]) != int(date[3]):
         return None
     with suppress(ValueError, OverflowError):
-        # A cell without a whole date takes the rest from the default, and so differs between two.
+        # dateutil fills in what a cell lacks from a default. Two defaults reveal whether it did.
         one, other = (
-            parse(cell, dayfirst=bool(ordered and day_first), default=datetime(n, n, n))
+            parse(cell, dayfirst=bool(date and day_first), default=datetime(n, n, n))
             for n in (4, 8)
         )
         return one if one == other else None

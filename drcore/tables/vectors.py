@@ -21,7 +21,9 @@ class Groups:
     """Rows grouped by a label. Groups are numbered in the labels' sorted order."""
 
     numbers: Ints
+    """Each row's group."""
     labels: tuple[Label, ...]
+    """Each group's label."""
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -32,20 +34,9 @@ def as_vector(vector: object, field: str) -> Numbers:
 
     Text is kept as objects: in an array of strings, each would take the room of the longest.
     """
-    if isinstance(vector, Table):
-        if vector.values.shape[1] != 1:
-            raise InputError(f"{field}: expected one column, but got {quoted_list(vector.columns)}")
-        vector = vector.cells(0)
-    values = vector if isinstance(vector, np.ndarray) else np.asarray(vector, dtype=object)
-    if values.ndim == 2 and values.shape[1] == 1:
-        values = values[:, 0]
-    if values.ndim != 1:
-        raise InputError(f"{field}: expected one value for each row, but got shape {values.shape}")
+    values = _one_dimensional(vector, field)
     if values.dtype == object:
-        for row, value in enumerate(values):
-            if not isinstance(value, str | Real | np.bool_) or value != value:
-                shown = "empty" if value is None else f"{value!r:.40}"
-                raise InputError(f"{field}: row {row} is {shown}; expected a number or text")
+        _check_scalars(values, field)
         if not any(isinstance(value, str) for value in values):
             values = np.array(values.tolist())
     if values.dtype.kind == "f" and not np.isfinite(values).all():
@@ -61,10 +52,31 @@ def as_vector(vector: object, field: str) -> Numbers:
 
 
 def as_groups(vector: Vector, field: str) -> Groups:
+    """Group the rows by the vector's values. A whole float becomes an integer label."""
     values = as_vector(vector, field)
     if values.dtype == object:  # NumPy would sort every row's text, and not only the distinct ones.
-        places = {label: number for number, label in enumerate(sorted(set(values)))}
-        return Groups(np.array([places[label] for label in values], np.int64), tuple(places))
+        group_of = {label: number for number, label in enumerate(sorted(set(values)))}
+        return Groups(np.array([group_of[label] for label in values], np.int64), tuple(group_of))
     labels, numbers = np.unique(values, return_inverse=True)
-    whole = [int(x) if isinstance(x, float) and x.is_integer() else x for x in labels.tolist()]
-    return Groups(numbers, tuple(whole))
+    plain = [int(x) if isinstance(x, float) and x.is_integer() else x for x in labels.tolist()]
+    return Groups(numbers, tuple(plain))
+
+
+def _one_dimensional(vector: object, field: str) -> Numbers:
+    if isinstance(vector, Table):
+        if vector.values.shape[1] != 1:
+            raise InputError(f"{field}: expected one column, but got {quoted_list(vector.columns)}")
+        vector = vector.cells(0)
+    values = vector if isinstance(vector, np.ndarray) else np.asarray(vector, dtype=object)
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1:
+        raise InputError(f"{field}: expected one value for each row, but got shape {values.shape}")
+    return values
+
+
+def _check_scalars(values: Numbers, field: str) -> None:
+    for row, value in enumerate(values):
+        if not isinstance(value, str | Real | np.bool_) or value != value:  # NaN is unequal.
+            shown = "empty" if value is None else f"{value!r:.40}"
+            raise InputError(f"{field}: row {row} is {shown}; expected a number or text")

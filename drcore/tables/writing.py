@@ -1,4 +1,4 @@
-"""Files that drmap writes."""
+"""Write rows as CSV, and a table as Parquet."""
 
 import csv
 import io
@@ -13,12 +13,12 @@ _CHUNK_CHARACTERS = 1 << 16
 
 
 def csv_chunks(header: Sequence[str], rows: Iterable[Iterable[object]]) -> Iterator[str]:
-    """CSV in which no text, of a name or a cell, can become a spreadsheet's formula."""
+    """CSV in pieces. Short rows are padded, and no text can become a spreadsheet's formula."""
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(map(_shown, header))
+    writer.writerow(map(_csv_cell, header))
     for row in rows:
-        cells = list(map(_shown, row))
+        cells = list(map(_csv_cell, row))
         writer.writerow(cells + [None] * (len(header) - len(cells)))
         if text.tell() > _CHUNK_CHARACTERS:
             yield text.getvalue()
@@ -28,6 +28,7 @@ def csv_chunks(header: Sequence[str], rows: Iterable[Iterable[object]]) -> Itera
 
 
 def parquet_bytes(table: Table) -> bytes:
+    """The table as an uncompressed Parquet file, with its text still dictionary-encoded."""
     import pyarrow as pa
     from pyarrow.parquet import write_table
 
@@ -45,7 +46,8 @@ def parquet_bytes(table: Table) -> bytes:
     return file.getvalue()
 
 
-def _shown(cell: object) -> object:
+def _csv_cell(cell: object) -> object:
+    """A leading apostrophe makes a spreadsheet show text that it would run (CSV injection)."""
     if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")):
         return f"'{cell}"
     return cell.isoformat() if isinstance(cell, datetime) else cell

@@ -11,7 +11,7 @@ from drcore.errors import DrmapError, InputError
 from drcore.monitor.results import RowError
 from drcore.support.progress import no_progress
 from drcore.tables.names import match_names
-from drcore.tables.readers.delimited import as_utf8
+from drcore.tables.readers.decoding import as_utf8
 from drcore.tables.readers.delimiters import CHARACTERS
 from drcore.tables.readers.options import Delimiter
 from drcore.tables.spellings import is_number

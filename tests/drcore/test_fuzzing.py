@@ -12,7 +12,7 @@ import numpy as np
 
 import drcore
 from drcore.preprocessing.pipeline import PreprocessedData
-from drcore.preprocessing.schema import preview
+from drcore.preprocessing.preview import preview
 from tests.support.forms import FRAME, NAMELESS, SAME
 
 PIECES = [

@@ -1,4 +1,4 @@
-"""Split text into rows and cells."""
+"""Find the delimiter of a text file, and split the text into rows and cells."""
 
 import csv
 import io
@@ -7,16 +7,32 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
+from typing import NamedTuple
 
 from drcore.tables.readers.layout import Row, is_value
 from drcore.tables.readers.options import Delimiter
 from drcore.tables.spellings import is_number
 
+# Of two delimiters that score the same, the earlier one wins.
 CHARACTERS: dict[Delimiter, str] = {"tab": "\t", ";": ";", "|": "|", ",": ",", "space": " "}
-_HEAD_ROWS, _HEAD_CELLS, _FEWEST_ROWS = 200, 200_000, 12
-_VOTING_ROWS, _VOTING_CHARACTERS = 20, 2000
+# Guesses are made from the head of a file: this many rows, or fewer if they hold many cells.
+_HEAD_ROWS = 200
+_HEAD_CELLS = 200_000
+_MIN_HEAD_ROWS = 12
+# A few lines vote on the delimiter. They come from the middle of the head, to avoid titles.
+_VOTING_ROWS = 20
+_VOTING_CHARACTERS = 2000
+# Excel takes a first line such as `sep=;` to name the delimiter.
 _EXCEL_HINT = re.compile(rb'"?sep=([\t;|,])"?\s')
 _DIGIT = re.compile("[0-9]")
+
+
+class _Score(NamedTuple):
+    """How well a delimiter fits. Scores are compared field by field."""
+
+    splits_most_lines: bool
+    is_not_space: bool
+    digits_in_values: int
 
 
 def rows_of(content: bytes, delimiter: Delimiter) -> Iterator[Row]:
@@ -29,44 +45,52 @@ def rows_of(content: bytes, delimiter: Delimiter) -> Iterator[Row]:
 
 
 def head_of(rows: Iterator[Row]) -> list[Row]:
-    head, cells = [], 0
+    """The first rows, which the guesses are made from."""
+    head = []
+    n_cells = 0
     for row in islice(rows, _HEAD_ROWS):
         head.append(row)
-        if (cells := cells + len(row)) > _HEAD_CELLS and len(head) > _FEWEST_ROWS:
+        n_cells += len(row)
+        if n_cells > _HEAD_CELLS and len(head) > _MIN_HEAD_ROWS:
             break
     return head
 
 
 def find_delimiter(content: bytes) -> Delimiter:
-    """The one that leaves most digits in cells that are numbers or times."""
+    """The delimiter that leaves the most digits in cells that are numbers or times.
+
+    A file of one column gets the tab, which leaves its lines whole.
+    """
     if hint := _EXCEL_HINT.match(content):
         return next(name for name, mark in CHARACTERS.items() if mark == hint[1].decode())
     text = io.TextIOWrapper(io.BytesIO(content), "utf-8")
     lines = [line[:_VOTING_CHARACTERS] for [line] in head_of([line] for line in text)]
     lines = [line.rstrip("\n") for line in lines if line.strip(",;| \t\n")]
     voters = lines[len(lines) // 2 :][:_VOTING_ROWS]
-    merits = {name: _merit(voters, name) for name in CHARACTERS}
+    scores = {name: _score(voters, name) for name in CHARACTERS}
     if all(is_value(line.strip()) for line in voters) and _is_one_column(lines, voters):
         return "tab"
-    best = max(merits, key=merits.__getitem__)
-    return best if merits[best][0] else "tab"
+    best = max(scores, key=scores.__getitem__)
+    return best if scores[best].splits_most_lines else "tab"
 
 
-def _merit(lines: list[str], delimiter: Delimiter) -> tuple[bool, bool, int]:
-    """Whether it splits most lines, whether it is no mere space, and the digits it reveals."""
+def _score(lines: list[str], delimiter: Delimiter) -> _Score:
     rows = []
     with suppress(csv.Error):
         rows = list(rows_of("\n".join(lines).encode(), delimiter))
     cells = Counter(cell for row in rows for cell in row)
     splits = 2 * sum(len(row) > 1 for row in rows) >= len(rows) > 0
-    if delimiter == "space":
+    if delimiter == "space":  # Spaces split any sentence, so most cells must be numbers too.
         splits &= 2 * sum(n for cell, n in cells.items() if is_number(cell)) > cells.total()
     digits = sum(n * len(_DIGIT.findall(cell)) for cell, n in cells.items() if is_value(cell))
-    return splits, delimiter != "space", digits
+    return _Score(splits, delimiter != "space", digits)
 
 
 def _is_one_column(lines: list[str], voters: list[str]) -> bool:
-    """`1,5` is one number if a single name stands above it, and two if two do, or none."""
+    """Whether lines that could each be one value are so.
+
+    `1,5` is one number under a header with a single name. Under two names, or none, it is two.
+    """
     above = [line for line in lines if not is_value(line.strip())]
     if not any("," in line for line in voters):
         return not all(len(line.split()) > 1 and is_number(line) for line in voters)

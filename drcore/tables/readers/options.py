@@ -1,4 +1,4 @@
-"""What a caller can say about a file. Everything is worked out from the file if it is not said."""
+"""The options for reading a file. Whatever is not given is worked out from the file."""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal, TypedDict
@@ -10,7 +10,8 @@ from drcore.tables.spellings import Decimal
 Delimiter = Literal[",", ";", "tab", "|", "space"]
 
 
-def _several(words: object) -> object:
+def _as_texts(words: object) -> object:
+    """A single spelling, or a number, is accepted in place of a list of texts."""
     return list(map(str, words if isinstance(words, list | tuple | set) else [words]))
 
 
@@ -27,7 +28,7 @@ class ReadOptions(BaseModel):
     """For a text or xlsx file: the line that names the columns, from 1; 0 if there is none."""
     sheet: str | None = None
     """For an xlsx file: the name of the sheet."""
-    missing: Annotated[tuple[str, ...], BeforeValidator(_several)] = ()
+    missing: Annotated[tuple[str, ...], BeforeValidator(_as_texts)] = ()
     """For a text or xlsx file: further spellings of an empty cell, such as `Bad` or `-9999`."""
 
 

@@ -11,6 +11,7 @@ from zipfile import ZipFile
 
 from drcore.tables.limits import check_file_cells, check_unpacked
 
+# These match the XML of a sheet, where each tag may have a namespace prefix.
 _CELL = rb"<(?:\w{1,20}:)?c"
 _ADDRESS = rb"""(?:\s[^<>]*?)?\sr\s*=\s*["']([A-Za-z]{1,9})([0-9]{1,18})"""
 _ANY_CELL = re.compile(_CELL + rb"[\s/>]")
@@ -25,6 +26,7 @@ _SHORT_STRING = 100
 
 
 def check_extent(archive: ZipFile, file_bytes: int) -> None:
+    """Refuse a workbook that would grow past the limits as it is read."""
     members = {member.filename.lower(): archive.read(member) for member in archive.infolist()}
     strings = _SHARED_STRING.split(members.get("xl/sharedstrings.xml", b""))[1:]
     long_strings = {n: len(text) for n, text in enumerate(strings) if len(text) > _SHORT_STRING}
@@ -36,14 +38,15 @@ def check_extent(archive: ZipFile, file_bytes: int) -> None:
 
 
 def _extent(xml: bytes) -> tuple[int, int]:
-    """No fewer rows and columns than reach from A1 to the last value."""
+    """Upper bounds on the number of rows and columns from A1 to the last value."""
     filled = _FILLED_CELL.findall(xml)
     n_cells = len(_ANY_CELL.findall(xml))
     addressed = filled if n_cells == len(filled) else _ADDRESSED_CELL.findall(xml)
     if n_cells == len(addressed):
         return _farthest(filled)
     # A cell or a row without an address follows the one before it.
-    rows, (height, width) = _ROW.split(xml), _farthest(addressed)
+    rows = _ROW.split(xml)
+    height, width = _farthest(addressed)
     height = max([height, *map(int, _ROW_NUMBER.findall(xml))]) + len(rows)
     return height, width + max(len(_ANY_CELL.findall(row)) for row in rows)
 
@@ -54,4 +57,5 @@ def _farthest(addresses: list[tuple[bytes, bytes]]) -> tuple[int, int]:
 
 
 def _column_number(letters: bytes) -> int:
+    """A is 1, Z is 26 and AA is 27."""
     return reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters.upper(), 0)

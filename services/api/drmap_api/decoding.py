@@ -4,9 +4,9 @@ from contextlib import suppress
 from typing import Any
 
 from drcore.errors import InputError, LimitError, prefix_errors
-from drcore.preprocessing.schema import Preview
+from drcore.preprocessing.preview import Preview
 from drcore.tables.limits import OverBudget
-from drcore.tables.readers.files import parse_json
+from drcore.tables.readers.json_text import parse_json
 from drcore.tables.table import Table
 from drmap_api.budget import Body, Budget
 from drmap_backend.common.schemas import FieldKind, Request, SomeRequest

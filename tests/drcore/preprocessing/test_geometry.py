@@ -51,10 +51,9 @@ def test_a_role_is_inferred(name, values, role):
     assert geometry_of(frame, roles={f" {name.upper()}": "ignored"}).roles[name] == "ignored"
 
 
-def test_data_taken_as_given_keeps_an_even_column():
-    assert set(geometry_of(np.c_[np.arange(N), RNG.normal(size=N)], "none").roles.values()) == {
-        "number"
-    }
+def test_raw_data_keeps_an_even_column():
+    geometry = geometry_of(np.c_[np.arange(N), RNG.normal(size=N)], "none")
+    assert geometry.roles == {"0": "number", "1": "number"}
 
 
 def test_auto_takes_table_for_units_gaps_categories_or_weights():

@@ -1,3 +1,6 @@
+import doctest
+import inspect
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,8 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drcore import Basemap, InputError, read_table
-from drcore.preprocessing.schema import preview
+from drcore.preprocessing.preview import preview
+from drcore.tables.readers import files
 from drcore.tables.readers.files import read_vector
+from drcore.tables.readers.options import ReadKeywords, ReadOptions
 from drcore.tables.spellings import parse_number
 from drcore.tables.times import parse_times
 from tests.support.forms import FRAME, NAMELESS, NUMBERS, REFUSED, ROLES, SAME
@@ -95,6 +100,23 @@ def test_any_table_of_numbers_comes_back_exactly(seed, marks, header):
 def test_a_cell_far_below_the_plain_ones_is_still_read(late, expected):
     table = read_table(("a;b\n" + 300 * "1,5;2,5\n" + f"{late};1\n").encode())
     assert table.row(300) == [expected, 1]
+
+
+@pytest.mark.parametrize("name", ReadOptions.model_fields)
+def test_the_help_lists_each_option_with_its_default_and_meaning(name):
+    option = ReadOptions.model_fields[name]
+    assert inspect.signature(read_table).parameters[name].default == option.default
+    assert f"{name}: {option.description}" in " ".join(read_table.__doc__.split())
+
+
+def test_type_checkers_know_the_same_options():
+    assert list(ReadKeywords.__annotations__) == list(ReadOptions.model_fields)
+
+
+def test_the_example_in_the_help_runs():
+    outcome = doctest.testmod(files)
+    assert outcome.attempted > 0
+    assert outcome.failed == 0
 
 
 def test_a_label_file_may_have_a_header():

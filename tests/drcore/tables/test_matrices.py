@@ -52,7 +52,7 @@ def test_every_form_gives_the_same_numbers(matrix, names):
         (np.ones((3, 2), complex), "got complex128"),
     ],
 )
-def test_a_fault_in_data_that_is_taken_as_given_is_named(matrix, message):
+def test_a_fault_in_raw_data_is_named(matrix, message):
     with pytest.raises(InputError, match=f"^data.*{message}"):
         drcore.embed(matrix, "pca")
 

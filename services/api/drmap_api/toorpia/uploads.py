@@ -13,7 +13,8 @@ from drcore.tables.assembly import INDEX_NAMES, concatenate_tables, explicit_nam
 from drcore.tables.limits import OverBudget
 from drcore.tables.matrices import as_table
 from drcore.tables.names import find_columns
-from drcore.tables.readers.files import parse_json, read_table
+from drcore.tables.readers.files import read_table
+from drcore.tables.readers.json_text import parse_json
 from drcore.tables.table import Table
 from drmap_api.budget import Body, Budget
 from drmap_backend.basemaps.schemas import BasemapRequest

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
-from drcore.preprocessing.schema import Preview, preview
+from drcore.preprocessing.preview import Preview, preview
 from drcore.support.progress import Progress
 from drcore.synthetic import GENERATORS, generate
 from drcore.tables.matrices import as_table

@@ -8,7 +8,7 @@ from typing import Any
 
 from redis import Redis
 
-from drcore.preprocessing.schema import Preview, preview
+from drcore.preprocessing.preview import Preview, preview
 from drcore.tables.table import Table
 from drmap_backend.common.problems import NotFoundError
 from drmap_backend.datasets.schemas import Dataset

@@ -1,0 +1,48 @@
+"""JSON: a list of rows or records, columns by name, pandas' "split" form, or JSON Lines."""
+
+import re
+from codecs import BOM_UTF8
+
+from pydantic_core import from_json
+
+from drcore.errors import InputError
+from drcore.tables.limits import MAX_CELLS, check_budget, check_cells
+from drcore.tables.matrices import as_table, table_of
+from drcore.tables.table import Table
+
+# More than the first bracket is matched, because a CSV file may start with `[Settings]`.
+_JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*(?:[\[{\]"]|[-\d.]+\s*,)|\{\s*")')
+_JSON_LINES = re.compile(rb"\}[^\S\n]*\n\s*\{")
+# The memory that Python takes for a float and its place in a list.
+_PYTHON_VALUE_BYTES = 32
+
+
+def is_json(content: bytes) -> bool:
+    return _JSON_START.match(content) is not None
+
+
+def read_json(content: bytes) -> Table:
+    match read_json_value(content):
+        case {"columns": list(names), "data": list(rows)}:
+            return as_table(table_of(rows), "data", list(map(str, names)))
+        case rows:
+            return table_of(rows)
+
+
+def read_json_value(content: bytes) -> object:
+    """The value in a JSON file. A file in JSON Lines gives the list of its records."""
+    content = content.removeprefix(BOM_UTF8).strip()
+    check_budget(_PYTHON_VALUE_BYTES * content.count(b","))
+    if content.startswith(b"{") and _JSON_LINES.search(content):
+        content = b"[%b]" % b",".join(line for line in content.splitlines() if line.strip())
+    return parse_json(content)
+
+
+def parse_json(content: bytes) -> object:
+    """Parse JSON, within the limit on values and the parser's own limit of 200 nested levels."""
+    if len(content) > 2 * MAX_CELLS:  # A value and its comma take two bytes or more.
+        check_cells(content.count(b","), 1)
+    try:
+        return from_json(content)
+    except ValueError as error:
+        raise InputError(f"not valid JSON: {error}") from None
