@@ -14,7 +14,6 @@ from sklearn.metrics import roc_auc_score
 
 import drcore
 from drcore import synthetic
-from drcore.metrics.rare_rows import angles
 
 AT_FAULT = {4: {"XMV(10)"}, 11: {"XMV(10)", "XMEAS(9)"}, 14: {"XMV(10)", "XMEAS(9)", "XMEAS(21)"}}
 FAULT_START = 160
@@ -48,49 +47,31 @@ def scorers(train: Any) -> dict[str, Any]:
 
 
 def addplot(folder: Path) -> None:
-    heading(
-        "Data",
-        "Flagged",
-        "Attributed",
-        "Controls flagged",
-        "Least radius ratio",
-        "Widest source / pair angle",
-    )
+    heading("Data", "Flagged", "Attributed", "Controls flagged", "Least radius ratio")
     cases = {"addplot.npz": dict(np.load(folder / "benchmark/addplot.npz"))}
     cases |= {f"seed {seed}": synthetic.addplot(seed=seed).parts() for seed in (1, 2, 3)}
     cases["deviation 0.75"] = synthetic.addplot(deviation=0.75).parts()
     for name, case in cases.items():
-        sources, labels, readings = case["added_source"][:10], case["labels"], []
-        for given in (None, labels):
-            basemap = drcore.Basemap.fit(case["data"], labels=given)
-            results, centroid = basemap.addplot(case["added"]), basemap.coordinates.mean(axis=0)
-            drawn = np.array([[r.x, r.y] for r in results[:10]]) - centroid
-            homes = (
-                np.array([basemap.coordinates[labels == s].mean(axis=0) for s in sources])
-                - centroid
-            )
-            named = [
-                np.bincount(labels[basemap.clusters == r.source.cluster]).argmax()
-                for r in results[:10]
-            ]
-            flags = [r.anomaly for r in results]
-            least = min(r.radius_ratio for r in results[:10])
-            widest = angles(drawn, homes).max(), angles(drawn[::2], drawn[1::2]).max()
-            readings.append(
-                [sum(flags[:10]), np.sum(named == sources), least, sum(flags[10:]), *widest]
-            )
-        (flagged, right, least), (controls, *widest) = (
-            np.min(readings, 0)[:3],
-            np.max(readings, 0)[3:],
-        )
-        row(
-            name,
-            int(flagged),
-            int(right),
-            int(controls),
-            f"{least:.1f}",
-            "{:.1f}° / {:.1f}°".format(*widest),
-        )
+        outcomes = [addplot_outcome(case, labels) for labels in (None, case["labels"])]
+        flagged, attributed, controls, ratios = zip(*outcomes, strict=True)
+        row(name, min(flagged), min(attributed), max(controls), f"{min(ratios):.1f}")
+
+
+def addplot_outcome(case: dict[str, Any], labels: Any) -> tuple[int, int, int, float]:
+    """The first ten added points are anomalies, and the rest are controls."""
+    basemap = drcore.Basemap.fit(case["data"], labels=labels)
+    results = basemap.addplot(case["added"])
+    anomalies, controls = results[:10], results[10:]
+    named = [
+        np.bincount(case["labels"][basemap.clusters == result.source.cluster]).argmax()
+        for result in anomalies
+    ]
+    return (
+        sum(result.anomaly for result in anomalies),
+        int(np.sum(named == case["added_source"][:10])),
+        sum(result.anomaly for result in controls),
+        min(result.radius_ratio for result in anomalies),
+    )
 
 
 def tables(folder: Path) -> None:

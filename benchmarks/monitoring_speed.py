@@ -21,7 +21,7 @@ from harness import alone, clustered_rows, free_port, heading, row, seconds, ser
 
 import drcore
 from drcore import synthetic
-from drcore.monitor import cloud
+from drcore.monitor import index
 from drcore.warmup import warm_up
 from drmap import Client
 from drmap.launcher.embedded_redis import embedded_redis
@@ -128,7 +128,7 @@ def scale() -> None:
     )
     points[1000:, 30] += 6  # Puts half of them around the alarm line.
     quick = [result.anomaly for result in large.addplot(points)]
-    with patch.object(cloud, "SEARCHED_ROWS", len(rows)):
+    with patch.object(index, "SEARCHED_ROWS", len(rows)):
         same = np.equal(quick, [result.anomaly for result in large.addplot(points)])
     heading(
         "1,000 rows, ms",
@@ -142,19 +142,16 @@ def scale() -> None:
     row(*times, f"{times[1] / times[0]:.1f}×", agreement, f"{flagged:.1%}")
 
 
-def time_call(name: str, n_rows: int, n_columns: int) -> float:
+def time_fit(n_rows: int, n_columns: int) -> float:
     warm_up()
-    call = drcore.embed if name == "embed" else drcore.Basemap.fit
-    return seconds(partial(call, clustered_rows(n_rows, n_columns)), repeats=1, warm=False)[0]
+    call = partial(drcore.Basemap.fit, clustered_rows(n_rows, n_columns))
+    return seconds(call, repeats=1, warm=False)[0]
 
 
 def fit() -> None:
-    heading(
-        "Input", "`embed`, s", "`Basemap.fit`, s", "Ratio", "Peak of the fit, input included, GB"
-    )
+    heading("Input", "`Basemap.fit`, s", "Peak of the fit, input included, GB")
     for shape in [(1000, 768), (10_000, 50), (1000, 20_000), (1_000_000, 50)]:
-        (drawn, _), (fitted, peak) = (alone(time_call, name, *shape) for name in ("embed", "fit"))
-        row("{:,} × {:,}".format(*shape), drawn, fitted, f"{fitted / drawn:.1f}×", peak)
+        row("{:,} × {:,}".format(*shape), *alone(time_fit, *shape))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 """Threads for kernels that release the GIL.
 
-numba's own threading layers abort after a fork or when two callers enter at once, so work is
-spread here. Callers cut it into pieces whose size does not depend on the number of threads,
-which keeps results the same on any number.
+numba's own threading layers abort after a fork or when two callers enter at once, so plain threads
+are used. Callers cut work into pieces whose size does not depend on the number of threads, which
+keeps results the same on any number.
 """
 
 import os
@@ -13,6 +13,9 @@ from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# Threads start only when needed. The ceiling is high, because all callers share one pool.
+_MOST_THREADS = 256
 
 
 def thread_count() -> int:
@@ -27,7 +30,7 @@ def thread_count() -> int:
 @cache
 def _pool(process_id: int) -> ThreadPoolExecutor:
     # One for each process, since a forked child has none of its parent's threads.
-    return ThreadPoolExecutor(max_workers=256, thread_name_prefix="drcore")
+    return ThreadPoolExecutor(max_workers=_MOST_THREADS, thread_name_prefix="drcore")
 
 
 def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -49,12 +52,14 @@ def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> list[
                 waiting.clear()
                 raise
 
-    pool, first = _pool(os.getpid()), [waiting.pop()]
+    pool = _pool(os.getpid())
+    first = [waiting.pop()]  # Taken before any helper starts, so that it runs on this thread.
     helpers = [pool.submit(drain, waiting) for _ in range(min(thread_count() - 1, len(waiting)))]
     try:
         drain(first)
         drain(waiting)
     finally:
+        # Helpers that have not started are not waited for, so nested calls cannot deadlock.
         started = [helper for helper in helpers if not helper.cancel()]
         wait(started)
     for helper in started:

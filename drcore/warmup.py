@@ -8,13 +8,16 @@ from drcore.numerics.distances import distance_matrix
 
 
 def warm_up_addplot() -> None:
+    """Only the kernels that fitting a detector and judging points need."""
     rows = np.random.default_rng(0).normal(size=(15, 4))
     drcore.Basemap.fit(rows, embedding=rows[:, :2]).addplot(np.where(rows > 1, np.nan, rows))
 
 
 def warm_up() -> None:
+    """All kernels, with every type of argument that they are called with."""
     warm_up_addplot()
-    rows, groups = np.random.default_rng(0).normal(size=(60, 4)), np.arange(60) % 3 - 1
+    rows = np.random.default_rng(0).normal(size=(60, 4))
+    groups = np.arange(60) % 3 - 1
     drcore.embed(np.random.default_rng(0).normal(size=(120, 4)), params={"landmarks": 100})
     drcore.score(
         distance_matrix(rows),

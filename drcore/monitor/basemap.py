@@ -1,14 +1,13 @@
 """The basemap: a map of normal rows that judges new points."""
 
-import os
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
 from numbers import Real
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
@@ -19,15 +18,14 @@ from drcore.metrics.plots import row_fidelity
 from drcore.metrics.report import Metrics
 from drcore.metrics.scoring import score
 from drcore.metrics.spaces import CoordinateSpace
-from drcore.monitor.archive import read_archive, write_archive
-from drcore.monitor.cloud import check_cloud, cost_per_point
-from drcore.monitor.detector import Detector
+from drcore.monitor.archive import File
+from drcore.monitor.archive.basemap_file import read_basemap, write_basemap
+from drcore.monitor.derived import DerivedPart, RowModel, derive
 from drcore.monitor.drift import Judgement, Stream
-from drcore.monitor.judge import Judge
-from drcore.monitor.placement import Chart, chart_of, fit_stretches
+from drcore.monitor.index import cost_per_point
+from drcore.monitor.placement import CentredMap, centre_map
+from drcore.monitor.prediction import Predictor
 from drcore.monitor.results import AddplotResult, RowError, Source
-from drcore.monitor.search import Cloud
-from drcore.monitor.training import learn
 from drcore.numerics.arrays import Floats, Ints, check_indices, check_shapes, sample_rows
 from drcore.numerics.blas import single_threaded_blas
 from drcore.parallel import run_concurrently
@@ -35,61 +33,79 @@ from drcore.preprocessing.geometry import Geometry, GeometryKind, Preprocess
 from drcore.preprocessing.pipeline import PreprocessedData
 from drcore.preprocessing.roles import Role
 from drcore.support.progress import Progress, no_progress, subprogress
-from drcore.support.saving import atomic_write
 from drcore.tables.matrices import Matrix, as_table
 from drcore.tables.spellings import ambiguity_message
 from drcore.tables.table import Provenance, Table, check_same_rows
 from drcore.tables.vectors import Label, Vector, as_groups
 
-_FIDELITY_ROWS, _ANCHORS = 2000, 64
-File = str | os.PathLike[str] | IO[bytes]
+# Fidelity is measured on a sample of rows, and each row's against a few others, so that measuring
+# takes a small part of a fit's time.
+_FIDELITY_ROWS = 2000
+_FIDELITY_ANCHORS = 64
+# The share of a fit's progress that drawing the map stands for.
+_DRAWING_SHARE = 0.9
+_ROWS_IN_A_NOTE = 10
+# Estimates of the memory that a basemap takes beside its largest arrays.
+_BYTES_PER_ROW = 96
+_BYTES_PER_COLUMN = 250
+_BYTES_PER_TEXT = 70
+_FIXED_BYTES = 200_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Basemap:
-    """Made by `fit` or `load`, and never changed. Any number of threads may use it at once."""
+    """A 2-D map of normal rows, with an anomaly detector that was fitted on the same rows.
+
+    Make one with `fit` or `load`. It never changes, and any number of threads may use it at once.
+
+    Example:
+        >>> import numpy as np
+        >>> rows = np.random.default_rng(0).normal(size=(200, 3))
+        >>> basemap = Basemap.fit(rows, columns=["flow", "pressure", "heat"])
+        >>> (result,) = basemap.addplot([{"flow": 0, "pressure": 9, "heat": 0}])
+        >>> result.anomaly, result.contributions[0].column
+        (True, 'pressure')
+    """
 
     method: str
+    """The method that drew the map, or `"embedding"` if you brought your own."""
     params: dict[str, Any]
+    """The method's parameters, with the defaults filled in."""
     seed: int
+    """The seed of the method's random numbers."""
     table: Table
     """The normal rows, as they were given."""
     coordinates: Floats
+    """Each row's place on the map, as an array of shape (rows, 2)."""
     clusters: Ints
+    """Each row's cluster number: by your labels, or else by HDBSCAN, with 0 the largest."""
     labels: tuple[Label, ...] | None
-    """The user's label for each cluster number."""
+    """Your label for each cluster number, or None if you gave no labels."""
     fidelity: Metrics
+    """The map's Shepard and stress metrics, by name."""
     row_fidelity: Floats
     """For each row, the correlation of its distances to others in the data and in the map."""
     given_weights: dict[str, float]
+    """The `weights` that were passed to `fit`."""
     false_alarm_rate: float
+    """The share of normal points that are flagged, unless a call asks for another."""
     geometry: Geometry
-    detector: Detector
-    guide: Cloud | None
-    left_out: Ints
-    """The rows that were taken for anomalies in the training data."""
-    stretches: Floats
+    """The fitted preprocessing, which added points go through as the rows did."""
+    _derived: DerivedPart | None
 
     def __post_init__(self) -> None:
-        n_rows, n_clusters, weighting = (
-            len(self.table),
-            len(self.stretches),
-            self.geometry.weighting,
-        )
-        n_watched = int(self.geometry.watched.sum())
+        n_rows = len(self.table)
         self.table.check_consistent(self.columns)
         check_shapes(np.float64, (n_rows, 2), self.coordinates)
-        check_shapes(np.float64, (n_watched,), self.detector.scaling.centre)
-        check_shapes(np.float64, (len(self.labels) if self.labels else n_clusters,), self.stretches)
         check_shapes(np.float64, (n_rows,), self.row_fidelity)
-        check_indices(self.clusters, n_rows, n_clusters)
-        check_cloud(self.detector.cloud, n_rows, n_watched)
-        check_shapes(np.int64, (len(self.left_out),), self.left_out)
-        if self.guide:
-            check_cloud(self.guide, n_rows, int(weighting.drawn.sum()) if weighting else -1)
+        check_indices(self.clusters, n_rows, n_rows)
+        if self.labels is not None and len(self.labels) != self._n_clusters:
+            raise ValueError("the labels do not fit the clusters")
         _check_rate(self.false_alarm_rate)
         for public in self.table.values, self.coordinates, self.clusters:
             public.flags.writeable = False
+        # This comes last, since it may derive the part from what was checked above.
+        self.derived.check_fits(self.geometry, n_rows, self._n_clusters)
 
     def __repr__(self) -> str:
         size = f"{len(self.table)} rows and {len(self.columns)} columns"
@@ -111,71 +127,77 @@ class Basemap:
         false_alarm_rate: float = 0.01,
         embedding: Matrix | None = None,
         progress: Progress = no_progress,
-    ) -> "Basemap":
-        """Fit on rows that are known to be normal, in time order if they have one.
+    ) -> Basemap:
+        """Draw a map of normal rows, and fit the detector on them.
 
-        `roles` and `weights` replace the inferred ones of the columns that they name. `labels` give
-        each row's cluster, or name the column that does. `embedding` is a map of your own to use in
-        place of a method's. Weights, labels and the map change no verdict.
+        Args:
+            data: At least 3 rows that are known to be normal, in time order if they have one: an
+                array, a data frame, a list of rows or of records, or what `read_table` gave.
+            method: The name of the method that draws the map. It changes no verdict.
+            params: The method's parameters, by name.
+            seed: The seed of the method's random numbers.
+            preprocess: How distances are measured. `none` takes the numbers as they are. `table`
+                scales and weights columns, encodes categories and fills empty cells. `cosine`
+                scales each row to length 1. `auto` chooses `table` if there are categories, empty
+                cells, weights or columns in different units, and else `none`.
+            columns: Names for the columns of `data`.
+            roles: By column name, a role in place of the inferred one: `number`, `category`,
+                `time`, `id` or `ignored`. Only numbers and categories enter distances.
+            weights: By column name, a weight in the map in place of the inferred one. A number
+                with a weight of 0 is not drawn, but it still counts in verdicts.
+            labels: Each row's cluster, or the name of the column that gives it, which then stays
+                out of the distances. Without labels, clusters are found by HDBSCAN.
+            false_alarm_rate: The share of normal points to flag: above 0, and at most 0.5.
+            embedding: A map of your own, with 2 columns, to use in place of a method's.
+            progress: Called with the share of the work that is done. It may raise to stop the fit.
+
+        Returns:
+            The basemap. Its `notes` say how the data was read, and what to be wary of.
+
+        Raises:
+            InputError: The data or an option cannot be used. The message names the cause.
+            MethodError: The method ran, and gave no map.
         """
         configured = configure(method, params)
         _check_rate(false_alarm_rate)
         table = as_table(data, "data", columns)
         table = replace(table, values=np.array(table.values, np.float64, order="C"))
         prepared = PreprocessedData.fit(table, preprocess, roles, weights, labels=labels)
-        geometry, positions, labels = (
-            prepared.geometry,
-            prepared.transformed(),
-            prepared.vectors["labels"],
-        )
+        transformed = prepared.transformed()
+        labels = prepared.vectors["labels"]
         groups = None if labels is None else as_groups(labels, "labels")
         check_same_rows(table, labels=groups)
-        drawn = None if embedding is None else prepared.align(embedding, "embedding").copy()
-        if drawn is not None and drawn.shape[1] != 2:
-            raise InputError(f"embedding: expected 2 columns, but got {drawn.shape[1]}")
+        given_map = None if embedding is None else _aligned_map(prepared, embedding)
 
-        def picture() -> tuple[Floats, Metrics, Floats]:
-            xy, sample = drawn, sample_rows(len(table), _FIDELITY_ROWS)
+        def draw_and_score() -> tuple[Floats, Metrics, Floats]:
+            xy = given_map
             if xy is None:
-                xy = draw(configured, positions, seed, subprogress(progress, 0, 0.9)).coordinates
-            report = score(positions[sample], xy[sample], groups=["shepard", "stress"], bands=[])
-            return (
-                xy,
-                report.metrics,
-                row_fidelity(CoordinateSpace.of(positions), CoordinateSpace.of(xy), _ANCHORS),
-            )
+                drawing = subprogress(progress, 0, _DRAWING_SHARE)
+                xy = draw(configured, transformed, seed, drawing).coordinates
+            return xy, *_fidelity(transformed, xy)
 
         import_module("sklearn.cluster")  # Two threads must not both be the first to import it.
         with single_threaded_blas():
-            pictured, learnt = run_concurrently(
-                picture, lambda: learn(geometry, prepared.imputed, positions)
+            drawn, model = run_concurrently(
+                draw_and_score,
+                lambda: RowModel.fit(prepared.geometry, prepared.imputed, transformed),
             )
-        coordinates, fidelity, of_rows = pictured
-        clusters = learnt.clusters if groups is None else groups.numbers
+        coordinates, fidelity, by_row = drawn
+        clusters = model.clusters if groups is None else groups.numbers
         basemap = cls(
             method=method if embedding is None else "embedding",
             params=configured.model_dump() if embedding is None else {},
             seed=int(seed),
-            stretches=fit_stretches(
-                coordinates,
-                clusters,
-                learnt.left_out,
-                learnt.asked,
-                learnt.nearest,
-                learnt.distances,
-            ),
             table=replace(table, origin=Provenance(table.origin.notes, table.origin.decimal)),
             coordinates=coordinates,
             clusters=clusters,
             labels=None if groups is None else groups.labels,
             fidelity=fidelity,
-            row_fidelity=np.nan_to_num(of_rows, nan=0).round(3),
+            row_fidelity=by_row,
             given_weights={str(name): float(weight) for name, weight in (weights or {}).items()},
             false_alarm_rate=float(false_alarm_rate),
-            geometry=geometry,
-            detector=learnt.detector,
-            guide=learnt.guide,
-            left_out=learnt.left_out,
+            geometry=prepared.geometry,
+            _derived=model.with_map(coordinates, clusters),
         )
         progress(1.0)
         return basemap
@@ -189,9 +211,21 @@ class Basemap:
         stream: Stream | None = None,
         progress: Progress = no_progress,
     ) -> list[AddplotResult | RowError]:
-        """Place, judge and explain each point. In a `stream` the results also carry the drift.
+        """Place, judge and explain new points. The basemap does not change.
 
-        A row that cannot be read gets a `RowError` in its place. If none can be, that is raised.
+        Args:
+            points: Rows in any form that `fit` takes. Columns are matched by name if they have
+                names, and else by position.
+            columns: Names for the columns of `points`.
+            false_alarm_rate: A rate for this call, in place of the basemap's.
+            stream: The sequence that the points continue. With one, each result has a `drift`.
+            progress: Called with the share of the work that is done. It may raise to stop the call.
+
+        Returns:
+            One result for each point, in order. A point that cannot be read gets a `RowError`.
+
+        Raises:
+            InputError: The columns do not match the basemap's, or no point can be read.
         """
         judgement = self.judge(points, columns, false_alarm_rate, progress)
         if stream is None:
@@ -204,7 +238,17 @@ class Basemap:
     def judge(
         self, points: Matrix, columns: Sequence[str] | None, rate: float | None, progress: Progress
     ) -> Judgement:
-        """The part of `addplot` that needs no stream, for callers that keep theirs elsewhere."""
+        """Do the part of `addplot` that needs no stream, for callers that keep theirs elsewhere.
+
+        Args:
+            points: As in `addplot`.
+            columns: As in `addplot`.
+            rate: The false-alarm rate, or None for the basemap's.
+            progress: As in `addplot`.
+
+        Returns:
+            The results without `drift`, and what `Stream.follow` needs to add it.
+        """
         rate = self.false_alarm_rate if rate is None else rate
         _check_rate(rate)
         table = as_table(points, "points", columns)
@@ -214,17 +258,48 @@ class Basemap:
                     f"the normal rows had decimal commas, so {ambiguity_message(doubtful)}"
                 )
             features = self.geometry.schema.encode_new(table)
-            judgement = self._judge(features, rate, progress)
+            judgement = self._predictor.judge(features, rate, progress)
             if len(features.faults) == len(table) > 0:
                 raise InputError(features.faults[0])
         return judgement
 
+    def save(self, target: File) -> None:
+        """Write the basemap as one file, which holds the normal rows too.
+
+        Args:
+            target: A path, or a binary file. A failed save leaves an older file at the path intact.
+        """
+        write_basemap(self, target)
+
+    @classmethod
+    def load(cls, source: File) -> Basemap:
+        """Read a file that `save` wrote or the service exported. No code in it is ever run.
+
+        If the file's detector is another release's, it is fitted again from the file's rows. Save
+        the basemap again to spare later loads that time.
+
+        Args:
+            source: A path, or a binary file that can seek.
+
+        Returns:
+            The basemap, with the rows, map and clusters that it was saved with.
+
+        Raises:
+            FormatError: The file is damaged, is no basemap, or has a newer format version.
+        """
+        return read_basemap(cls, source)
+
     def rate_notes(self, false_alarm_rate: float | None = None) -> list[str]:
-        """Says so if there are too few rows to hold this rate."""
-        rate, count = (
-            false_alarm_rate or self.false_alarm_rate,
-            len(self.detector.calibration.held_out),
-        )
+        """Say whether there are too few rows to hold a false-alarm rate.
+
+        Args:
+            false_alarm_rate: The rate, or None for the basemap's.
+
+        Returns:
+            A note with the rate to expect instead, or an empty list.
+        """
+        rate = false_alarm_rate or self.false_alarm_rate
+        count = len(self.derived.detector.calibration.held_out)
         if rate * (count + 1) >= 1:
             return []
         expected = f"expect about {1 / (count + 1):.2g}"
@@ -232,9 +307,11 @@ class Basemap:
 
     @property
     def notes(self) -> list[str]:
+        """How the data was read, and what to be wary of."""
         notes = [*self.table.origin.notes, *self.geometry.notes, *self.rate_notes()]
-        if len(left_out := self.left_out):
-            shown = ", ".join(map(str, left_out[:10])) + (", ..." if len(left_out) > 10 else "")
+        if len(self.left_out):
+            shown = ", ".join(map(str, self.left_out[:_ROWS_IN_A_NOTE]))
+            shown += ", ..." if len(self.left_out) > _ROWS_IN_A_NOTE else ""
             notes.append(f"rows far from all others are drawn, but do not count as normal: {shown}")
         if len(self.table) > _FIDELITY_ROWS:
             notes.append(f"fidelity was measured on a sample of {_FIDELITY_ROWS:,} rows")
@@ -242,61 +319,88 @@ class Basemap:
 
     @property
     def columns(self) -> tuple[str, ...]:
+        """The columns' names: "0", "1" and so on if the data had none."""
         return self.geometry.schema.columns
 
     @property
     def roles(self) -> dict[str, Role]:
+        """Each column's role, whether given or inferred."""
         return self.geometry.roles
 
     @property
     def weights(self) -> dict[str, float] | None:
+        """Each number's and category's weight in the map; None unless `preprocess` is `table`."""
         return self.geometry.weights
 
     @property
     def preprocess(self) -> GeometryKind:
+        """The preprocessing that was applied: `none`, `table` or `cosine`."""
         return self.geometry.kind
 
     @property
+    def left_out(self) -> Ints:
+        """The numbers of the rows that were taken for anomalies, and so do not count as normal."""
+        return self.derived.left_out
+
+    @property
     def nbytes(self) -> int:
-        """About the memory that it takes."""
-        per_row, per_column, per_word = 96, 250, 70
-        words = sum(per_word + len(word) for words in self.table.words.values() for word in words)
-        arrays = self.table.values.nbytes + sum(c.rows.nbytes + c.axes.nbytes for c in self._clouds)
-        return arrays + words + per_row * len(self.table) + per_column * len(self.columns) + 200_000
+        """About how much memory the basemap takes, in bytes."""
+        texts = (text for column in self.table.words.values() for text in column)
+        return (
+            self.table.values.nbytes
+            + sum(index.rows.nbytes + index.axes.nbytes for index in self.derived.indexes)
+            + sum(_BYTES_PER_TEXT + len(text) for text in texts)
+            + _BYTES_PER_ROW * len(self.table)
+            + _BYTES_PER_COLUMN * len(self.columns)
+            + _FIXED_BYTES
+        )
 
     @cached_property
     def cost_per_point(self) -> int:
-        return sum(map(cost_per_point, self._clouds))
-
-    def save(self, target: File) -> None:
-        """Write the basemap as one file. A failed save leaves an older file at the path intact."""
-        with (
-            atomic_write(target)
-            if isinstance(target, str | os.PathLike)
-            else nullcontext(target) as file
-        ):
-            write_archive(self, file)
-
-    @classmethod
-    def load(cls, source: File) -> "Basemap":
-        if not isinstance(source, str | os.PathLike):
-            return read_archive(cls, source)
-        with Path(source).open("rb") as file:
-            return read_archive(cls, file)
+        """About how many multiplications judging one point takes."""
+        return sum(map(cost_per_point, self.derived.indexes))
 
     @cached_property
-    def chart(self) -> Chart:
-        return chart_of(self.coordinates, self.clusters.copy(), self.stretches, self.left_out)
+    def derived(self) -> DerivedPart:
+        """The detector and the indexes. Their form may change with any release."""
+        return self._derived or derive(self.table, self.geometry, self.coordinates, self.clusters)
 
     @cached_property
-    def _judge(self) -> Judge:
-        labels = self.labels or len(self.stretches) * (None,)
-        sources = [Source(number, label) for number, label in enumerate(labels)]
-        return Judge(self.detector, self.guide, self.chart, sources, self.geometry, self.table)
+    def centred_map(self) -> CentredMap:
+        """The map's centroid, its median radius, and the edge beyond which anomalies are drawn."""
+        return centre_map(self.coordinates, self.clusters, self.derived.expansions, self.left_out)
 
-    @property
-    def _clouds(self) -> list[Cloud]:
-        return [cloud for cloud in (self.detector.cloud, self.guide) if cloud]
+    @cached_property
+    def _n_clusters(self) -> int:
+        return int(self.clusters.max()) + 1
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        labels = self.labels or self._n_clusters * (None,)
+        return Predictor(
+            detector=self.derived.detector,
+            map_index=self.derived.map_index,
+            centred_map=self.centred_map,
+            sources=[Source(number, label) for number, label in enumerate(labels)],
+            geometry=self.geometry,
+            table=self.table,
+        )
+
+
+def _aligned_map(prepared: PreprocessedData, embedding: Matrix) -> Floats:
+    coordinates = prepared.align(embedding, "embedding").copy()
+    if coordinates.shape[1] != 2:
+        raise InputError(f"embedding: expected 2 columns, but got {coordinates.shape[1]}")
+    return coordinates
+
+
+def _fidelity(rows: Floats, coordinates: Floats) -> tuple[Metrics, Floats]:
+    """How faithful the map is: as a whole, and for each row."""
+    sample = sample_rows(len(rows), _FIDELITY_ROWS)
+    report = score(rows[sample], coordinates[sample], groups=["shepard", "stress"], bands=[])
+    spaces = CoordinateSpace.of(rows), CoordinateSpace.of(coordinates)
+    by_row = row_fidelity(*spaces, _FIDELITY_ANCHORS)
+    return report.metrics, np.nan_to_num(by_row, nan=0).round(3)
 
 
 def _check_rate(rate: float) -> None:

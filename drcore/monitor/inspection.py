@@ -7,17 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from drcore.errors import InputError, LimitError, prefix_errors
+from drcore.errors import InputError, LimitError
 from drcore.numerics.arrays import Flags, Floats, Ints, sample_rows
 from drcore.support.documents import documented
-from drcore.tables.table import Table
 from drcore.tables.times import parse_times
 
 if TYPE_CHECKING:
     from drcore.monitor.basemap import Basemap
 
-_SAMPLE_CELLS, _FEWEST_ROWS = 4_000_000, 500
+# A group's means come from a sample of about this many values, and of at least this many rows.
+_SAMPLE_VALUES = 4_000_000
+_FEWEST_SAMPLE_ROWS = 500
+# Groups that are each constant would have an infinite effect size.
 _LARGEST_EFFECT = 99.0
+# Means that differ by less than this share of their size differ only by rounding.
+_ROUNDING = 1e-12
 # Pairs of an outline's edge and a row at its height. A lasso has two to ten for each row.
 _MOST_CROSSINGS = 50_000_000
 
@@ -40,76 +44,70 @@ class Difference:
 
 
 def inside(coordinates: Floats, polygon: Sequence[Sequence[float]]) -> Flags:
-    """A row is inside if a ray from it crosses the outline an odd number of times."""
+    """Which rows lie in the polygon, by the even-odd rule.
+
+    The rows are sorted by height, so that each edge is tested only against those level with it.
+    """
+    # matplotlib's Path.contains_points tests every edge against every row, which is several times
+    # slower for a lasso on a large map.
     order = np.argsort(coordinates[:, 1])
-    (x, y), odd = coordinates[order].T.copy(), np.zeros(len(order), np.bool_)
+    x, y = coordinates[order].T.copy()
     edges = list(pairwise([*polygon, polygon[0]]))
     bounds = np.searchsorted(y, np.sort(np.array(edges)[:, :, 1]))
     if np.diff(bounds).sum() > _MOST_CROSSINGS:
         raise LimitError("region: its outline runs up and down the map too often; simplify it")
+    odd = np.zeros(len(order), np.bool_)
     for ((x0, y0), (x1, y1)), (start, stop) in zip(edges, bounds, strict=True):
-        span = slice(start, stop)
-        odd[span] ^= (x[span] - x0) * abs(y1 - y0) < (y[span] - y0) * (x1 - x0) * np.sign(y1 - y0)
+        band = slice(start, stop)
+        odd[band] ^= (x[band] - x0) * abs(y1 - y0) < (y[band] - y0) * (x1 - x0) * np.sign(y1 - y0)
     found = np.empty_like(odd)
     found[order] = odd
     return found
 
 
 def contrast(basemap: "Basemap", first: Flags, second: Flags) -> list[Difference]:
-    """Every number and category, the most different first."""
+    """How two groups of rows differ in each number and category, by Cohen's d, largest first."""
     if not first.any() or not second.any():
         raise InputError("region: expected some rows inside, and some to set them against")
     schema = basemap.geometry.schema
-    size = max(_FEWEST_ROWS, _SAMPLE_CELLS // len(schema.feature_columns))
-    means, variances = [], []
-    for rows in map(np.flatnonzero, (first, second)):
-        part = basemap.table.take(rows[sample_rows(len(rows), size)])
-        values = np.ma.masked_invalid(schema.encode(part).values)
-        means.append(values.mean(axis=0).filled(np.nan))
-        variances.append(values.var(axis=0).filled(np.nan))
-    gaps, spreads = means[0] - means[1], np.sqrt(np.mean(variances, axis=0))
-    effects = np.where(
-        np.abs(gaps) <= 1e-12 * np.abs(means[0]), 0, gaps / (spreads + np.abs(gaps) / 1e6 + 1e-300)
-    )
+    first_means, first_variances = _moments(basemap, first)
+    second_means, second_variances = _moments(basemap, second)
+    excess = first_means - second_means
+    pooled = np.sqrt(np.mean([first_variances, second_variances], axis=0))
+    effects = excess / (pooled + np.abs(excess) / 1e6 + 1e-300)  # Padded, so as not to overflow.
+    effects[np.abs(excess) <= _ROUNDING * np.abs(first_means)] = 0
     levels: list[str | None] = [None for _ in schema.numeric_columns]
     for category in schema.categories:
         levels += [*(level or "(empty)" for level in category.levels), "(rare)"][: category.width]
-    best = {schema.feature_columns[k]: k for k in np.argsort(gaps) if not np.isnan(gaps[k])}
+    # Of a category's features, the one with the largest excess comes last, and so is kept.
+    shown = {schema.feature_columns[k]: k for k in np.argsort(excess) if not np.isnan(excess[k])}
     differences = [
         Difference(
             schema.columns[column],
             levels[k],
-            float(means[0][k]),
-            float(means[1][k]),
+            float(first_means[k]),
+            float(second_means[k]),
             float(effects[k].clip(-_LARGEST_EFFECT, _LARGEST_EFFECT)),
         )
-        for column, k in best.items()
+        for column, k in shown.items()
     ]
     return sorted(differences, key=lambda difference: -abs(difference.effect))
 
 
-def batch_profile(
-    basemap: "Basemap", points: Table
-) -> tuple[list[float | None], list[float | None]]:
-    """For each number: its mean over these points, and how many deviations that is from normal."""
-    geometry, scaling = basemap.geometry, basemap.detector.scaling
-    with prefix_errors("points"):
-        readings = geometry.select_monitored(
-            geometry.normalise(features := geometry.schema.encode_new(points))
-        )
-        if features.faults or not len(points):
-            raise InputError(
-                features.faults[min(features.faults)] if len(points) else "there are none"
-            )
-    means = np.ma.masked_invalid(readings).mean(axis=0)
-    deviations = np.ma.array(scaling.apply(means.filled(0)[None])[0], mask=means.mask)
-    count = len(geometry.schema.numeric_columns)
-    return means[:count].tolist(), deviations[:count].tolist()
+def _moments(basemap: "Basemap", group: Flags) -> tuple[Floats, Floats]:
+    """Each feature's mean and variance in the group; NaN if all its cells there are empty."""
+    schema = basemap.geometry.schema
+    rows = np.flatnonzero(group)
+    size = max(_FEWEST_SAMPLE_ROWS, _SAMPLE_VALUES // len(schema.feature_columns))
+    sample = basemap.table.take(rows[sample_rows(len(rows), size)])
+    values = np.ma.masked_invalid(schema.encode(sample).values)
+    return values.mean(axis=0).filled(np.nan), values.var(axis=0).filled(np.nan)
 
 
 def time_order(basemap: "Basemap") -> Ints:
     """Each row's place in time: by the first time column if it can be read, else as given."""
-    table, times = basemap.table, basemap.geometry.schema.columns_with("time")
+    table = basemap.table
+    times = basemap.geometry.schema.columns_with("time")
     moments = np.arange(len(table), dtype=np.float64)
     if times and times[0] not in table.words:
         moments = table.numbers(times[0])
@@ -124,10 +122,11 @@ def arguments_without(basemap: "Basemap", dropped: Flags) -> dict[str, Any]:
         raise InputError(
             f"region: it holds {dropped.sum():,} rows; expected some, and at least 3 outside it"
         )
-    kept, own = np.flatnonzero(~dropped), basemap.method == "embedding"
+    kept = np.flatnonzero(~dropped)
+    own_map = basemap.method == "embedding"
     return {
         "data": basemap.table.take(kept),
-        **({"embedding": basemap.coordinates[kept]} if own else {"method": basemap.method}),
+        **({"embedding": basemap.coordinates[kept]} if own_map else {"method": basemap.method}),
         "params": basemap.params,
         "seed": basemap.seed,
         "preprocess": basemap.preprocess,

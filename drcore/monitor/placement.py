@@ -1,4 +1,9 @@
-"""Where a point is drawn. This needs only the map's coordinates, so it serves every method."""
+"""Where a point is drawn. This needs only the map's coordinates, so it serves every method.
+
+A point's nearest rows vote for its source cluster. A normal point is drawn at the inverse-distance
+weighted mean of its nearest rows in that cluster. An anomaly is drawn beyond every row, in that
+cluster's direction. The constants were chosen for how the maps of synthetic data look.
+"""
 
 from typing import NamedTuple
 
@@ -8,50 +13,73 @@ from drcore.methods.wild_rows import RING_RADIUS
 from drcore.numerics.arrays import Flags, Floats, Ints
 from drcore.numerics.kernels import kernel
 
-NEAREST = 3
-_VOTERS = 7
-_MARGIN = 1.15
-# An anomaly moves out by this many median radii each time that its score doubles.
+# So many rows vote, and so many are averaged. More would pull points to their cluster's centroid.
+_N_VOTERS = 7
+N_NEAREST = 3
+# A row's weight falls with this power of its distance, so that a point beside a row is drawn there.
+_WEIGHT_POWER = 4
+# Added to each distance, so that an exact copy has a finite weight.
+_TINY_DISTANCE = 1e-9
+# A point this close to a row is a copy of it, but for rounding.
+_COPY_DISTANCE = 1e-3
+# A cluster's expansion is at most this, since it also magnifies the error of a place.
+_LARGEST_EXPANSION = 4
+
+# An anomaly starts at this multiple of the edge, which leaves a visible gap. It moves out by this
+# many median radii each time that its score doubles.
+_ANOMALY_MARGIN = 1.15
 _RADII_PER_DOUBLING = 2.0
-# A row that is not normal is off the map from this many of its radii, just short of wild rows.
+
+# A left-out row is off the map from this many radii of the normal rows, just short of wild rows.
 _OFF_THE_MAP = 0.9 * RING_RADIUS
 # The median radius is at least this share of the edge, so that ratios to it stay finite.
-_SMALLEST_UNIT = 1e-100
+_LEAST_MEDIAN_RADIUS = 1e-100
 
 
-class Chart(NamedTuple):
+class CentredMap(NamedTuple):
     """The map, measured from its centroid."""
 
     centroid: Floats
     offsets: Floats
+    """Each row's coordinates."""
     clusters: Ints
-    homes: Floats
-    """Each cluster's centroid."""
-    stretches: Floats
+    cluster_centroids: Floats
+    expansions: Floats
+    """For each cluster, the factor by which placed points are moved away from its centroid."""
     edge: float
     """The radius of the normal region: that of the outermost row that is not wild."""
-    unit: float
-    """The median radius."""
+    median_radius: float
 
 
 class Places(NamedTuple):
+    """Arrays by point."""
+
     coordinates: Floats
     radius_ratios: Floats
     sources: Ints
 
 
-def chart_of(coordinates: Floats, clusters: Ints, stretches: Floats, left_out: Ints) -> Chart:
+def centre_map(
+    coordinates: Floats, clusters: Ints, expansions: Floats, left_out: Ints
+) -> CentredMap:
     counted = _on_the_map(coordinates, left_out)
     centroid = coordinates[counted].mean(axis=0)
     offsets = coordinates - centroid
-    members, axes = clusters[counted], offsets[counted].T
-    sizes = np.bincount(members, minlength=len(stretches))
+    members = clusters[counted]
+    axes = offsets[counted].T
+    sizes = np.bincount(members, minlength=len(expansions))
     sums = np.stack([np.bincount(members, axis, len(sizes)) for axis in axes], axis=1)
     radii = np.hypot(*axes)
     edge = float(radii.max()) or 1.0
-    unit = max(float(np.median(radii)) or edge, _SMALLEST_UNIT * edge)
-    homes = sums / np.maximum(sizes, 1)[:, None]
-    return Chart(centroid, offsets, clusters, homes, stretches, edge, unit)
+    return CentredMap(
+        centroid=centroid,
+        offsets=offsets,
+        clusters=clusters.copy(),  # numba would compile the kernel again for a read-only array.
+        cluster_centroids=sums / np.maximum(sizes, 1)[:, None],
+        expansions=expansions,
+        edge=edge,
+        median_radius=max(float(np.median(radii)) or edge, _LEAST_MEDIAN_RADIUS * edge),
+    )
 
 
 def _on_the_map(coordinates: Floats, left_out: Ints) -> Flags:
@@ -61,75 +89,91 @@ def _on_the_map(coordinates: Floats, left_out: Ints) -> Flags:
     return np.asarray(radii <= _OFF_THE_MAP * radii[normal].max())
 
 
-def fit_stretches(
-    coordinates: Floats,
-    clusters: Ints,
-    left_out: Ints,
-    rows: Ints,
-    nearest: Ints,
-    distances: Floats,
+def fit_expansions(
+    unexpanded: CentredMap, coordinates: Floats, nearest: Ints, distances: Floats
 ) -> Floats:
-    """In many dimensions everyone's neighbours are the most central rows, so placed points huddle.
+    """For each cluster, how much wider its rows lie than they would if they were placed as points.
 
-    This is how much wider each cluster's own `rows` lie than they would be placed.
+    In many dimensions the most central rows are everyone's neighbours (hubness), so placed points
+    would huddle. The arrays describe a sample of rows: their true places, and their neighbours.
     """
-    chart = chart_of(coordinates, clusters, np.ones(clusters.max() + 1), left_out)
-    placed = place(nearest, distances, np.zeros(len(rows)), chart)
-    own, drawn = (
-        np.bincount(
-            placed.sources,
-            np.hypot(*(xy - chart.centroid - chart.homes[placed.sources]).T),
-            len(chart.homes),
-        )
-        for xy in (coordinates[rows], placed.coordinates)
-    )
-    return np.clip(np.divide(own, drawn, out=np.ones(len(own)), where=drawn > 0), 1, 4)
+    placed = place(nearest, distances, np.zeros(len(nearest)), unexpanded)
+    centroids = unexpanded.cluster_centroids
+
+    def summed_radii(xy: Floats) -> Floats:
+        radii = np.hypot(*(xy - unexpanded.centroid - centroids[placed.sources]).T)
+        return np.asarray(np.bincount(placed.sources, radii, len(centroids)))
+
+    true = summed_radii(coordinates)
+    huddled = summed_radii(placed.coordinates)
+    ratios = np.divide(true, huddled, out=np.ones(len(true)), where=huddled > 0)
+    return np.clip(ratios, 1, _LARGEST_EXPANSION)
 
 
-def place(nearest: Ints, distances: Floats, scores: Floats, chart: Chart) -> Places:
-    """A normal point goes among its neighbours; an anomaly beyond every row, toward its source."""
+def place(nearest: Ints, distances: Floats, scores: Floats, centred: CentredMap) -> Places:
+    """Place points, given the numbers of their nearest rows, those distances, and their scores."""
     count = len(scores)
     out = Places(np.empty((count, 2)), np.empty(count), np.empty(count, np.int64))
-    _fill_places(nearest, distances, scores, chart, out)
+    _place_points(nearest, distances, scores, centred, out)
     return out
 
 
 @kernel
-def _fill_places(
-    nearest: Ints, distances: Floats, scores: Floats, chart: Chart, out: Places
+def _place_points(
+    nearest: Ints, distances: Floats, scores: Floats, centred: CentredMap, out: Places
 ) -> None:
     for i in range(len(scores)):
-        closeness = ((distances[i, 0] + 1e-9) / (distances[i, :_VOTERS] + 1e-9)) ** 4
-        source = out.sources[i] = _vote(chart.clusters[nearest[i, :_VOTERS]], closeness)
-        x = y = total = 0.0
-        taken = 0
-        for row, weight in zip(nearest[i], closeness):  # noqa: B905  numba has no `strict`.
-            if chart.clusters[row] == source and taken < NEAREST:
-                x, y = x + weight * chart.offsets[row, 0], y + weight * chart.offsets[row, 1]
-                total, taken = total + weight, taken + 1
-        # A copy of a row needs no stretching: it belongs where that row is.
-        stretch = 1 + (chart.stretches[source] - 1) * min(1.0, 2 * closeness[NEAREST - 1]) * (
-            distances[i, 0] > 1e-3
-        )
-        home_x, home_y = chart.homes[source]
-        x, y = home_x + stretch * (x / total - home_x), home_y + stretch * (y / total - home_y)
-        radius = min(np.hypot(x, y), chart.edge)
+        padded = distances[i, :_N_VOTERS] + _TINY_DISTANCE
+        weights = (padded[0] / padded) ** _WEIGHT_POWER
+        source = _vote(centred.clusters[nearest[i, :_N_VOTERS]], weights)
+        x, y = _weighted_mean(nearest[i], weights, source, centred)
+        # A point that is much nearer to one row than to the next ones belongs where that row is,
+        # so the expansion fades as the last averaged row's weight falls below a half.
+        fade = min(1.0, 2 * weights[N_NEAREST - 1]) * (distances[i, 0] > _COPY_DISTANCE)
+        expansion = 1 + (centred.expansions[source] - 1) * fade
+        centre_x, centre_y = centred.cluster_centroids[source]
+        x = centre_x + expansion * (x - centre_x)
+        y = centre_y + expansion * (y - centre_y)
+        radius = min(np.hypot(x, y), centred.edge)
         if scores[i] > 1:
-            radius = _MARGIN * chart.edge + _RADII_PER_DOUBLING * chart.unit * np.log2(scores[i])
-            x, y = (home_x, home_y) if len(chart.homes) > 1 else (x, y)
+            beyond = _RADII_PER_DOUBLING * centred.median_radius * np.log2(scores[i])
+            radius = _ANOMALY_MARGIN * centred.edge + beyond
+            if len(centred.cluster_centroids) > 1:  # A sole cluster's centroid has no direction.
+                x, y = centre_x, centre_y
         angle = np.arctan2(y, x)
-        out.coordinates[i, 0] = chart.centroid[0] + radius * np.cos(angle)
-        out.coordinates[i, 1] = chart.centroid[1] + radius * np.sin(angle)
-        out.radius_ratios[i] = radius / chart.unit
+        out.coordinates[i, 0] = centred.centroid[0] + radius * np.cos(angle)
+        out.coordinates[i, 1] = centred.centroid[1] + radius * np.sin(angle)
+        out.radius_ratios[i] = radius / centred.median_radius
+        out.sources[i] = source
+
+
+@kernel
+def _weighted_mean(
+    rows: Ints, weights: Floats, cluster: int, centred: CentredMap
+) -> tuple[float, float]:
+    """Of the places of the first `N_NEAREST` voters that are in the cluster."""
+    x = y = total = 0.0
+    taken = 0
+    for voter, weight in enumerate(weights):
+        row = rows[voter]
+        if centred.clusters[row] == cluster and taken < N_NEAREST:
+            x += weight * centred.offsets[row, 0]
+            y += weight * centred.offsets[row, 1]
+            total += weight
+            taken += 1
+    return x / total, y / total
 
 
 @kernel
 def _vote(clusters: Ints, weights: Floats) -> int:
-    winner, most = clusters[0], 0.0
+    """The cluster with the most weight. The nearest voter wins a tie."""
+    winner = clusters[0]
+    most = 0.0
     for candidate in clusters:
         support = 0.0
         for voter in range(len(clusters)):
             support += weights[voter] * (clusters[voter] == candidate)
         if support > most:
-            winner, most = candidate, support
+            winner = candidate
+            most = support
     return int(winner)

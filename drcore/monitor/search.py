@@ -1,7 +1,8 @@
-"""The kernels that find a point's neighbours, plainly and after whitening, in one pass.
+"""Nearest neighbours in an inverted-file index, by Euclidean and Mahalanobis distance at once.
 
-Rows are kept along their principal axes, where whitening is a weight for each axis. Each point is
-worked on alone and without BLAS, so it gets the same answer in any batch.
+The index holds rows in the coordinates of their principal axes, where the Mahalanobis distance is
+a Euclidean one with a weight for each axis. Each point is worked on alone and without BLAS, so it
+gets the same answer in any batch.
 """
 
 from typing import NamedTuple
@@ -12,96 +13,124 @@ from drcore.numerics.arrays import Floats, Ints, Singles
 from drcore.numerics.kernels import vector_kernel
 from drcore.numerics.whitening import rotate
 
-NEIGHBOURS = 20
-# Above this many rows, only the nearest cells are searched, until they have held this many.
-SEARCHED_ROWS = 4096
+# The usual neighbourhood of the local outlier factor, which the relative distance resembles.
+N_NEIGHBOURS = 20
+EUCLIDEAN = 0
+MAHALANOBIS = 1
 
 
-class Cloud(NamedTuple):
-    """The normal rows, standardised and sorted into cells."""
+class InvertedFileIndex(NamedTuple):
+    """Rows sorted into the cells of a k-means partition, so that a search can skip far cells.
+
+    A row's position in `rows` is called its slot.
+    """
 
     axes: Singles
-    weights: Singles
+    """The principal axes, one to a row."""
+    precisions: Singles
     """1 / (variance + ridge) for each axis."""
     ridge: float
-    """The variance granted to directions in which the rows do not vary."""
+    """Added to every variance. It is all the variance of directions that no axis covers."""
     bounds: Floats
-    """How far a column may be out before a point is searched as if it were only this far."""
+    """For each column, the size to which a point's value is clipped for the search."""
     rows: Singles
-    numbers: Ints
-    """Each row's number in the basemap."""
+    """The rows' coordinates along the axes, cell after cell."""
+    row_numbers: Ints
+    """For each slot, the row's number in the basemap."""
     cell_centres: Singles
     cell_starts: Ints
+    """Each cell's first slot, and then the number of slots."""
 
 
-class Found(NamedTuple):
-    """Arrays by point, space (plain, whitened) and neighbour, nearest first."""
+class Neighbours(NamedTuple):
+    """Arrays by point, metric (`EUCLIDEAN`, `MAHALANOBIS`) and neighbour, nearest first.
+
+    If there are fewer than `N_NEIGHBOURS` rows to choose from, the last one is repeated.
+    """
 
     slots: Ints
-    """Positions in the cloud."""
     distances: Floats
 
 
 @vector_kernel
-def _scan(along: Singles, rows: Singles, weights: Singles, out: Singles) -> None:
+def _squared_distances(along: Singles, rows: Singles, precisions: Singles, out: Singles) -> None:
     for j in range(len(rows)):
-        row, plain, whitened = rows[j], np.float32(0), np.float32(0)
+        row = rows[j]
+        euclidean = np.float32(0)
+        mahalanobis = np.float32(0)
         for k in range(len(along)):
             square = (row[k] - along[k]) * (row[k] - along[k])
-            plain += square
-            whitened += square * weights[k]
-        out[0, j], out[1, j] = plain, whitened
+            euclidean += square
+            mahalanobis += square * precisions[k]
+        out[EUCLIDEAN, j] = euclidean
+        out[MAHALANOBIS, j] = mahalanobis
 
 
 @vector_kernel
 def _keep_nearest(
-    squares: Singles, start: int, groups: Ints, skipped: int, slots: Ints, kept: Floats
+    squares: Singles, start: int, groups: Ints, excluded: int, slots: Ints, best: Floats
 ) -> None:
-    bar = kept[-1]
+    """Insert a cell's rows into the sorted list of the nearest so far."""
+    worst = best[-1]
     for j in range(len(squares)):
-        if squares[j] < bar and (skipped < 0 or groups[start + j] != skipped):
-            place = len(kept) - 1
-            while place > 0 and kept[place - 1] > squares[j]:
-                kept[place], slots[place] = kept[place - 1], slots[place - 1]
-                place -= 1
-            kept[place], slots[place] = squares[j], start + j
-            bar = kept[-1]
+        if squares[j] < worst and (excluded < 0 or groups[start + j] != excluded):
+            rank = len(best) - 1
+            while rank > 0 and best[rank - 1] > squares[j]:
+                best[rank] = best[rank - 1]
+                slots[rank] = slots[rank - 1]
+                rank -= 1
+            best[rank] = squares[j]
+            slots[rank] = start + j
+            worst = best[-1]
 
 
 @vector_kernel
-def find(
-    points: Floats, cloud: Cloud, groups: Ints, skipped: Ints, budget: int, found: Found
+def fill_neighbours(
+    points: Floats,
+    index: InvertedFileIndex,
+    groups: Ints,
+    excluded: Ints,
+    budget: int,
+    out: Neighbours,
 ) -> None:
-    """Search for each point, leaving out the cloud's rows whose group is the point's `skipped`."""
-    found.slots[:], found.distances[:], starts = 0, np.inf, cloud.cell_starts
-    to_cells = np.empty((2, len(cloud.cell_centres)), np.float32)
+    """Probe the cells nearest to each point, until they have held `budget` rows.
+
+    A slot is passed over if its entry in `groups` is the point's entry in `excluded`.
+    """
+    out.slots[:] = 0
+    out.distances[:] = np.inf
+    starts = index.cell_starts
+    to_cells = np.empty((2, len(index.cell_centres)), np.float32)
     squares = np.empty((2, (starts[1:] - starts[:-1]).max()), np.float32)
     for i, point in enumerate(points):
-        # Clipped, one wild value can neither choose the neighbours nor drown the other columns.
-        clipped = np.minimum(np.maximum(point, -cloud.bounds), cloud.bounds)
-        beyond = np.sqrt((np.sum(point * point) + 1e-300) / (np.sum(clipped * clipped) + 1e-300))
-        along, across = rotate(clipped.astype(np.float32), cloud.axes)
-        _scan(along, cloud.cell_centres, cloud.weights, to_cells)
-        slots, kept, searched = found.slots[i], found.distances[i], 0
-        for turn in range(to_cells.shape[1]):
-            if searched >= budget and kept[0, -1] < np.inf:
+        # Clipping keeps one wild value from choosing the neighbours or drowning the other columns.
+        # The distances are then multiplied by as much as the clipping shortened the point.
+        clipped = np.minimum(np.maximum(point, -index.bounds), index.bounds)
+        factor = np.sqrt((np.sum(point * point) + 1e-300) / (np.sum(clipped * clipped) + 1e-300))
+        along, residual = rotate(clipped.astype(np.float32), index.axes)
+        _squared_distances(along, index.cell_centres, index.precisions, to_cells)
+        slots = out.slots[i]
+        best = out.distances[i]
+        searched = 0
+        for probe in range(to_cells.shape[1]):
+            if searched >= budget and best[EUCLIDEAN, -1] < np.inf:
                 break
-            cell = to_cells[turn % 2].argmin()
+            cell = to_cells[probe % 2].argmin()  # The two metrics take turns to choose a cell.
             to_cells[:, cell] = np.inf
-            start, size = starts[cell], starts[cell + 1] - starts[cell]
-            _scan(along, cloud.rows[start : start + size], cloud.weights, squares)
-            for space in range(2):
+            start = starts[cell]
+            size = starts[cell + 1] - start
+            _squared_distances(along, index.rows[start : start + size], index.precisions, squares)
+            for metric in range(2):
                 _keep_nearest(
-                    squares[space, :size], start, groups, skipped[i], slots[space], kept[space]
+                    squares[metric, :size], start, groups, excluded[i], slots[metric], best[metric]
                 )
             searched += size
-        outside = np.float64(np.sum(across * across))
-        for space, extra in enumerate((outside, outside / cloud.ridge)):
-            for place in range(NEIGHBOURS):
-                if place and kept[space, place] == np.inf:  # There are too few rows.
-                    slots[space, place], kept[space, place] = (
-                        slots[space, place - 1],
-                        kept[space, place - 1],
-                    )
+        # The part of the point that no axis covers is equally far from every row.
+        outside = np.float64(np.sum(residual * residual))
+        for metric, extra in enumerate((outside, outside / index.ridge)):
+            for rank in range(N_NEIGHBOURS):
+                if rank and best[metric, rank] == np.inf:
+                    slots[metric, rank] = slots[metric, rank - 1]
+                    best[metric, rank] = best[metric, rank - 1]
                 else:
-                    kept[space, place] = beyond * np.sqrt(kept[space, place] + extra)
+                    best[metric, rank] = factor * np.sqrt(best[metric, rank] + extra)

@@ -34,6 +34,7 @@ def check_shapes(dtype: type, shape: tuple[int, ...], *arrays: Numbers) -> None:
 
 
 def check_indices(indices: Ints, count: int, stop: int) -> None:
+    """There must be `count` indices and at least one, each in `range(stop)`."""
     check_shapes(np.int64, (count,), indices)
     if not count or indices.min() < 0 or indices.max() >= stop:
         raise ValueError("an index is out of range")

@@ -13,7 +13,9 @@ class _SharedLimit:
 
     def __init__(self) -> None:
         self._libraries = ThreadpoolController().select(user_api="blas")
-        self._lock, self._users, self._limit = threading.Lock(), 0, ExitStack()
+        self._lock = threading.Lock()
+        self._users = 0
+        self._limit = ExitStack()
 
     @contextmanager
     def __call__(self) -> Iterator[None]:

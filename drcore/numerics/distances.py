@@ -11,10 +11,13 @@ from drcore.numerics.arrays import Floats, Ints, Numbers
 from drcore.numerics.kernels import fused_kernel, kernel, small_kernel, vector_kernel
 from drcore.parallel import chunk_slices, parallel_map
 
+# A pass reads this many columns of a tile of this many rows: 128 KB, which stays in the cache.
 _TILE = 256
-_ROWS_PER_TASK = 64
 _COLUMNS_PER_PASS = 64
-_BLOCK_CELLS = 1 << 21
+# The sizes of the pieces of work that threads share.
+_ROWS_PER_TASK = 64
+_PAIRS_PER_TASK = 1 << 16
+_DISTANCES_PER_TASK = 1 << 21
 
 
 class RowIndex:
@@ -35,17 +38,16 @@ class RowIndex:
     def nearest(self, points: Floats, k: int) -> tuple[Ints, Floats]:
         """Each point's `k` nearest rows and their distances. The lower row wins a tie."""
         k = min(k, self.n_rows)
-        rows, distances = np.empty((len(points), k), np.int64), np.empty((len(points), k))
+        rows = np.empty((len(points), k), np.int64)
+        distances = np.empty((len(points), k))
 
         def search(span: slice) -> None:
             block = self.distances(points[span])
             rows[span] = select_smallest(block, k)
             distances[span] = np.take_along_axis(block, rows[span], axis=1)
 
-        parallel_map(
-            search,
-            chunk_slices(len(points), min(_ROWS_PER_TASK, max(4, _BLOCK_CELLS // self.n_rows))),
-        )
+        task_size = min(_ROWS_PER_TASK, max(4, _DISTANCES_PER_TASK // self.n_rows))
+        parallel_map(search, chunk_slices(len(points), task_size))
         return rows, distances
 
 
@@ -63,7 +65,8 @@ def distance_matrix(rows: Floats) -> Floats:
 def condensed_distances(rows: Floats) -> Floats:
     """The distances of all pairs i < j, in the order of `scipy.spatial.distance.pdist`."""
     n_rows = len(rows)
-    tiles, out = RowIndex(rows).tiles, np.empty(n_rows * (n_rows - 1) // 2)
+    tiles = RowIndex(rows).tiles
+    out = np.empty(n_rows * (n_rows - 1) // 2)
     parallel_map(
         lambda span: _fill_triangle(rows, tiles, span.start, span.stop, out),
         chunk_slices(n_rows, _ROWS_PER_TASK),
@@ -72,15 +75,18 @@ def condensed_distances(rows: Floats) -> Floats:
 
 
 def pair_distances(rows: Floats, first: Ints, second: Ints) -> Floats:
+    """The distance from each row that `first` names to the one that `second` names."""
     out = np.empty(len(first))
     parallel_map(
-        lambda s: _fill_pairs(rows, first[s], second[s], out[s]), chunk_slices(len(out), 1 << 16)
+        lambda s: _fill_pairs(rows, first[s], second[s], out[s]),
+        chunk_slices(len(out), _PAIRS_PER_TASK),
     )
     return out
 
 
 @fused_kernel
 def _square_distances(points: Floats, tile: Floats, out: Floats) -> None:
+    """`out` needs one spare row, since points are taken in twos."""
     n_points, n_columns = points.shape
     out[: n_points + 1] = 0.0
     for first in range(0, n_columns, _COLUMNS_PER_PASS):
@@ -138,7 +144,9 @@ def _fill_triangle(rows: Floats, tiles: Floats, start: int, stop: int, out: Floa
 @vector_kernel
 def _fill_pairs(rows: Floats, first: Ints, second: Ints, out: Floats) -> None:
     for slot in range(len(out)):
-        a, b, square = rows[first[slot]], rows[second[slot]], 0.0
+        a = rows[first[slot]]
+        b = rows[second[slot]]
+        square = 0.0
         for k in range(len(a)):
             square += (a[k] - b[k]) ** 2
         out[slot] = np.sqrt(square)
@@ -155,13 +163,17 @@ def select_smallest(values: Numbers, k: int) -> Ints:
 def _fill_smallest(values: Numbers, k: int, columns: Ints) -> None:
     kept = np.empty(k, values.dtype)
     for i in range(len(values)):
-        row, chosen, bar = values[i], columns[i], values[i, 0]
+        row = values[i]
+        chosen = columns[i]
+        worst = row[0]
         for j in range(len(row)):
             value = row[j]
-            if value < bar or j < k:
+            if value < worst or j < k:
                 slot = min(j, k - 1)
                 while slot > 0 and kept[slot - 1] > value:
-                    kept[slot], chosen[slot] = kept[slot - 1], chosen[slot - 1]
+                    kept[slot] = kept[slot - 1]
+                    chosen[slot] = chosen[slot - 1]
                     slot -= 1
-                kept[slot], chosen[slot] = value, j
-                bar = kept[k - 1]
+                kept[slot] = value
+                chosen[slot] = j
+                worst = kept[k - 1]

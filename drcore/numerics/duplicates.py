@@ -19,6 +19,7 @@ class UniqueRows:
     first: Ints
     """Where each first occurs."""
     counts: Ints
+    """How often each occurs."""
     of_row: Ints
     """For every row, the number of the distinct row that it equals."""
 
@@ -44,11 +45,13 @@ class UniqueRows:
 
 @kernel
 def _fill_hashes(rows: Floats, bits: NDArray[np.uint64], hashes: NDArray[np.uint64]) -> None:
-    odd, half = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
+    """A xorshift-multiply hash of each row's bits."""
+    multiplier = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, which mixes well.
+    shift = np.uint64(32)
     for i in range(len(rows)):
-        state = odd
+        state = multiplier
         for k in range(rows.shape[1]):
             state += bits[i, k] if rows[i, k] else np.uint64(0)  # -0.0 equals 0.0.
             for _ in range(2):
-                state = (state ^ (state >> half)) * odd
+                state = (state ^ (state >> shift)) * multiplier
         hashes[i] = state

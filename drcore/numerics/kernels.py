@@ -11,17 +11,19 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# LLVM's fast-math flags, without those that assume there are no NaNs or infinities.
 _REORDERING = {"contract", "reassoc", "nsz", "arcp"}
 
 
-def _compile(function: Function, liberties: set[str], allocates: bool = True) -> Function:
+def _compile(function: Function, fastmath_flags: set[str], allocates: bool = True) -> Function:
     jit = numba.njit(
         cache=True,
         nogil=True,
         error_model="numpy",
-        fastmath=liberties or False,
-        # A copy that is called rounds one way when just compiled, and another when loaded.
-        forceinline=bool(liberties),
+        fastmath=fastmath_flags or False,
+        # Unless it is inlined, a fast-math function that a kernel calls rounds one way when it
+        # has just been compiled, and another way when it is loaded from the cache.
+        forceinline=bool(fastmath_flags),
         _nrt=allocates,
     )
     return cast(Function, jit(function))

@@ -1,10 +1,17 @@
-"""Principal components."""
+"""Principal component analysis: exact, and by randomised subspace iteration."""
 
 import numpy as np
 
 from drcore.numerics.arrays import Floats
 
+# An eigenvalue below this share of the largest is rounding error.
+RANK_TOLERANCE = 1e-13
+# An exact decomposition takes cubic time, which is about a second for a matrix of this side.
 _EXACT_SIZE = 2000
+# Subspace iteration carries this many extra vectors, the usual oversampling.
+_OVERSAMPLING = 10
+# Axes that become a map's coordinates get more passes than an estimate of the spectrum needs.
+_PASSES_FOR_AXES = 8
 
 
 def principal_axes(centred: Floats) -> tuple[Floats, Floats]:
@@ -12,7 +19,7 @@ def principal_axes(centred: Floats) -> tuple[Floats, Floats]:
     n_rows, n_columns = centred.shape
     wide = n_columns > n_rows
     squares, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
-    kept = np.flatnonzero(squares > max(squares[-1], 0.0) * 1e-13)[::-1]
+    kept = np.flatnonzero(squares > max(squares[-1], 0.0) * RANK_TOLERANCE)[::-1]
     axes = vectors[:, kept].T
     if wide:
         axes = axes @ centred / np.sqrt(squares[kept])[:, None]
@@ -23,18 +30,18 @@ def leading_axes(centred: Floats, count: int) -> Floats:
     """The first principal axes: exact while that is cheap, else by randomised iteration."""
     if min(centred.shape) <= _EXACT_SIZE:
         return principal_axes(centred)[1][:count]
-    return leading_spectrum(centred, count, passes=8)[1]
+    return leading_spectrum(centred, count, passes=_PASSES_FOR_AXES)[1]
 
 
 def leading_spectrum(centred: Floats, count: int, passes: int = 3) -> tuple[Floats, Floats]:
     """The largest sums of squares and their axes, by subspace iteration from a fixed start."""
-    basis = np.random.default_rng(0).normal(
-        size=(centred.shape[1], min(count + 10, *centred.shape))
-    )
+    # scikit-learn's randomized_svd is slower, by several times on the narrow tables that are usual.
+    width = min(count + _OVERSAMPLING, *centred.shape)
+    basis = np.random.default_rng(0).normal(size=(centred.shape[1], width))
     for _ in range(passes):
         basis = np.linalg.qr(centred.T @ (centred @ basis)).Q
-    variances, turns = principal_axes(centred @ basis)
-    return variances[:count] * len(centred), _signed(turns[:count] @ basis.T)
+    variances, rotation = principal_axes(centred @ basis)
+    return variances[:count] * len(centred), _signed(rotation[:count] @ basis.T)
 
 
 def project(centred: Floats, axes: Floats, n_components: int) -> Floats:

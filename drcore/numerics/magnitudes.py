@@ -17,11 +17,12 @@ from drcore.numerics.kernels import kernel
 WILD = 1e5
 # Values that are more common than this are a mode of the data, however far out they lie.
 _WILD_SHARE = 0.1
-# Unless they repeat, as a fill value does. Then this share of the rows may be wild.
+# A value that repeats, as a fill value does, may be wild in up to this share of the rows.
 _FILLED_SHARE = 0.25
-# Up to this power of two either way, even the square of a value that is almost wild fits a single.
+# Data within this power of two of 1 is left as it is: even the square of a value that is almost
+# wild then fits single precision.
 _ORDINARY_EXPONENT = 24
-# In a length below this, squares may have underflowed.
+# A length below this may be wrong, because the squares that it was summed from underflowed.
 FAINT = 1e-140
 # Enough for a median that only has to lie among the ordinary values.
 _SAMPLE_ROWS = 255
@@ -29,9 +30,10 @@ _SAMPLE_ROWS = 255
 
 @dataclass(frozen=True)
 class Rescaling:
-    """An origin and a unit that give the ordinary rows an ordinary size."""
+    """A shift and a power of two that bring the rows that are not wild to a size near 1."""
 
     median: Floats
+    """Each column's median."""
     limit: float
     """A row is wild if any of its values lies farther than this from the median."""
     origin: Floats
@@ -49,8 +51,8 @@ class Rescaling:
         limit = WILD * typical
         wild = radii > limit
         origin = np.where(np.abs(median) > limit, median, 0.0)
-        offset = np.flatnonzero(origin)
-        origin[offset] *= (rows[:, offset] == median[offset])[~wild].all(axis=0)
+        huge = np.flatnonzero(origin)
+        origin[huge] *= (rows[:, huge] == median[huge])[~wild].all(axis=0)  # Only if constant.
         return cls(median, limit, origin, exponent_for(typical)), wild
 
     def radii(self, rows: Floats) -> Floats:
@@ -58,6 +60,7 @@ class Rescaling:
         return _radii(rows, self.median)
 
     def apply(self, rows: Floats) -> Floats:
+        """The rows, shifted and scaled."""
         return rescaled(rows - self.origin if self.origin.any() else rows, self.exponent)
 
 
@@ -100,18 +103,19 @@ def deviations(rows: Floats) -> Floats:
     deviation = np.nanstd if np.isnan(rows).any() else np.std
     found: Floats = deviation(rows, axis=1)
     faint = found < FAINT
-    lifted, exponents = unit_sized(rows[faint])
-    found[faint] = np.ldexp(deviation(lifted, axis=1), exponents)
+    scaled_up, exponents = unit_sized(rows[faint])
+    found[faint] = np.ldexp(deviation(scaled_up, axis=1), exponents)
     return found
 
 
 def wild_cells(rows: Floats) -> Flags:
-    """The few values that a wild gap parts from the rest of their column, whatever its unit.
+    """The few values that lie `WILD` times farther from their column's median than the next does.
 
     A column that spans many powers of ten without a gap, as probabilities do, has none.
     """
     medians = _medians(rows)
     sample = np.sort(np.abs(rows[sample_rows(len(rows), _SAMPLE_ROWS)] - medians), axis=0)
+    # A quantile of each column's nonzero distances from its median rules most columns out cheaply.
     zeros = (sample == 0).sum(axis=0)
     moved = (sample > 0).sum(axis=0)
     places = zeros + ((1 - _FILLED_SHARE) * (moved - 1)).astype(np.int64)

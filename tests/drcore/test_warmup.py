@@ -10,8 +10,8 @@ import numba, numpy as np, pandas as pd
 import drcore
 from drcore import synthetic, warmup
 from drcore.metrics.options import Group
-from drcore.monitor.inspection import batch_profile
 from drcore.synthetic.pump import pump
+from drmap_api.toorpia.profiles import batch_profile
 
 def compiled():
     kernels = [k for k in gc.get_objects() if type(k) is numba.core.registry.CPUDispatcher]

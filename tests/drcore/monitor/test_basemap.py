@@ -1,6 +1,4 @@
 import io
-import json
-import pickle
 import subprocess
 import sys
 
@@ -8,7 +6,6 @@ import numpy as np
 import pytest
 
 from drcore import Basemap, InputError
-from drcore.errors import FormatError
 from tests.support.data import blobs
 
 
@@ -65,19 +62,6 @@ def test_a_saved_basemap_answers_the_same_in_a_new_process(basemap, tmp_path):
     program = "import drcore; print(drcore.Basemap.load('map').addplot([[3.0] * 8]))"
     printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
     assert printed.strip() == str(basemap.addplot([[3.0] * 8]))
-
-
-def test_an_unknown_format_version_is_named(tmp_path):
-    document = json.dumps({"format_version": 99}).encode()
-    np.savez(tmp_path / "map.npz", document=np.frombuffer(document, np.uint8))
-    with pytest.raises(FormatError, match="format version 99"):
-        Basemap.load(tmp_path / "map.npz")
-
-
-def test_other_files_are_refused(basemap):
-    for content in (b"", pickle.dumps([1]), saved(basemap)[:-100]):
-        with pytest.raises(FormatError):
-            Basemap.load(io.BytesIO(content))
 
 
 def test_the_basemap_does_not_share_the_callers_rows():

@@ -14,7 +14,6 @@ from pydantic_core import from_json, to_json
 from redis import RedisError
 
 from drcore.errors import DrmapError, InputError
-from drcore.monitor.inspection import batch_profile
 from drcore.monitor.results import AddplotResult
 from drcore.tables.table import Table
 from drmap_api.bodies import decoded, receive
@@ -24,6 +23,7 @@ from drmap_api.dispatch import call_of, json_response
 from drmap_api.lanes import Lane, lane_for
 from drmap_api.toorpia.errors import error_body
 from drmap_api.toorpia.maps import info_of, share_url
+from drmap_api.toorpia.profiles import batch_profile
 from drmap_api.toorpia.replies import centred, verdict
 from drmap_api.toorpia.uploads import Family, Upload, read_upload, upload_of
 from drmap_backend.basemaps.service import fit_queue
@@ -182,13 +182,15 @@ async def _addplot(http: Request, gateway: Gateway, upload: Upload) -> tuple[str
         raise InputError("mapNo: expected the number of a map")
     info = await run_in_threadpool(info_of, options.mapNo, gateway)
     basemap = await run_in_threadpool(store.basemaps.load, info.id)
-    # The reply has no place for one row's error, so this refuses the batch before it is recorded.
-    means, deviations = await run_in_threadpool(batch_profile, basemap, table)
     request = AddplotRequest(basemap_id=info.id, points=table)
+    # The reply has no place for one row's error, so the profile refuses such a batch unrecorded.
     if lane_for(table, basemap) is not Lane.WORKER:
-        reply = await record(store, await run_in_threadpool(judge, store, request))
+        judged = await run_in_threadpool(judge, store, request)
+        profile = await run_in_threadpool(batch_profile, basemap, judged.judgement.features)
+        reply = await record(store, judged)
         gateway.telemetry.count_points(reply.results)
     else:
+        profile = await run_in_threadpool(batch_profile, basemap, table)
         job_id = await run_in_threadpool(store.jobs.submit, "addplot", request, call_of(http))
         job, result = await _ended(gateway, job_id)
         if result is None:
@@ -197,7 +199,7 @@ async def _addplot(http: Request, gateway: Gateway, upload: Upload) -> tuple[str
     results = [result for result in reply.results if isinstance(result, AddplotResult)]
     body = await run_in_threadpool(verdict, basemap, results, options.detabn_options)
     batch = {"xy": body["resdata"], "status": body["abnormalityStatus"], "time": datetime.now(UTC)}
-    batch |= {"means": means, "deviations": deviations}
+    batch |= {"means": profile.means, "deviations": profile.deviations}
     number = await run_in_threadpool(gateway.toorpia.add_batch, info.id, to_json(batch))
     return info.id, (HTTPStatus.OK, body | {"addPlotNo": number, "shareUrl": share_url(http, info)})
 

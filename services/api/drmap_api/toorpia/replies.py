@@ -15,7 +15,7 @@ _FAR = 2.0
 
 def centred(basemap: "drcore.Basemap", coordinates: Floats) -> list[list[float]]:
     """Only a map that the user brought can be off centre."""
-    offsets: list[list[float]] = (coordinates - basemap.chart.centroid).tolist()
+    offsets: list[list[float]] = (coordinates - basemap.centred_map.centroid).tolist()
     return offsets
 
 

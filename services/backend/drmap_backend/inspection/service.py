@@ -30,16 +30,18 @@ _DIGITS = 6
 
 def chart_of(basemap: "drcore.Basemap") -> Chart:
     rows = sample_rows(len(basemap.table), MAX_DRAWN_ROWS)
-    chart = basemap.chart
-    x, y = basemap.coordinates[rows].T.round(_DIGITS - int(np.log10(chart.unit))).tolist()
+    centred = basemap.centred_map
+    x, y = (
+        basemap.coordinates[rows].T.round(_DIGITS - int(np.log10(centred.median_radius))).tolist()
+    )
     return Chart(
         rows=rows.tolist() if len(rows) < len(basemap.table) else None,
         x=x,
         y=y,
         clusters=basemap.clusters[rows].tolist(),
-        centre=chart.centroid.tolist(),
-        edge=chart.edge,
-        unit=chart.unit,
+        centre=centred.centroid.tolist(),
+        edge=centred.edge,
+        unit=centred.median_radius,
     )
 
 

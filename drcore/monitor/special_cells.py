@@ -1,0 +1,91 @@
+"""What empty cells and categories mean for a verdict, and how its contributions speak of them."""
+
+import numpy as np
+
+from drcore.monitor.attribution import MOST_CONTRIBUTIONS
+from drcore.monitor.results import AddplotResult, Contribution
+from drcore.numerics.arrays import Floats
+from drcore.preprocessing.geometry import Geometry
+from drcore.preprocessing.schema import Features
+from drcore.tables.table import Cell, Table
+
+# Beside each cell that raised the alarm by itself, all other columns together weigh this much. It
+# is below 1, so that such a cell always comes first.
+_OTHER_COLUMNS_WEIGHT = 0.5
+# A new level is an anomaly only if normal rows would spend at most this share of the false-alarm
+# rate on new levels.
+_NEW_LEVEL_BUDGET = 0.5
+
+
+class SpecialCells:
+    """The empty cells and the categories in one batch of points."""
+
+    def __init__(self, features: Features, geometry: Geometry, table: Table, rate: float) -> None:
+        self.features = features
+        self.present = features.has_gaps or bool(geometry.schema.categories)
+        self.alarms: dict[int, list[int]] = {}
+        """By point, the columns that are empty though no normal row's was, or have a new level."""
+        self._schema = geometry.schema
+        self._table = table
+        self._empty = {point: list(columns) for point, columns in features.blank.items()}
+        if not self.present:
+            return
+        numeric = self._schema.numeric_columns
+        for point, feature in np.argwhere(np.isnan(features.values[:, : len(numeric)])).tolist():
+            self._empty.setdefault(point, []).append(numeric[feature])
+        budget = _NEW_LEVEL_BUDGET * rate
+        closed = {c.column for c in self._schema.categories if c.novelty <= budget}
+        for point in self._empty.keys() | features.unseen.keys():
+            columns = [column for column in self._empty.get(point, ()) if not geometry.gaps[column]]
+            columns += [column for column in features.unseen.get(point, ()) if column in closed]
+            if columns:
+                self.alarms[point] = sorted(columns)
+
+    def annotate(self, result: AddplotResult, point: int, imputed: Floats, peer: int) -> None:
+        """Name the point's special cells in its result, and put contributions in the user's terms.
+
+        Args:
+            result: Changed in place.
+            point: The point's place in the batch.
+            imputed: Its features, with the empty ones filled in.
+            peer: The number of the normal row most like it, whose levels are the expected ones.
+        """
+        schema = self._schema
+        empty = set(self._empty.get(point, ()))
+        result.empty = [schema.columns[column] for column in sorted(empty)]
+        result.unseen = [schema.columns[column] for column in self.features.unseen.get(point, ())]
+        parts = self._by_column(result.contributions, self.alarms.get(point, []))
+        for column, part in parts.items():
+            if schema.roles[column] == "category":
+                part.value = self._cell(point, column)
+                part.expected = self._table.cell(peer, column)
+            elif column in empty:
+                part.value = None
+                part.expected = float(imputed[schema.numeric_columns.index(column)])
+        ranked = sorted(parts.values(), key=lambda part: -part.share)
+        result.contributions = ranked[:MOST_CONTRIBUTIONS]
+
+    def _by_column(
+        self, contributions: list[Contribution], alarms: list[int]
+    ) -> dict[int, Contribution]:
+        """Sum the shares of each category's levels, and give each alarming cell a share too."""
+        names = self._schema.columns
+        parts = {k: Contribution(names[k], 1.0, None, None) for k in alarms[:MOST_CONTRIBUTIONS]}
+        alarming = set(alarms)
+        for part in contributions:
+            column = self._schema.column_numbers[part.column]
+            if column in alarming:
+                continue
+            if alarms:
+                part.share *= _OTHER_COLUMNS_WEIGHT
+            if column in parts:
+                parts[column].share += part.share
+            else:
+                parts[column] = part
+        if alarms:
+            for part in parts.values():
+                part.share /= len(alarms) + _OTHER_COLUMNS_WEIGHT
+        return parts
+
+    def _cell(self, point: int, column: int) -> Cell:
+        return self.features.table.cell(point, self.features.sources[column] or 0)
