@@ -4,7 +4,7 @@ EXTRAS ?=
 BIN := .venv/bin
 comma := ,
 
-.PHONY: serve test lint openapi constraints
+.PHONY: serve test lint openapi reference constraints
 
 serve: .venv/installed-$(EXTRAS)
 	exec $(BIN)/drmap serve $(ARGS)
@@ -25,6 +25,9 @@ lint: $(DEV)
 openapi: $(DEV)
 	$(BIN)/python -c 'from drmap_api import app, openapi; print(openapi.render(app.create_app()))' \
 		> openapi/openapi.json
+
+reference: $(DEV)
+	$(BIN)/python docs/write_reference.py > docs/reference.md
 
 constraints: $(DEV)
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \

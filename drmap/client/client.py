@@ -306,7 +306,7 @@ class Client:
             name: Your own name for it.
         """
         body = multipart({"name": name}, {"file": Path(path).read_bytes()})
-        return Basemap.model_validate_json(self._call("POST", "/basemap/import", **body).content)
+        return self._reply(self._call("POST", "/basemap/import", **body), Basemap, None)
 
     def methods(self) -> list[MethodInfo]:
         """List the methods that can draw a map, and say which of them a worker has."""
@@ -344,7 +344,11 @@ class Client:
             headers["Idempotency-Key"] = secrets.token_hex(12)
         if progress:
             headers["Prefer"] = "respond-async"
-        response = self._call("POST", path, **arguments)
+        return self._reply(self._call("POST", path, **arguments), reply_type, progress)
+
+    def _reply(
+        self, response: httpx.Response, reply_type: type[Reply], progress: Progress | None
+    ) -> Reply:
         if response.status_code != httpx.codes.ACCEPTED:
             return _adapter(reply_type).validate_json(response.content)
         result = self._follow(Job.model_validate_json(response.content), progress)

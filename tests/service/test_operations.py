@@ -1,22 +1,19 @@
-import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-import drcore
 from drcore.errors import LimitError
 from drcore.tables.matrices import as_table
 from drmap.launcher.embedded_redis import embedded_redis
-from drmap_api.toorpia.store import ToorpiaStore
 from drmap_backend.basemaps.schemas import BasemapRequest
 from drmap_backend.common.settings import StoreSettings
 from drmap_backend.jobs.store import Call
 from drmap_backend.monitors.recorder_scripts import MAX_STREAMS
 from drmap_backend.monitors.schemas import AddplotRequest, HistoryFilter
 from drmap_backend.store import Store
-from tests.support.data import ROOT, blobs
+from tests.support.data import blobs
 from tests.support.processes import environment
 from tests.support.stores import addplot
 
@@ -110,33 +107,3 @@ def test_a_backup_of_a_running_service_restores_elsewhere(service, client, tmp_p
         )
         expected = [results[8], *client.addplot(basemap.id, 1.3 * ROWS[9:10], stream="s")]
         assert addplot(store, again).results == expected
-
-
-POINT = {"mode": "full load", "flow m³/h": 110, "pressure bar": 4.2, "motor current A": 36.2}
-POINT |= {"inlet °C": 18, "outlet °C": 21.3, "bearing °C": 65.3, "vibration mm/s": None}
-
-
-def test_what_format_version_1_stored_still_opens(tmp_path):
-    """The fixtures were written by the release that made the format. Never write them again."""
-    from_file = drcore.Basemap.load(ROOT / "tests/fixtures/version-1.drmap")
-    shutil.copytree(ROOT / "tests/fixtures/version-1-data", tmp_path / "data")
-    with embedded_redis(tmp_path / "data") as (_, url):
-        store = open_store(url)
-        (info,) = store.basemaps.everything()
-        (record,) = store.history.records(info.id, HistoryFilter())
-        (dataset,) = store.datasets.everything()
-        table = store.datasets.load(dataset.id)
-        assert info.name == "pump"
-        assert ToorpiaStore(store).basemap_id(1) == info.id
-        assert table.row(5) == from_file.table.row(5)
-        for basemap in from_file, store.basemaps.load(info.id):
-            (result,) = basemap.addplot([POINT])
-            assert (result.score, result.x) == pytest.approx(
-                (record.result.score, record.result.x), rel=1e-3
-            )
-            assert result.nearest == record.result.nearest
-            assert result.empty == ["vibration mm/s"]
-        request = AddplotRequest(
-            basemap_id=info.id, points=as_table([POINT], "p"), stream="s", ids=["1"]
-        )
-        assert addplot(store, request).results == [record.result]

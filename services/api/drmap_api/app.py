@@ -34,6 +34,7 @@ from drmap_api.toorpia.app import PREFIX, create_toorpia_app
 from drmap_backend.common.addresses import is_loopback
 from drmap_backend.operations.logs import configure_logs
 from drmap_backend.operations.maintenance import Maintenance
+from drmap_backend.operations.migration import upgrade
 
 _SHUTDOWN_SECONDS = 5
 
@@ -63,6 +64,7 @@ def run(host: str, port: int) -> None:
     gateway: Gateway = app.state.gateway
     configure_logs(gateway.settings.log_level)
     gateway.store.open()
+    upgrade(gateway.store)
     gateway.store.key_source.note(gateway.access.key)
     if gateway.access.key is None and not is_loopback(gateway.settings.published_host or host):
         gateway.access = Access(gateway.store.api_key())

@@ -43,7 +43,7 @@ class Store:
         self.key_source = KeySource(self.redis)
 
     def open(self, patience_seconds: float = 60) -> None:
-        """Wait for Redis, and refuse data that another format version wrote."""
+        """Wait for Redis, and refuse data of a format version that this release cannot read."""
         retrying = Retrying(
             retry=retry_if_exception(is_transient),
             stop=stop_after_delay(patience_seconds),
@@ -56,7 +56,7 @@ class Store:
                 self.redis.set(keys.FORMAT, keys.FORMAT_VERSION, nx=True)
         except RedisError as error:
             raise unavailable(error) from error
-        if found is not None and found.decode() != str(keys.FORMAT_VERSION):
+        if found is not None and found.decode() not in keys.READABLE_VERSIONS:
             raise DrmapError(
                 f"Redis holds drmap data of format version {found.decode()}, and this release "
                 f"reads version {keys.FORMAT_VERSION}; upgrade drmap"

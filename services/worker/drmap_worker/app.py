@@ -21,6 +21,7 @@ from drmap_backend.jobs.broker import TASK
 from drmap_backend.jobs.schemas import DEFAULT_QUEUE, method_queue
 from drmap_backend.operations.logs import configure_logs
 from drmap_backend.operations.maintenance import Maintenance
+from drmap_backend.operations.migration import upgrade
 from drmap_backend.store import Store
 from drmap_backend.workers.store import Worker
 from drmap_worker.heartbeat import Heartbeat, holder_of
@@ -75,6 +76,7 @@ def run(concurrency: int) -> None:
     logging.getLogger("celery.worker.request").setLevel(logging.CRITICAL)
     _lower_priority()
     store.open()
+    upgrade(store)
     queues = [DEFAULT_QUEUE, *map(method_queue, worker.methods)]
     heartbeat = Heartbeat(store, worker)
     maintenance = Maintenance(store, heartbeat.beat)

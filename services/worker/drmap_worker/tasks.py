@@ -10,10 +10,11 @@ from tenacity import retry, retry_if_exception_type, wait_fixed
 
 from drcore.errors import DrmapError
 from drcore.support.progress import Progress
-from drmap_backend.basemaps.service import run_fit
+from drmap_backend.basemaps.service import run_fit, run_import
 from drmap_backend.common.problems import NotFoundError
 from drmap_backend.datasets.service import run_generation, run_upload
 from drmap_backend.monitors.service import run_addplot
+from drmap_backend.operations.migration import run_migration
 from drmap_backend.scoring.service import run_comparison, run_score, run_trial
 from drmap_backend.storage.outages import is_transient, unavailable
 from drmap_backend.store import Store
@@ -26,6 +27,8 @@ RUNNERS: dict[str, Callable[[Store, str, Progress], None]] = {
     "addplot": run_addplot,
     "synthetic": run_generation,
     "dataset": run_upload,
+    "import": run_import,
+    "migration": run_migration,
 }
 
 _REPORT_SECONDS = 0.25

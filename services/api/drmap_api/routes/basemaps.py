@@ -8,7 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from drmap_api.bodies import request_of
 from drmap_api.context import After, Context, gateway_of
-from drmap_api.dispatch import run_on_worker
+from drmap_api.dispatch import json_response, run_on_worker
 from drmap_api.openapi import ACCEPTED, Id, body_of, file_of, upload_of
 from drmap_backend.basemaps import service
 from drmap_backend.basemaps.schemas import (
@@ -37,11 +37,19 @@ async def fit_basemap(http: Request) -> Response:
     return await fit_on_worker(http, await request_of(http, BasemapRequest))
 
 
-@router.post("/import", status_code=HTTPStatus.CREATED, openapi_extra=upload_of(ImportRequest))
-async def import_basemap(http: Request, gateway: Context) -> Basemap:
-    """Store a basemap file under a new id, with an empty history."""
+@router.post(
+    "/import",
+    status_code=HTTPStatus.CREATED,
+    response_model=Basemap,
+    responses=ACCEPTED,
+    openapi_extra=upload_of(ImportRequest),
+)
+async def import_basemap(http: Request, gateway: Context) -> Response:
+    """Store a basemap file under a new id, with an empty history. An older file becomes a job."""
     request = await request_of(http, ImportRequest)
-    return await run_in_threadpool(service.import_file, gateway.store, request.file, request)
+    if basemap := await run_in_threadpool(service.import_at_once, gateway.store, request):
+        return await run_in_threadpool(json_response, basemap, HTTPStatus.CREATED)
+    return await run_on_worker(http, "import", request, success=HTTPStatus.CREATED)
 
 
 @router.get("/{id}/export", response_class=Response, responses=file_of(_FILE_TYPE))

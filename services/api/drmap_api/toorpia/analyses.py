@@ -1,6 +1,5 @@
 """The calls that fit maps and add points, and the jobs of `async_mode`."""
 
-import asyncio
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from http import HTTPStatus
@@ -11,9 +10,8 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
-from redis import RedisError
 
-from drcore.errors import DrmapError, InputError
+from drcore.errors import InputError
 from drcore.monitor.results import AddplotResult
 from drcore.tables.table import Table
 from drmap_api.bodies import decoded, receive
@@ -26,8 +24,9 @@ from drmap_api.toorpia.maps import info_of, share_url
 from drmap_api.toorpia.profiles import batch_profile
 from drmap_api.toorpia.replies import centred, verdict
 from drmap_api.toorpia.uploads import Family, Upload, read_upload, upload_of
+from drmap_api.toorpia.waiting import job_end, problem_of
 from drmap_backend.basemaps.service import fit_queue
-from drmap_backend.common.problems import ConflictError, NotFoundError, Problem
+from drmap_backend.common.problems import NotFoundError, Problem
 from drmap_backend.datasets.schemas import DatasetRequest
 from drmap_backend.jobs.schemas import Job
 from drmap_backend.jobs.store import Call
@@ -42,8 +41,6 @@ _FITS: dict[str, Family] = {
     "basemap_embedding": "embedding",
 }
 _ADDPLOTS = ("addplot", "addplot_csvform", "addplot_embedding")
-_WAIT_SECONDS = 10
-_OUTAGE_SECONDS = 120
 _GZIP_MAGIC = b"\x1f\x8b"
 _REPLY = TypeAdapter(AddplotReply)
 
@@ -78,7 +75,7 @@ async def analyse(name: str, http: Request, gateway: Context) -> Response:
         job_id = await run_in_threadpool(keep, to_json(ticket), basemap_id)
         return json_response({"jobId": job_id, "status": "queued"}, HTTPStatus.ACCEPTED)
     if "job" in ticket:
-        ticket["outcome"] = await _fitted(http, gateway, *await _ended(gateway, ticket["job"]))
+        ticket["outcome"] = await _fitted(http, gateway, *await job_end(gateway, ticket["job"]))
     return json_response(ticket["outcome"][1], ticket["outcome"][0])
 
 
@@ -127,9 +124,9 @@ def _read_on_worker(gateway: Gateway, content: object, field: str, header: int |
     store = gateway.store
     file = content if isinstance(content, bytes) else to_json(content)
     job_id = store.jobs.submit("dataset", DatasetRequest(file=file, header=header), Call())
-    job, result = from_thread.run(_ended, gateway, job_id)
+    job, result = from_thread.run(job_end, gateway, job_id)
     if result is None:
-        raise InputError(f"{field}: {_problem_of(job).detail.removeprefix('file: ')}")
+        raise InputError(f"{field}: {problem_of(job).detail.removeprefix('file: ')}")
     dataset_id = from_json(store.jobs.read(result))["id"]
     try:
         return store.datasets.load(dataset_id)
@@ -142,20 +139,6 @@ def _submit_fit(http: Request, gateway: Gateway, upload: Upload, family: Family)
     request = upload.fit_request(family)
     store = gateway.store
     return store.jobs.submit("basemap", request, call_of(http), fit_queue(store, request))
-
-
-async def _ended(gateway: Gateway, job_id: str) -> tuple[Job, Blob | None]:
-    """The client waits for ever, and might send accepted work again after a 503."""
-    outage = 0
-    while True:
-        try:
-            await gateway.watcher.job_end(job_id, _WAIT_SECONDS)
-            if (found := await run_in_threadpool(gateway.store.jobs.get, job_id))[0].ended:
-                return found
-        except RedisError as error:
-            if (outage := outage + 1) > _OUTAGE_SECONDS:
-                raise DrmapError(f"Redis went away while job {job_id} ran") from error
-            await asyncio.sleep(1)
 
 
 async def _fitted(http: Request, gateway: Gateway, job: Job, result: Blob | None) -> StatusAndBody:
@@ -192,7 +175,7 @@ async def _addplot(http: Request, gateway: Gateway, upload: Upload) -> tuple[str
     else:
         profile = await run_in_threadpool(batch_profile, basemap, table)
         job_id = await run_in_threadpool(store.jobs.submit, "addplot", request, call_of(http))
-        job, result = await _ended(gateway, job_id)
+        job, result = await job_end(gateway, job_id)
         if result is None:
             return info.id, _ended_badly(job)
         reply = await run_in_threadpool(lambda: _REPLY.validate_json(store.jobs.read(result)))
@@ -205,11 +188,7 @@ async def _addplot(http: Request, gateway: Gateway, upload: Upload) -> tuple[str
 
 
 def _ended_badly(job: Job) -> StatusAndBody:
-    return _failure(_problem_of(job))
-
-
-def _problem_of(job: Job) -> Problem:
-    return job.error or Problem.of(ConflictError(f"job {job.id} was cancelled"))
+    return _failure(problem_of(job))
 
 
 def _failure(problem: Problem) -> StatusAndBody:

@@ -12,10 +12,12 @@ from pydantic_core import to_json
 from drcore.errors import InputError, as_input_errors
 from drmap_api.bodies import receive
 from drmap_api.context import Context
-from drmap_api.dispatch import json_response
+from drmap_api.dispatch import call_of, json_response
+from drmap_api.toorpia.errors import error_response
 from drmap_api.toorpia.replies import centred
-from drmap_backend.basemaps.schemas import BasemapInfo, NameAndTags
-from drmap_backend.basemaps.service import import_file
+from drmap_api.toorpia.waiting import job_end, problem_of
+from drmap_backend.basemaps.schemas import BasemapInfo, ImportRequest, NameAndTags
+from drmap_backend.basemaps.service import import_at_once
 
 _BASEMAP = "basemap.drmap"
 _ABOUT = "about.json"
@@ -67,22 +69,29 @@ def export_map(http: Request, info: Numbered, gateway: Context) -> Response:
 
 @router.post("/import")
 async def import_map(http: Request, gateway: Context) -> Response:
-    def add(body: Any) -> dict[str, object]:
-        with as_input_errors():
-            files = _Bundle.model_validate_json(body).mapData
-            about = NameAndTags.model_validate_json(files.get(_ABOUT, b"{}"))
-        if _BASEMAP not in files:
-            raise InputError(
-                f"the folder has no {_BASEMAP}. Only maps that drmap exported can be imported; "
-                "fit one from toorPIA again on its data"
-            )
-        info = import_file(gateway.store, files[_BASEMAP], about)
-        return {
-            "mapNo": gateway.toorpia.number_of(info.id),
-            "shareUrl": share_url(http, info),
-        }
+    store = gateway.store
+    request = await run_in_threadpool(_import_request, await receive(http))
+    info: BasemapInfo | None = await run_in_threadpool(import_at_once, store, request)
+    if info is None:
+        job_id = await run_in_threadpool(store.jobs.submit, "import", request, call_of(http))
+        job, result = await job_end(gateway, job_id)
+        if result is None:
+            return error_response(problem_of(job))
+        info = BasemapInfo.model_validate_json(await run_in_threadpool(store.jobs.read, result))
+    number = await run_in_threadpool(gateway.toorpia.number_of, info.id)
+    return json_response({"mapNo": number, "shareUrl": share_url(http, info)}, HTTPStatus.CREATED)
 
-    return json_response(await run_in_threadpool(add, await receive(http)), HTTPStatus.CREATED)
+
+def _import_request(body: Any) -> ImportRequest:
+    with as_input_errors():
+        files = _Bundle.model_validate_json(body).mapData
+        about = NameAndTags.model_validate_json(files.get(_ABOUT, b"{}"))
+    if _BASEMAP not in files:
+        raise InputError(
+            f"the folder has no {_BASEMAP}. Only maps that drmap exported can be imported; "
+            "fit one from toorPIA again on its data"
+        )
+    return ImportRequest(file=files[_BASEMAP], name=about.name, tags=about.tags)
 
 
 @router.get("/{map_no}/xy")

@@ -9,12 +9,14 @@ from pydantic_core import to_json
 import drcore
 from drcore.errors import MethodUnavailableError
 from drcore.methods.registry import configure
+from drcore.monitor.archive import is_current
 from drcore.support.progress import Progress
 from drmap_backend.basemaps.schemas import (
     Basemap,
     BasemapInfo,
     BasemapRequest,
     BasemapRow,
+    ImportRequest,
     NameAndTags,
 )
 from drmap_backend.common.problems import UnavailableError
@@ -46,17 +48,21 @@ def fit_queue(store: "Store", request: BasemapRequest) -> str:
 def run_fit(store: "Store", job_id: str, progress: Progress) -> None:
     request = store.jobs.request(job_id, BasemapRequest)
     basemap = drcore.Basemap.fit(**request.arguments(), progress=progress)
+    _finish(store, job_id, basemap, request)
+
+
+def import_at_once(store: "Store", request: ImportRequest) -> Basemap | None:
+    """Store a basemap file under a new id. None for an older file, which takes a worker's fit."""
+    if not is_current(io.BytesIO(request.file)):
+        return None
+    basemap = drcore.Basemap.load(io.BytesIO(request.file))
     info = BasemapInfo.describe(basemap, new_id(), request.name, request.tags)
-    with store.basemaps.staging() as blobs:
-        commit = partial(store.basemaps.commit, [store.basemaps.stage(basemap, info, blobs)])
-        store.jobs.finish(job_id, to_json(Basemap.of(info, basemap)), commit, info.id)
-
-
-def import_file(store: "Store", content: bytes, about: NameAndTags) -> Basemap:
-    """Store a basemap file under a new id."""
-    basemap = drcore.Basemap.load(io.BytesIO(content))
-    info = BasemapInfo.describe(basemap, new_id(), about.name, about.tags)
     return Basemap.of(store.basemaps.add(basemap, info), basemap)
+
+
+def run_import(store: "Store", job_id: str, progress: Progress) -> None:
+    request = store.jobs.request(job_id, ImportRequest)
+    _finish(store, job_id, drcore.Basemap.load(io.BytesIO(request.file)), request)
 
 
 def describe(store: "Store", basemap_id: str, *, coordinates: bool) -> Basemap:
@@ -81,3 +87,11 @@ def page_of_rows(store: "Store", basemap_id: str, after: int, limit: int) -> Pag
         for row in numbers
     ]
     return Page(items=items, next=str(numbers[-1]) if numbers.stop < n_rows else None)
+
+
+def _finish(store: "Store", job_id: str, basemap: "drcore.Basemap", about: NameAndTags) -> None:
+    """The basemap appears together with the job's end, so a second run cannot store it twice."""
+    info = BasemapInfo.describe(basemap, new_id(), about.name, about.tags)
+    with store.basemaps.staging() as blobs:
+        commit = partial(store.basemaps.commit, [store.basemaps.stage(basemap, info, blobs)])
+        store.jobs.finish(job_id, to_json(Basemap.of(info, basemap)), commit, info.id)

@@ -11,7 +11,7 @@ import drcore
 from drmap_backend.basemaps.schemas import BasemapInfo
 from drmap_backend.common.problems import NotFoundError
 from drmap_backend.storage import dependents, keys
-from drmap_backend.storage.blobs import Blobs
+from drmap_backend.storage.blobs import Blob, Blobs
 from drmap_backend.storage.catalog import Catalog, Staged
 from drmap_backend.storage.transaction import Transaction
 
@@ -34,6 +34,17 @@ class Basemaps(Catalog[BasemapInfo]):
 
     def add(self, basemap: "drcore.Basemap", info: BasemapInfo) -> BasemapInfo:
         return self._add(partial(self.stage, basemap, info))
+
+    def rewrite(self, basemap_id: str, basemap: "drcore.Basemap") -> None:
+        """Replace the stored file by one of the present format, unless it changes meanwhile."""
+        old = self._field(basemap_id, "blob")
+        transaction = Transaction(self._redis)
+        transaction.require(old.decode(), "HGET", keys.entry("basemap", basemap_id), "blob")
+        # It expires rather than goes, since a gateway may be halfway through reading it.
+        Blob.model_validate_json(old).keep(transaction, seconds=0)
+        with self.staging() as blobs:
+            self.commit([self.stage(basemap, self.info(basemap_id), blobs)], transaction)
+            transaction.run()
 
     def require(self, basemap_id: str, transaction: Transaction) -> None:
         """The transaction is refused if the basemap has been deleted, so nothing outlives it."""

@@ -59,5 +59,5 @@ def options_of(request: Request) -> bytes:
 
 
 def files_of(request: Request) -> dict[str, bytes]:
-    """The vectors that are still files."""
-    return {name: one for name, one in vectors_of(request).items() if isinstance(one, bytes)}
+    """The fields that are still files."""
+    return {name: value for name, value in request if isinstance(value, bytes)}

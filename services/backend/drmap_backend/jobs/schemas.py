@@ -7,7 +7,9 @@ from drmap_backend.common.schemas import (
     Reply,
 )
 
-Kind = Literal["score", "compare", "trial", "basemap", "addplot", "synthetic", "dataset"]
+Kind = Literal[
+    "score", "compare", "trial", "basemap", "addplot", "synthetic", "dataset", "import", "migration"
+]
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
 
 DEFAULT_QUEUE = "drmap:queue"

@@ -8,12 +8,13 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import IO, Any, Protocol, cast
+from typing import IO, Any, Protocol
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import drcore
 from drcore.errors import InputError
 from drmap_backend.basemaps.schemas import BasemapInfo
+from drmap_backend.operations.migration import upgrade
 from drmap_backend.storage import keys
 from drmap_backend.storage.outages import is_transient
 from drmap_backend.store import Store
@@ -77,8 +78,7 @@ def _read_all(
     store: Store, annexes: Sequence[Annex], report: BackupReport
 ) -> Iterator[tuple[str, dict[str, bytes | bytearray]]]:
     """A basemap is read to its end first, since a zip file cannot take a member back."""
-    listed = cast(list[bytes], store.redis.zrange(keys.index("basemap"), 0, -1))
-    for basemap_id in map(bytes.decode, listed):
+    for basemap_id in store.basemaps.ids():
         members = {}
         with report.attempt(basemap_id, "cannot be read"):
             members = _members(store, basemap_id)
@@ -113,6 +113,7 @@ def restore(store: Store, file: IO[bytes], annexes: Sequence[Annex] = ()) -> Bac
     """Basemaps that the service already has are left as they are, and are not counted."""
     report = BackupReport()
     with _open(file) as archive:
+        upgrade(store)
         folders = {name.partition("/")[0] for name in archive.namelist() if "/" in name}
         for annex in annexes:
             members = {}
@@ -134,7 +135,7 @@ def _open(file: IO[bytes]) -> ZipFile:
         version = archive.read("format_version").decode()
     except Exception as error:  # noqa: BLE001  zipfile meets damage with errors of many types.
         raise InputError(f"this is not a whole drmap backup: {error}") from None
-    if version != str(keys.FORMAT_VERSION):
+    if version not in keys.READABLE_VERSIONS:
         raise InputError(f"the backup has format version {version}; upgrade drmap")
     return archive
 

@@ -51,6 +51,11 @@ class Catalog(Generic[Info]):
         items = [self._info_type.model_validate_json(info) for info in reads.execute() if info]
         return Page(items=items, next=ids[limit - 1] if len(ids) > limit else None)
 
+    def ids(self) -> list[str]:
+        """Oldest first."""
+        found = cast(list[bytes], self._redis.zrange(keys.index(self._kind), 0, -1))
+        return [entry_id.decode() for entry_id in found]
+
     def everything(self) -> Iterator[Info]:
         page = self.page(None, PAGE_SIZE)
         yield from page.items

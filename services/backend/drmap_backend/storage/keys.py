@@ -3,7 +3,9 @@
 import secrets
 import time
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# Version 1 has the same keys, and differs only in its basemap files.
+READABLE_VERSIONS = ("1", "2")
 
 FORMAT = "drmap:format_version"
 API_KEY = "drmap:api_key"
