@@ -15,7 +15,7 @@ from drcore.numerics.arrays import Floats, Ints, check_shapes
 from drcore.numerics.blas import single_threaded_blas
 from drcore.numerics.clusters import find_clusters
 from drcore.preprocessing.geometry import Geometry
-from drcore.preprocessing.imputation import filled
+from drcore.preprocessing.imputation import fill_gaps
 from drcore.tables.limits import check_cells
 from drcore.tables.table import Table
 
@@ -39,7 +39,7 @@ class DerivedPart:
 
     def check_fits(self, geometry: Geometry, n_rows: int, n_clusters: int) -> None:
         """Raise a ValueError unless the kernels can safely use this with such a basemap."""
-        n_monitored = int(geometry.watched.sum())
+        n_monitored = int(geometry.monitored.sum())
         check_shapes(np.float64, (n_monitored,), self.detector.standardiser.mean)
         check_index(self.detector.index, n_rows, n_monitored)
         if self.map_index:
@@ -115,9 +115,8 @@ def derive(table: Table, geometry: Geometry, coordinates: Floats, clusters: Ints
     if features.faults or len(table) < FEWEST_ROWS:
         raise ValueError("no basemap can have been fitted on its rows")
     with single_threaded_blas():
-        if features.has_gaps and (weighting := geometry.weighting):
-            estimates = weighting.centre + weighting.scale * filled(weighting.scaled(values))
-            values = np.where(np.isnan(values), estimates, values)
+        if features.has_gaps and geometry.weighting:
+            values = fill_gaps(values, geometry.weighting)
         transformed = geometry.transform(values)
         for finite in values, transformed:
             check_shapes(np.float64, finite.shape, finite)
@@ -128,8 +127,8 @@ def _map_weighs_columns(geometry: Geometry, detector: Detector) -> bool:
     """Whether the map's distances differ from the detector's by more than the columns' units."""
     if geometry.weighting is None:
         return False
-    weights = geometry.weighting.weights[geometry.watched][detector.standardiser.deviation > 0]
-    return not geometry.watched.all() or len(np.unique(weights)) > 1
+    weights = geometry.weighting.weights[geometry.monitored][detector.standardiser.deviation > 0]
+    return not geometry.monitored.all() or len(np.unique(weights)) > 1
 
 
 def _with_map_index(training: Training, transformed: Floats) -> tuple[Training, InvertedFileIndex]:

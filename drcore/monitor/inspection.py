@@ -112,7 +112,7 @@ def time_order(basemap: "Basemap") -> Ints:
     if times and times[0] not in table.words:
         moments = table.numbers(times[0])
     elif times and any(found := parse_times((text := table.text(times[0])).words)):
-        moments = text.mapped([time.timestamp() if time else np.nan for time in found], np.nan)
+        moments = text.decode([time.timestamp() if time else np.nan for time in found], np.nan)
     return np.argsort(np.argsort(moments, kind="stable"))
 
 

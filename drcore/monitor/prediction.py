@@ -101,7 +101,7 @@ class Predictor:
         impute_rows(points, index.axes, index.precisions, index.ridge)
         points[empty] = points.clip(-index.bounds, index.bounds)[empty]
         monitored[empty] = (standardiser.mean + points * standardiser.deviation)[empty]
-        values[:, self.geometry.watched] = monitored
+        values[:, self.geometry.monitored] = monitored
 
     def _alarm_ratios(self, points: Floats, positions: Ints, cells: SpecialCells) -> Floats:
         """Above 1 for each point that one cell makes an anomaly, whatever its distances."""
@@ -163,7 +163,7 @@ class Predictor:
     def _column_names(self) -> Numbers:
         """For each monitored feature, the name of the column that it comes from."""
         schema = self.geometry.schema
-        return np.array(schema.columns, object)[schema.feature_columns[self.geometry.watched]]
+        return np.array(schema.columns, object)[schema.feature_columns[self.geometry.monitored]]
 
     @cached_property
     def _task_size(self) -> int:

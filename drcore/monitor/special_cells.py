@@ -34,9 +34,11 @@ class SpecialCells:
         for point, feature in np.argwhere(np.isnan(features.values[:, : len(numeric)])).tolist():
             self._empty.setdefault(point, []).append(numeric[feature])
         budget = _NEW_LEVEL_BUDGET * rate
-        closed = {c.column for c in self._schema.categories if c.novelty <= budget}
+        closed = {c.column for c in self._schema.categories if c.new_level_rate <= budget}
         for point in self._empty.keys() | features.unseen.keys():
-            columns = [column for column in self._empty.get(point, ()) if not geometry.gaps[column]]
+            columns = [
+                column for column in self._empty.get(point, ()) if not geometry.empty_counts[column]
+            ]
             columns += [column for column in features.unseen.get(point, ()) if column in closed]
             if columns:
                 self.alarms[point] = sorted(columns)

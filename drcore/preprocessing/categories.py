@@ -25,9 +25,9 @@ class Category:
     column: int
     levels: tuple[str, ...]
     """The levels that have a feature of their own, in the order of the features."""
-    rare: tuple[str, ...]
+    rare_levels: tuple[str, ...]
     """The levels with too few rows to learn anything from. They share the last feature."""
-    novelty: float
+    new_level_rate: float
     """The chance that a normal row brings a new level.
 
     It is the Good-Turing estimate: the share of rows whose level occurs only once.
@@ -51,7 +51,7 @@ class Category:
     @property
     def width(self) -> int:
         """The number of features."""
-        return len(self.levels) + bool(self.rare)
+        return len(self.levels) + bool(self.rare_levels)
 
     def encode(self, levels: list[str]) -> tuple[Floats, Flags]:
         """The one-hot features, and which rows have an unseen level. That counts as a rare one."""
@@ -63,7 +63,7 @@ class Category:
     @cached_property
     def _feature_of(self) -> dict[str, int]:
         common = {level: feature for feature, level in enumerate(self.levels)}
-        return common | dict.fromkeys(self.rare, len(self.levels))
+        return common | dict.fromkeys(self.rare_levels, len(self.levels))
 
 
 def levels_in(table: Table, column: int) -> list[str]:

@@ -29,19 +29,19 @@ class Geometry:
     schema: Schema
     weighting: Weighting | None
     """The features' scales and weights. Only the kind `table` has them."""
-    gaps: Ints
+    empty_counts: Ints
     """For each column, how many of its cells were empty."""
-    watched: Flags
+    monitored: Flags
     """The features that the detector sees: all but the categories unrelated to other columns."""
 
     def __post_init__(self) -> None:
         width = len(self.schema.feature_columns)
-        check_shapes(np.int64, (len(self.schema.columns),), self.gaps)
-        check_shapes(np.bool_, (width,), self.watched)
+        check_shapes(np.int64, (len(self.schema.columns),), self.empty_counts)
+        check_shapes(np.bool_, (width,), self.monitored)
         if self.weighting:
             check_shapes(np.float64, (width,), self.weighting.centre)
-        if not self.watched[: len(self.schema.numeric_columns)].all():
-            raise ValueError("a number is not watched")
+        if not self.monitored[: len(self.schema.numeric_columns)].all():
+            raise ValueError("a number is not monitored")
 
     @classmethod
     def fit(
@@ -84,7 +84,7 @@ class Geometry:
     ) -> tuple["Geometry", Floats]:
         # These are slow to import, and no other kind of geometry needs them.
         from drcore.numerics.blas import single_threaded_blas
-        from drcore.preprocessing.imputation import impute
+        from drcore.preprocessing.imputation import fill_gaps
         from drcore.preprocessing.relevance import measure_relevance
 
         values = features.values
@@ -95,13 +95,12 @@ class Geometry:
             # Relevance comes first, because imputation makes up correlations and modes.
             relevance = measure_relevance(standardised, schema.feature_columns, n_numbers)
             if features.has_gaps:
-                estimates = uniform.centre + uniform.scale * impute(standardised)
-                values = np.where(np.isnan(values), estimates, values)
-        watched = np.ones(values.shape[1], np.bool_)
+                values = fill_gaps(values, uniform)
+        monitored = np.ones(values.shape[1], np.bool_)
         if n_numbers:
-            watched[n_numbers:] = relevance.strengths[n_numbers:] > 0
+            monitored[n_numbers:] = relevance.strengths[n_numbers:] > 0
         weighting = uniform.reweight(relevance.strengths, relevance.multimodal, schema, weights)
-        return cls("table", schema, weighting, _count_missing(features, schema), watched), values
+        return cls("table", schema, weighting, _count_missing(features, schema), monitored), values
 
     def normalise(self, features: Features) -> Floats:
         """The features' values. Under `cosine`, each row is scaled to length 1."""
@@ -113,7 +112,7 @@ class Geometry:
 
     def select_monitored(self, values: Floats) -> Floats:
         """Only the features that the detector sees."""
-        return values if self.watched.all() else np.ascontiguousarray(values[:, self.watched])
+        return values if self.monitored.all() else np.ascontiguousarray(values[:, self.monitored])
 
     @property
     def roles(self) -> dict[str, Role]:
@@ -136,8 +135,10 @@ class Geometry:
         if unused := schema.columns_with("time", "id", "ignored"):
             names = quoted_list(f"{schema.columns[k]} ({schema.roles[k]})" for k in unused)
             notes.append(f"these columns stay out of the distances: {names}")
-        if incomplete := [schema.columns[k] for k in schema.numeric_columns if self.gaps[k]]:
-            count = self.gaps[schema.numeric_columns].sum()
+        if incomplete := [
+            schema.columns[k] for k in schema.numeric_columns if self.empty_counts[k]
+        ]:
+            count = self.empty_counts[schema.numeric_columns].sum()
             names = quoted_list(incomplete)
             notes.append(f"{count:,} empty cell(s) in {names} were estimated from their rows")
         for feature, sentinel in list(schema.sentinels.items())[:_MAX_SENTINELS_NOTED]:

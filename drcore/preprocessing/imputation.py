@@ -13,6 +13,7 @@ from drcore.numerics.kernels import vector_kernel
 from drcore.numerics.linalg import leading_spectrum
 from drcore.numerics.whitening import precision_product
 from drcore.parallel import chunk_slices, parallel_map
+from drcore.preprocessing.weighting import Weighting
 
 # The model is fitted on a sample of about this many cells, to bound the time.
 _SAMPLE_CELLS = 500_000
@@ -73,6 +74,12 @@ class _Gaussian(NamedTuple):
         return np.clip(out, bounds[0], bounds[1], out=out)
 
 
+def fill_gaps(features: Floats, weighting: Weighting) -> Floats:
+    """The features in their own units, with an estimate in place of each NaN."""
+    estimates = weighting.centre + weighting.scale * impute(weighting.standardise(features))
+    return np.where(np.isnan(features), estimates, features)
+
+
 def impute(rows: Floats) -> Floats:
     """A copy of standardised rows in which each NaN is estimated from the rest of its row."""
     bounds = np.array([np.fmin.reduce(rows, initial=0), np.fmax.reduce(rows, initial=0)])
@@ -80,7 +87,7 @@ def impute(rows: Floats) -> Floats:
     imputed = model.impute(rows, bounds)
     missing = np.isnan(rows)
     rng = np.random.default_rng(0)
-    for column in np.flatnonzero(missing.mean(axis=0) > _NOISY_MISSING_SHARE):
+    for column in np.flatnonzero(missing.mean(axis=0) > _NOISY_MISSING_SHARE).tolist():
         error = _imputation_error(model, rows, column, bounds)
         imputed[missing[:, column], column] += rng.normal(0, error, missing[:, column].sum())
     return imputed

@@ -67,7 +67,8 @@ def denoise(
     centre = sample_weights @ sample
     scaled = (sample - centre) * (np.sqrt(sample_weights) / distances.unit)[:, None]
     variances, axes = leading_spectrum(scaled, _COMPONENTS)
-    n_signal, noise_variance = _split_spectrum(variances, np.vdot(scaled, scaled), *sample.shape)
+    total = float(np.vdot(scaled, scaled))
+    n_signal, noise_variance = _split_spectrum(variances, total, *sample.shape)
     components = project((landmarks - centre) / distances.unit, axes, max(n_signal, 2))
     estimate = 2 * noise_variance * landmarks.shape[1] if n_signal else 0.0
     noise, noise_share = _noise_between_neighbours(estimate, targets)

@@ -71,8 +71,8 @@ def to_members(basemap: "Basemap") -> tuple[Document, dict[str, Numbers]]:
         CategoryEntry(
             column=category.column,
             levels=category.levels,
-            rare_levels=category.rare,
-            new_level_rate=category.novelty,
+            rare_levels=category.rare_levels,
+            new_level_rate=category.new_level_rate,
         )
         for category in geometry.schema.categories
     ]
@@ -100,8 +100,8 @@ def to_members(basemap: "Basemap") -> tuple[Document, dict[str, Numbers]]:
         "coordinates": basemap.coordinates,
         "clusters": basemap.clusters,
         "row_fidelity": basemap.row_fidelity,
-        "empty_counts": geometry.gaps,
-        "monitored": geometry.watched,
+        "empty_counts": geometry.empty_counts,
+        "monitored": geometry.monitored,
     }
     if weighting := geometry.weighting:
         arrays["weighting/centre"] = weighting.centre

@@ -15,14 +15,14 @@ from drmap_backend.common.problems import NotFoundError
 from drmap_backend.datasets.service import run_generation, run_upload
 from drmap_backend.monitors.service import run_addplot
 from drmap_backend.operations.migration import run_migration
-from drmap_backend.scoring.service import run_comparison, run_score, run_trial
+from drmap_backend.scoring.service import run_comparison, run_part, run_score
 from drmap_backend.storage.outages import is_transient, unavailable
 from drmap_backend.store import Store
 
 RUNNERS: dict[str, Callable[[Store, str, Progress], None]] = {
     "score": run_score,
     "compare": run_comparison,
-    "trial": run_trial,
+    "trial": run_part,
     "basemap": run_fit,
     "addplot": run_addplot,
     "synthetic": run_generation,

@@ -38,7 +38,7 @@ async def score(http: Request, gateway: Context) -> Response:
 async def compare(http: Request, gateway: Context) -> Response:
     """Rank methods, and embeddings of your own, by how faithfully they draw the data."""
     request = await request_of(http, CompareRequest)
-    queues = await run_in_threadpool(service.trial_queues, gateway.store, request)
+    queues = await run_in_threadpool(service.part_queues, gateway.store, request)
     return await run_on_worker(http, "compare", request, parts=queues)
 
 

@@ -48,7 +48,7 @@ def run_score(store: "Store", job_id: str, progress: Progress) -> None:
     store.jobs.finish(job_id, to_json(report))
 
 
-def trial_queues(store: "Store", request: CompareRequest) -> list[str]:
+def part_queues(store: "Store", request: CompareRequest) -> list[str]:
     """The queue for each run of this comparison. Refuses one that is too large."""
     request.check(check_sources(store, request), list(request.own()))
     offered = store.workers.methods()
@@ -59,7 +59,7 @@ def trial_queues(store: "Store", request: CompareRequest) -> list[str]:
     ]
 
 
-def run_trial(store: "Store", job_id: str, progress: Progress) -> None:
+def run_part(store: "Store", job_id: str, progress: Progress) -> None:
     state = store.jobs.state(job_id)
     whole = state["whole"]
     scorer, runs = _cache.get(whole) or _prepare(whole, store.jobs.request(whole, CompareRequest))
