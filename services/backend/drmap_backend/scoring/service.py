@@ -68,12 +68,14 @@ def run_part(store: "Store", job_id: str, progress: Progress) -> None:
 
 
 def run_comparison(store: "Store", job_id: str, progress: Progress) -> None:
-    """Runs once all of its trials have ended."""
+    """Runs once all of its parts have ended."""
     request = store.jobs.request(job_id, CompareRequest)
     scorer, runs = _cache.get(job_id) or _prepare(job_id, request)
     scored = [score_own_embedding(scorer, name, table) for name, table in request.own().items()]
     part_ids = store.jobs.state(job_id)["parts"].split()
-    scored += [_trial(store, part_id, *run) for part_id, run in zip(part_ids, runs, strict=True)]
+    scored += [
+        _scored_run(store, part_id, *run) for part_id, run in zip(part_ids, runs, strict=True)
+    ]
     reply = replace(build_report(scorer, scored), url=f"/compare/{job_id}/report")
     store.jobs.finish(job_id, to_json(reply))
 
@@ -98,7 +100,7 @@ def _remember(key: Hashable, cached: _Cached) -> None:
         _cache[key] = cached
 
 
-def _trial(store: "Store", part_id: str, spec: MethodSpec, seed: int) -> ScoredRun:
+def _scored_run(store: "Store", part_id: str, spec: MethodSpec, seed: int) -> ScoredRun:
     cause = "its result was lost"
     with suppress(NotFoundError):
         part, result = store.jobs.get(part_id)
