@@ -19,7 +19,7 @@ from drcore.numerics.arrays import LARGEST_SEED, LARGEST_VALUE, Flags, Floats
 from drcore.numerics.blas import single_threaded_blas
 from drcore.numerics.duplicates import UniqueRows
 from drcore.numerics.magnitudes import Rescaling, rescaled
-from drcore.preprocessing.geometry import Preprocess
+from drcore.preprocessing.options import Preprocess
 from drcore.preprocessing.pipeline import PreprocessedData
 from drcore.preprocessing.roles import Role
 from drcore.support.progress import Progress, no_progress

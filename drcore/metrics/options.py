@@ -10,7 +10,7 @@ from typing import Annotated, Any, Generic, Literal, TypedDict, TypeVar, get_arg
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from drcore.numerics.arrays import LARGEST_SEED
-from drcore.preprocessing.geometry import Preprocess
+from drcore.preprocessing.options import Preprocess
 from drcore.preprocessing.roles import Role
 
 # The forms that an input may take. The library, the service and the client each have their own.

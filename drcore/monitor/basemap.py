@@ -29,7 +29,8 @@ from drcore.monitor.results import AddplotResult, RowError, Source
 from drcore.numerics.arrays import Floats, Ints, check_indices, check_shapes, sample_rows
 from drcore.numerics.blas import single_threaded_blas
 from drcore.parallel import run_concurrently
-from drcore.preprocessing.geometry import Geometry, GeometryKind, Preprocess
+from drcore.preprocessing.geometry import Geometry
+from drcore.preprocessing.options import GeometryKind, Preprocess
 from drcore.preprocessing.pipeline import PreprocessedData
 from drcore.preprocessing.roles import Role
 from drcore.support.progress import Progress, no_progress, subprogress

@@ -2,21 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 
 from drcore.errors import InputError, prefix_errors
 from drcore.numerics.arrays import LARGEST_VALUE, Flags, Floats, Ints, check_shapes
 from drcore.numerics.magnitudes import FAINT, unit_sized
+from drcore.preprocessing.options import GeometryKind, Preprocess
 from drcore.preprocessing.robust import RobustStatistics
 from drcore.preprocessing.roles import Role, infer_roles
 from drcore.preprocessing.schema import Features, Schema
 from drcore.preprocessing.weighting import Weighting
 from drcore.tables.table import Table, quoted_list
-
-GeometryKind = Literal["none", "table", "cosine"]
-Preprocess = Literal["auto", GeometryKind]
 
 _MAX_SENTINELS_NOTED = 5
 

@@ -8,7 +8,8 @@ from pydantic import BaseModel, ConfigDict
 from drcore.errors import as_input_errors
 from drcore.numerics.arrays import Floats
 from drcore.preprocessing.alignment import align_rows
-from drcore.preprocessing.geometry import Geometry, Preprocess
+from drcore.preprocessing.geometry import Geometry
+from drcore.preprocessing.options import Preprocess
 from drcore.tables.matrices import Matrix, as_table
 from drcore.tables.names import find_columns
 from drcore.tables.table import Table, check_enough_rows

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from drcore.comparison.grid import MethodGrid, MethodSpec
 from drcore.methods.registry import METHODS
-from drcore.preprocessing.geometry import Preprocess
+from drcore.preprocessing.options import Preprocess
 
 Study = Literal["sets", "walks", "addplot", "noise", "outliers", "minority", "settings"]
 

@@ -7,7 +7,7 @@ from typing import TypedDict
 
 from drcore.comparison.grid import MethodChoices
 from drcore.metrics.options import ScoreKeywords
-from drcore.preprocessing.geometry import Preprocess
+from drcore.preprocessing.options import Preprocess
 from drcore.preprocessing.roles import Role
 from drcore.tables.matrices import Matrix
 from drcore.tables.readers.options import ReadKeywords

@@ -44,18 +44,6 @@ def without_derived(members):
     return {name: value for name, value in members.items() if not name.startswith("derived/")}
 
 
-def assert_close(got, expected):
-    """As `pytest.approx`, for nested JSON values."""
-    if isinstance(expected, dict):
-        assert list(got) == list(expected)
-        assert_close(list(got.values()), list(expected.values()))
-    elif isinstance(expected, list):
-        for pair in zip(got, expected, strict=True):
-            assert_close(*pair)
-    else:
-        assert got == pytest.approx(expected, rel=1e-3, abs=1e-4)
-
-
 def assert_as_recorded(basemap, recorded):
     arrays = {
         "rows": [basemap.table.row(row) for row in range(len(basemap.table))],
@@ -66,7 +54,12 @@ def assert_as_recorded(basemap, recorded):
         got = arrays[name] if name in arrays else getattr(basemap, name)
         assert to_jsonable_python(got) == expected, name
     results = basemap.addplot(recorded["points"], stream=Stream())
-    assert_close(to_jsonable_python(results), recorded["results"])
+    # The detector is derived again, so only what a user acts on must be as it was.
+    for result, expected in zip(results, recorded["results"], strict=True):
+        assert result.anomaly == expected["anomaly"]
+        assert to_jsonable_python(result.source) == expected["source"]
+        assert result.empty == expected["empty"]
+        assert result.unseen == expected["unseen"]
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from pydantic import Field
 from drcore.methods.registry import DEFAULT_METHOD
 from drcore.metrics.report import Metrics
 from drcore.numerics.arrays import LARGEST_SEED
-from drcore.preprocessing.geometry import GeometryKind, Preprocess
+from drcore.preprocessing.options import GeometryKind, Preprocess
 from drcore.preprocessing.roles import Role
 from drcore.tables.table import Cell
 from drcore.tables.vectors import Label

@@ -26,14 +26,16 @@ from drmap_backend.inspection.schemas import (
 _MOST_DIFFERENCES = 50
 # A millionth of the median radius is finer than any screen shows.
 _DIGITS = 6
+# NumPy rounds by multiplying with a power of ten, which must not overflow.
+_MOST_DECIMALS = 200
 
 
 def chart_of(basemap: "drcore.Basemap") -> Chart:
     rows = sample_rows(len(basemap.table), MAX_DRAWN_ROWS)
     centred = basemap.centred_map
-    x, y = (
-        basemap.coordinates[rows].T.round(_DIGITS - int(np.log10(centred.median_radius))).tolist()
-    )
+    decimals = _DIGITS - int(np.log10(centred.median_radius))
+    drawn = basemap.coordinates[rows].T
+    x, y = (drawn.round(decimals) if decimals <= _MOST_DECIMALS else drawn).tolist()
     return Chart(
         rows=rows.tolist() if len(rows) < len(basemap.table) else None,
         x=x,

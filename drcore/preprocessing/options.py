@@ -1,0 +1,6 @@
+"""The choices of preprocessing. They stand apart so that the client can name them without numba."""
+
+from typing import Literal
+
+GeometryKind = Literal["none", "table", "cosine"]
+Preprocess = Literal["auto", GeometryKind]
