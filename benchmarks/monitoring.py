@@ -1,7 +1,7 @@
 """Monitoring: detection, false alarms and attribution, beside pyod.
 
-python benchmarks/monitoring.py FOLDER [addplot] [tables] [tennessee] [turbofan], where FOLDER
-holds benchmark/ and monitoring/. Needs the `peers` extra.
+python benchmarks/monitoring.py FOLDER [addplot] [tables] [order] [tennessee] [turbofan], where
+FOLDER holds benchmark/ and monitoring/. Needs the `peers` extra.
 """
 
 import sys
@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 from harness import TABLES, heading, row, standardised
+from sklearn.cluster import KMeans
 from sklearn.metrics import roc_auc_score
+from sklearn.neighbors import KNeighborsClassifier
 
 import drcore
 from drcore import synthetic
@@ -47,17 +49,26 @@ def scorers(train: Any) -> dict[str, Any]:
 
 
 def addplot(folder: Path) -> None:
-    heading("Data", "Flagged", "Attributed", "Controls flagged", "Least radius ratio")
+    heading(
+        "Data", "Flagged", "Attributed", "Controls flagged", "Least radius ratio", "Widest angle"
+    )
     cases = {"addplot.npz": dict(np.load(folder / "benchmark/addplot.npz"))}
     cases |= {f"seed {seed}": synthetic.addplot(seed=seed).parts() for seed in (1, 2, 3)}
     cases["deviation 0.75"] = synthetic.addplot(deviation=0.75).parts()
     for name, case in cases.items():
         outcomes = [addplot_outcome(case, labels) for labels in (None, case["labels"])]
-        flagged, attributed, controls, ratios = zip(*outcomes, strict=True)
-        row(name, min(flagged), min(attributed), max(controls), f"{min(ratios):.1f}")
+        flagged, attributed, controls, ratios, angles = zip(*outcomes, strict=True)
+        row(
+            name,
+            min(flagged),
+            min(attributed),
+            max(controls),
+            f"{min(ratios):.1f}",
+            f"{max(angles):.1f}°",
+        )
 
 
-def addplot_outcome(case: dict[str, Any], labels: Any) -> tuple[int, int, int, float]:
+def addplot_outcome(case: dict[str, Any], labels: Any) -> tuple[int, int, int, float, float]:
     """The first ten added points are anomalies, and the rest are controls."""
     basemap = drcore.Basemap.fit(case["data"], labels=labels)
     results = basemap.addplot(case["added"])
@@ -66,11 +77,16 @@ def addplot_outcome(case: dict[str, Any], labels: Any) -> tuple[int, int, int, f
         np.bincount(case["labels"][basemap.clusters == result.source.cluster]).argmax()
         for result in anomalies
     ]
+    centroid = basemap.coordinates.mean(axis=0)
+    places = (basemap.coordinates - centroid) @ [1, 1j]
+    sources = [places[case["labels"] == source].mean() for source in case["added_source"][:10]]
+    turns = ([[result.x, result.y] for result in anomalies] - centroid) @ [1, 1j] / sources
     return (
         sum(result.anomaly for result in anomalies),
         int(np.sum(named == case["added_source"][:10])),
         sum(result.anomaly for result in controls),
         min(result.radius_ratio for result in anomalies),
+        np.abs(np.angle(turns, deg=True)).max(),
     )
 
 
@@ -93,6 +109,23 @@ def tables(folder: Path) -> None:
     )
 
 
+def order(folder: Path) -> None:
+    keys = {
+        "As published": lambda rows: np.zeros(len(rows)),
+        "Sorted by cluster": lambda rows: KMeans(5, random_state=0).fit_predict(standardised(rows)),
+        "Sorted by the first column": lambda rows: rows[:, 0],
+        "Sorted by the last column": lambda rows: rows[:, -1],
+    }
+    heading("Training rows", "Mean AUROC")
+    for title, key in keys.items():
+        areas = []
+        for name in TABLES:
+            table = np.load(folder / f"monitoring/{name}.npz")
+            basemap = fit(table["train"][np.argsort(key(table["train"]), kind="stable")])
+            areas.append(roc_auc_score(table["y"], scores(basemap, table["test"])))
+        row(title, f"{np.mean(areas):.4f}")
+
+
 def tennessee(folder: Path) -> None:
     plant = np.load(folder / "monitoring/tep.npz")
     runs, basemap = (
@@ -110,7 +143,7 @@ def tennessee(folder: Path) -> None:
         calm, faulty = scorer(runs[0]), np.array([scorer(run)[FAULT_START:] for run in runs[1:]])
         row(
             name,
-            np.mean(faulty > np.quantile(calm, 0.99)),
+            f"{np.mean(faulty > np.quantile(calm, 0.99)):.4f}",
             np.mean(faulty > 1),
             f"{np.mean(calm > 1):.1%}",
         )
@@ -118,6 +151,18 @@ def tennessee(folder: Path) -> None:
         alarms = [r for r in basemap.addplot(runs[fault][FAULT_START:]) if r.anomaly]
         right = np.mean([r.contributions[0].column in columns for r in alarms])
         print(f"Fault {fault}: the right column comes first in {right:.1%} of {len(alarms)} alarms")
+
+    def anomalies(faults: Any) -> tuple[Any, Any]:
+        """The flagged rows' places on the map, and the numbers of their faults."""
+        results = [(r, n) for n, rows in enumerate(faults) for r in drawn.addplot(rows)]
+        found = np.array([(r.x, r.y, n) for r, n in results if r.anomaly])
+        return found[:, :2], found[:, 2]
+
+    drawn = drcore.Basemap.fit(plant["train"])
+    earlier = np.load(folder / "monitoring/tep_earlier.npz")
+    voters = KNeighborsClassifier(10).fit(*anomalies(earlier[name] for name in sorted(earlier)))
+    named = voters.score(*anomalies(run[FAULT_START:] for run in runs[1:]))
+    print(f"Ten neighbours on the map name the fault of {named:.1%} of the flagged rows")
 
 
 def turbofan(folder: Path) -> None:
@@ -151,6 +196,6 @@ def turbofan(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    for part in (addplot, tables, tennessee, turbofan):
+    for part in (addplot, tables, order, tennessee, turbofan):
         if not sys.argv[2:] or part.__name__ in sys.argv[2:]:
             part(Path(sys.argv[1]))

@@ -1,6 +1,6 @@
 """Monitoring: the cost of a point and of a fit.
 
-python benchmarks/monitoring_speed.py [point] [http] [scale] [fit]
+python benchmarks/monitoring_speed.py [point] [batch] [http] [scale] [fit]
 """
 
 import asyncio
@@ -21,7 +21,7 @@ from harness import alone, clustered_rows, free_port, heading, row, seconds, ser
 
 import drcore
 from drcore import synthetic
-from drcore.monitor import index
+from drcore.numerics import index
 from drcore.warmup import warm_up
 from drmap import Client
 from drmap.launcher.embedded_redis import embedded_redis
@@ -47,6 +47,22 @@ def point() -> None:
     ours, theirs = 1000 * np.array(times) / len(points)
     heading("One point, 994 × 768", "drmap, ms", "UMAP's transform, ms", "Ratio")
     row("Library", ours, theirs, f"{theirs / ours:.0f}×")
+
+
+def batch() -> None:
+    from pyod.models.knn import KNN
+
+    heading("20,000 points against", "pyod's KNN, s", "`NoveltyDetector`", "`addplot`")
+    for n_rows, n_columns in (2000, 8), (10_000, 50), (5000, 384):
+        rows = clustered_rows(n_rows, n_columns)
+        points = clustered_rows(20_000, n_columns, seed=1)
+        theirs, *ours = seconds(
+            partial(KNN().fit(rows).decision_function, points),
+            partial(drcore.NoveltyDetector().fit(rows).score_samples, points),
+            partial(drcore.Basemap.fit(rows, method="pca").addplot, points),
+        )
+        ratios = (f"{own:.3f} s, {theirs / own:.1f}×" for own in ours)
+        row(f"{n_rows:,} × {n_columns}", theirs, *ratios)
 
 
 async def requests_per_second(port: int, body: bytes, n_clients: int, duration: float = 2) -> float:
@@ -156,6 +172,6 @@ def fit() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # UMAP warns of future defaults.
-    for part in (point, http, scale, fit):
+    for part in (point, batch, http, scale, fit):
         if not sys.argv[1:] or part.__name__ in sys.argv[1:]:
             part()

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from drcore.metrics.report import ScoreReport
     from drcore.metrics.scoring import Scorer, score
     from drcore.monitor.basemap import Basemap
+    from drcore.monitor.detector.estimator import NoveltyDetector
     from drcore.monitor.drift import Stream
     from drcore.monitor.results import AddplotResult, RowError
     from drcore.tables.readers.files import read_table
@@ -24,6 +25,7 @@ __all__ = [
     "Basemap",
     "DrmapError",
     "InputError",
+    "NoveltyDetector",
     "RowError",
     "ScoreReport",
     "Scorer",
@@ -40,6 +42,7 @@ _HOMES = {
     "Basemap": "monitor.basemap",
     "DrmapError": "errors",
     "InputError": "errors",
+    "NoveltyDetector": "monitor.detector.estimator",
     "RowError": "monitor.results",
     "ScoreReport": "metrics.report",
     "Scorer": "metrics.scoring",

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -21,13 +20,15 @@ from drcore.metrics.spaces import CoordinateSpace
 from drcore.monitor.archive import File
 from drcore.monitor.archive.basemap_file import read_basemap, write_basemap
 from drcore.monitor.derived import DerivedPart, RowModel, derive
+from drcore.monitor.detector.calibration import check_rate
 from drcore.monitor.drift import Judgement, Stream
-from drcore.monitor.index import cost_per_point
+from drcore.monitor.notes import detector_notes
 from drcore.monitor.placement import CentredMap, centre_map
 from drcore.monitor.prediction import Predictor
 from drcore.monitor.results import AddplotResult, RowError, Source
 from drcore.numerics.arrays import Floats, Ints, check_indices, check_shapes, sample_rows
 from drcore.numerics.blas import single_threaded_blas
+from drcore.numerics.index import search_cost
 from drcore.parallel import run_concurrently
 from drcore.preprocessing.geometry import Geometry
 from drcore.preprocessing.options import GeometryKind, Preprocess
@@ -45,7 +46,8 @@ _FIDELITY_ROWS = 2000
 _FIDELITY_ANCHORS = 64
 # The share of a fit's progress that drawing the map stands for.
 _DRAWING_SHARE = 0.9
-_ROWS_IN_A_NOTE = 10
+# In multiplications, what it costs to make one point's result.
+_RESULT_COST = 50_000
 # Estimates of the memory that a basemap takes beside its largest arrays.
 _BYTES_PER_ROW = 96
 _BYTES_PER_COLUMN = 250
@@ -102,7 +104,7 @@ class Basemap:
         check_indices(self.clusters, n_rows, n_rows)
         if self.labels is not None and len(self.labels) != self._n_clusters:
             raise ValueError("the labels do not fit the clusters")
-        _check_rate(self.false_alarm_rate)
+        check_rate(self.false_alarm_rate)
         for public in self.table.values, self.coordinates, self.clusters:
             public.flags.writeable = False
         # This comes last, since it may derive the part from what was checked above.
@@ -160,7 +162,7 @@ class Basemap:
             MethodError: The method ran, and gave no map.
         """
         configured = configure(method, params)
-        _check_rate(false_alarm_rate)
+        check_rate(false_alarm_rate)
         table = as_table(data, "data", columns)
         table = replace(table, values=np.array(table.values, np.float64, order="C"))
         prepared = PreprocessedData.fit(table, preprocess, roles, weights, labels=labels)
@@ -181,7 +183,12 @@ class Basemap:
         with single_threaded_blas():
             drawn, model = run_concurrently(
                 draw_and_score,
-                lambda: RowModel.fit(prepared.geometry, prepared.imputed, transformed),
+                lambda: RowModel.fit(
+                    prepared.geometry,
+                    prepared.geometry.schema.encode(table),
+                    prepared.imputed,
+                    transformed,
+                ),
             )
         coordinates, fidelity, by_row = drawn
         clusters = model.clusters if groups is None else groups.numbers
@@ -251,7 +258,7 @@ class Basemap:
             The results without `drift`, and what `Stream.follow` needs to add it.
         """
         rate = self.false_alarm_rate if rate is None else rate
-        _check_rate(rate)
+        check_rate(rate)
         table = as_table(points, "points", columns)
         with prefix_errors("points"):
             if (doubtful := table.origin.doubtful) and self.table.origin.decimal == ",":
@@ -310,10 +317,7 @@ class Basemap:
     def notes(self) -> list[str]:
         """How the data was read, and what to be wary of."""
         notes = [*self.table.origin.notes, *self.geometry.notes, *self.rate_notes()]
-        if len(self.left_out):
-            shown = ", ".join(map(str, self.left_out[:_ROWS_IN_A_NOTE]))
-            shown += ", ..." if len(self.left_out) > _ROWS_IN_A_NOTE else ""
-            notes.append(f"rows far from all others are drawn, but do not count as normal: {shown}")
+        notes += detector_notes(self.derived, self.wandering)
         if len(self.table) > _FIDELITY_ROWS:
             notes.append(f"fidelity was measured on a sample of {_FIDELITY_ROWS:,} rows")
         return notes
@@ -344,12 +348,19 @@ class Basemap:
         return self.derived.left_out
 
     @property
+    def wandering(self) -> list[str]:
+        """The columns that wandered in the normal rows, and so are allowed to wander farther."""
+        columns = self.geometry.monitored_columns[self.derived.detector.wandering]
+        return [self.columns[column] for column in np.unique(columns)]
+
+    @property
     def nbytes(self) -> int:
         """About how much memory the basemap takes, in bytes."""
         texts = (text for column in self.table.words.values() for text in column)
         return (
             self.table.values.nbytes
-            + sum(index.rows.nbytes + index.axes.nbytes for index in self.derived.indexes)
+            + sum(index.panels.nbytes for index in self.derived.indexes)
+            + self.derived.detector.gaussian.axes.nbytes
             + sum(_BYTES_PER_TEXT + len(text) for text in texts)
             + _BYTES_PER_ROW * len(self.table)
             + _BYTES_PER_COLUMN * len(self.columns)
@@ -359,7 +370,8 @@ class Basemap:
     @cached_property
     def cost_per_point(self) -> int:
         """About how many multiplications judging one point takes."""
-        return sum(map(cost_per_point, self.derived.indexes))
+        placing = search_cost(index) if (index := self.derived.map_index) else 0
+        return self.derived.detector.cost_per_point + placing + _RESULT_COST
 
     @cached_property
     def derived(self) -> DerivedPart:
@@ -379,8 +391,7 @@ class Basemap:
     def _predictor(self) -> Predictor:
         labels = self.labels or self._n_clusters * (None,)
         return Predictor(
-            detector=self.derived.detector,
-            map_index=self.derived.map_index,
+            derived=self.derived,
             centred_map=self.centred_map,
             sources=[Source(number, label) for number, label in enumerate(labels)],
             geometry=self.geometry,
@@ -402,8 +413,3 @@ def _fidelity(rows: Floats, coordinates: Floats) -> tuple[Metrics, Floats]:
     spaces = CoordinateSpace.of(rows), CoordinateSpace.of(coordinates)
     by_row = row_fidelity(*spaces, _FIDELITY_ANCHORS)
     return report.metrics, np.nan_to_num(by_row, nan=0).round(3)
-
-
-def _check_rate(rate: float) -> None:
-    if not isinstance(rate, Real) or not 0 < float(rate) <= 0.5:
-        raise InputError(f"false_alarm_rate: expected above 0 and at most 0.5; got {rate!r}")

@@ -4,20 +4,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from drcore.monitor.covariance import Covariance
-from drcore.monitor.detector import Detector
-from drcore.monitor.index import build_index, check_index, find_other_rows
+from drcore.monitor.detector.model import N_NEIGHBOURS, Detector
+from drcore.monitor.detector.normal_rows import FEWEST_ROWS, run_starts
+from drcore.monitor.detector.rounding import Written
+from drcore.monitor.detector.training import Training, train_detector
 from drcore.monitor.placement import centre_map, fit_expansions
-from drcore.monitor.row_space import RowSpace
-from drcore.monitor.search import EUCLIDEAN, InvertedFileIndex
-from drcore.monitor.training import FEWEST_ROWS, Training, train_detector
-from drcore.numerics.arrays import Floats, Ints, check_shapes
+from drcore.numerics.arrays import Floats, Ints, check_shapes, sample_rows
 from drcore.numerics.blas import single_threaded_blas
 from drcore.numerics.clusters import find_clusters
+from drcore.numerics.index import build_index, check_index, find_other_rows
+from drcore.numerics.index_search import InvertedFileIndex
 from drcore.preprocessing.geometry import Geometry
 from drcore.preprocessing.imputation import fill_gaps
+from drcore.preprocessing.schema import Features
 from drcore.tables.limits import check_cells
 from drcore.tables.table import Table
+
+# Placement is tried out on a sample of this many rows.
+_PLACED_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -26,10 +30,14 @@ class DerivedPart:
 
     detector: Detector
     map_index: InvertedFileIndex | None
-    """The detector counts every column alike. Where the map does not, the detector's neighbours
-    may lie anywhere on it, so this index of the weighted rows decides place and source."""
+    """Where the detector weighs columns otherwise than the map does, its neighbours may lie
+    anywhere on the map. This index of the map's own rows then decides place and source."""
     left_out: Ints
     """The numbers of the rows that were taken for anomalies."""
+    episodes: Ints
+    """The first and last row of each stretch that is unlike the rest and did not recur."""
+    empty_shares: Floats
+    """For each number from 0, the share of rows that have at least so many empty numeric cells."""
     expansions: Floats
     """As in `CentredMap`."""
 
@@ -44,8 +52,11 @@ class DerivedPart:
         check_index(self.detector.index, n_rows, n_monitored)
         if self.map_index:
             weighting = geometry.weighting
-            check_index(self.map_index, n_rows, int(weighting.drawn.sum()) if weighting else -1)
+            n_drawn = int(weighting.drawn.sum()) if weighting else n_monitored
+            check_index(self.map_index, n_rows, n_drawn)
         check_shapes(np.int64, (len(self.left_out),), self.left_out)
+        check_shapes(np.int64, (len(self.episodes), 2), self.episodes)
+        check_shapes(np.float64, (len(geometry.schema.numeric_columns) + 1,), self.empty_shares)
         check_shapes(np.float64, (n_clusters,), self.expansions)
 
 
@@ -53,10 +64,9 @@ class DerivedPart:
 class RowModel:
     """What is learnt from the rows alone, and so can be fitted while the map is being drawn."""
 
-    detector: Detector
-    map_index: InvertedFileIndex | None
+    derived: DerivedPart
+    """Still without expansions."""
     clusters: Ints
-    left_out: Ints
     sample: Ints
     """The numbers of the rows on which placement is tried out."""
     nearest: Ints
@@ -64,47 +74,55 @@ class RowModel:
     distances: Floats
 
     @classmethod
-    def fit(cls, geometry: Geometry, imputed: Floats, transformed: Floats) -> "RowModel":
-        """Fit on the rows' features, before and after `geometry.transform`.
+    def fit(
+        cls, geometry: Geometry, features: Features, imputed: Floats, transformed: Floats
+    ) -> "RowModel":
+        """Fit on the rows' features: as written, as imputed, and after `geometry.transform`."""
+        starts = run_starts(imputed)
+        ends = np.r_[starts[1:], len(imputed)]
+        run_of_row = np.repeat(np.arange(len(starts)), ends - starts)
+        kept = starts if len(starts) < len(imputed) else slice(None)
+        length = float(np.median(geometry.lengths(features)))
+        written = Written(geometry.select_monitored(features.values[kept]), length)
+        training = train_detector(geometry.select_monitored(imputed[kept]), written)
+        detector = training.detector
+        normal = training.normal
 
-        A row that only repeats the one before, as when a historian holds its values, counts once.
-        Otherwise each row would be judged by its own copy, and every new point would be an anomaly.
-        """
-        changed = np.r_[True, (imputed[1:] != imputed[:-1]).any(axis=1)]
-        if changed.sum() < FEWEST_ROWS:
-            changed[:] = True
-        run_starts = np.flatnonzero(changed)
-        run_of_row = np.cumsum(changed) - 1
-        if not changed.all():
-            imputed = imputed[run_starts]
-            transformed = transformed[run_starts]
-        training = train_detector(geometry.select_monitored(imputed))
+        clusters = normal.clusters
+        sample = normal.sample
+        neighbours = training.neighbours
         map_index = None
-        if _map_weighs_columns(geometry, training.detector):
-            training, map_index = _with_map_index(training, transformed)
+        if _needs_map_index(geometry, training):
+            rows = transformed[kept] if geometry.weighting else normal.rows
+            map_index = build_index(rows, normal.numbers)
+            sample = normal.numbers[sample_rows(len(normal.numbers), _PLACED_ROWS)]
+            neighbours = find_other_rows(map_index, rows[sample], sample, N_NEIGHBOURS)
+            if geometry.weighting:
+                clusters = find_clusters(rows)
 
         def renumbered(index: InvertedFileIndex) -> InvertedFileIndex:
-            return index._replace(row_numbers=run_starts[index.row_numbers])
+            return index._replace(row_numbers=starts[index.row_numbers])
 
-        index = training.detector.index
-        slots = training.neighbours.slots[:, EUCLIDEAN]
-        return cls(
-            detector=replace(training.detector, index=renumbered(index)),
+        episodes = normal.episodes()
+        derived = DerivedPart(
+            detector=replace(detector, index=renumbered(detector.index)),
             map_index=map_index and renumbered(map_index),
-            clusters=training.modes[run_of_row],
-            left_out=np.flatnonzero(~np.isin(run_of_row, index.row_numbers)),
-            sample=run_starts[training.calibration_rows],
-            nearest=run_starts[(map_index or index).row_numbers[slots]],
-            distances=training.neighbours.distances[:, EUCLIDEAN].copy(),
+            left_out=np.flatnonzero(~np.isin(run_of_row, normal.numbers)),
+            episodes=np.stack([starts[episodes[:, 0]], ends[episodes[:, 1]] - 1], axis=1),
+            empty_shares=_empty_shares(features.values[:, : len(geometry.schema.numeric_columns)]),
+            expansions=np.empty(0),
         )
+        nearest = starts[(map_index or detector.index).row_numbers[neighbours.slots]]
+        return cls(derived, clusters[run_of_row], starts[sample], nearest, neighbours.distances)
 
     def with_map(self, coordinates: Floats, clusters: Ints) -> DerivedPart:
         """Finish the fit, now that the map and the clusters to show on it are known."""
-        unexpanded = centre_map(coordinates, clusters, np.ones(clusters.max() + 1), self.left_out)
+        ones = np.ones(clusters.max() + 1)
+        unexpanded = centre_map(coordinates, clusters, ones, self.derived.left_out)
         expansions = fit_expansions(
             unexpanded, coordinates[self.sample], self.nearest, self.distances
         )
-        return DerivedPart(self.detector, self.map_index, self.left_out, expansions)
+        return replace(self.derived, expansions=expansions)
 
 
 def derive(table: Table, geometry: Geometry, coordinates: Floats, clusters: Ints) -> DerivedPart:
@@ -120,24 +138,21 @@ def derive(table: Table, geometry: Geometry, coordinates: Floats, clusters: Ints
         transformed = geometry.transform(values)
         for finite in values, transformed:
             check_shapes(np.float64, finite.shape, finite)
-        return RowModel.fit(geometry, values, transformed).with_map(coordinates, clusters)
+        model = RowModel.fit(geometry, features, values, transformed)
+        return model.with_map(coordinates, clusters)
 
 
-def _map_weighs_columns(geometry: Geometry, detector: Detector) -> bool:
+def _needs_map_index(geometry: Geometry, training: Training) -> bool:
     """Whether the map's distances differ from the detector's by more than the columns' units."""
+    if np.ptp(training.detector.index_scales) > 0:
+        return True
     if geometry.weighting is None:
         return False
-    weights = geometry.weighting.weights[geometry.monitored][detector.standardiser.deviation > 0]
+    varies = training.detector.standardiser.deviation > 0
+    weights = geometry.weighting.weights[geometry.monitored][varies]
     return not geometry.monitored.all() or len(np.unique(weights)) > 1
 
 
-def _with_map_index(training: Training, transformed: Floats) -> tuple[Training, InvertedFileIndex]:
-    """The training with clusters and neighbours by the map's distances, and the index for those."""
-    space = RowSpace.of(transformed)
-    normal = np.sort(training.detector.index.row_numbers)
-    covariance = Covariance.fit(space.rows, normal, np.zeros(len(transformed), np.int64))
-    # Only Euclidean neighbours are read from this index, so the ridge need not be fitted.
-    index = build_index(space.rows, normal, covariance, ridge=1.0)
-    neighbours = find_other_rows(index, space.rows, training.calibration_rows)
-    training = replace(training, modes=find_clusters(space.rows), neighbours=neighbours)
-    return training, space.in_original_columns(index, normal)
+def _empty_shares(numbers: Floats) -> Floats:
+    counts = np.bincount(np.isnan(numbers).sum(axis=1), minlength=numbers.shape[1] + 1)
+    return np.asarray(np.cumsum(counts[::-1])[::-1] / len(numbers))

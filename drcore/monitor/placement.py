@@ -2,7 +2,8 @@
 
 A point's nearest rows vote for its source cluster. A normal point is drawn at the inverse-distance
 weighted mean of its nearest rows in that cluster. An anomaly is drawn beyond every row, in that
-cluster's direction. The constants were chosen for how the maps of synthetic data look.
+cluster's direction, and at an angle within it that shows which columns are at fault.
+The constants were chosen for how the maps of synthetic data look.
 """
 
 from typing import NamedTuple
@@ -29,6 +30,12 @@ _LARGEST_EXPANSION = 4
 # many median radii each time that its score doubles.
 _ANOMALY_MARGIN = 1.15
 _RADII_PER_DOUBLING = 2.0
+# An anomaly is drawn at most this far from its source's direction, in radians.
+_WIDEST_FAN = np.radians(9)
+# Each column has a direction of its own. Steps of the golden angle keep any number of them apart.
+_GOLDEN_ANGLE = np.pi * (3 - 5**0.5)
+# Columns pull by this power of their z-scores, so that those at fault outweigh many that are not.
+_PULL_POWER = 7
 
 # A left-out row is off the map from this many radii of the normal rows, just short of wild rows.
 _OFF_THE_MAP = 0.9 * RING_RADIUS
@@ -46,6 +53,8 @@ class CentredMap(NamedTuple):
     cluster_centroids: Floats
     expansions: Floats
     """For each cluster, the factor by which placed points are moved away from its centroid."""
+    fans: Floats
+    """For each cluster, how far its anomalies may be drawn from its direction, in radians."""
     edge: float
     """The radius of the normal region: that of the outermost row that is not wild."""
     median_radius: float
@@ -71,15 +80,48 @@ def centre_map(
     sums = np.stack([np.bincount(members, axis, len(sizes)) for axis in axes], axis=1)
     radii = np.hypot(*axes)
     edge = float(radii.max()) or 1.0
+    cluster_centroids = sums / np.maximum(sizes, 1)[:, None]
     return CentredMap(
         centroid=centroid,
         offsets=offsets,
         clusters=clusters.copy(),  # numba would compile the kernel again for a read-only array.
-        cluster_centroids=sums / np.maximum(sizes, 1)[:, None],
+        cluster_centroids=cluster_centroids,
         expansions=expansions,
+        fans=_fans(cluster_centroids),
         edge=edge,
         median_radius=max(float(np.median(radii)) or edge, _LEAST_MEDIAN_RADIUS * edge),
     )
+
+
+def _fans(centroids: Floats) -> Floats:
+    """A fan ends short of halfway to the next cluster's direction. A sole cluster's is a circle."""
+    if len(centroids) == 1:
+        return np.array([np.pi])
+    directions = np.arctan2(centroids[:, 1], centroids[:, 0])
+    order = np.argsort(directions)
+    gaps = np.diff(directions[order], append=directions[order[0]] + 2 * np.pi)
+    fans = np.empty(len(gaps))
+    fans[order] = 0.45 * np.minimum(gaps, np.roll(gaps, 1))
+    return np.minimum(fans, _WIDEST_FAN)
+
+
+def departure_angles(z_scores: Floats, scores: Floats) -> Floats:
+    """For each anomaly, an angle from -π to π that faults in the same columns share."""
+    angles = np.zeros(len(scores))
+    _fill_angles(z_scores, scores, angles)
+    return angles
+
+
+@kernel
+def _fill_angles(z_scores: Floats, scores: Floats, angles: Floats) -> None:
+    for i in np.flatnonzero(scores > 1):
+        largest = np.abs(z_scores[i]).max() + 1e-300
+        x = y = 0.0
+        for k, z_score in enumerate(z_scores[i]):
+            pull = (z_score / largest) ** _PULL_POWER
+            x += pull * np.cos((k + 0.5) * _GOLDEN_ANGLE)
+            y += pull * np.sin((k + 0.5) * _GOLDEN_ANGLE)
+        angles[i] = np.arctan2(y, x)
 
 
 def _on_the_map(coordinates: Floats, left_out: Ints) -> Flags:
@@ -97,7 +139,8 @@ def fit_expansions(
     In many dimensions the most central rows are everyone's neighbours (hubness), so placed points
     would huddle. The arrays describe a sample of rows: their true places, and their neighbours.
     """
-    placed = place(nearest, distances, np.zeros(len(nearest)), unexpanded)
+    zeros = np.zeros(len(nearest))
+    placed = place(nearest, distances, zeros, zeros, unexpanded)
     centroids = unexpanded.cluster_centroids
 
     def summed_radii(xy: Floats) -> Floats:
@@ -110,17 +153,24 @@ def fit_expansions(
     return np.clip(ratios, 1, _LARGEST_EXPANSION)
 
 
-def place(nearest: Ints, distances: Floats, scores: Floats, centred: CentredMap) -> Places:
-    """Place points, given the numbers of their nearest rows, those distances, and their scores."""
+def place(
+    nearest: Ints, distances: Floats, scores: Floats, angles: Floats, centred: CentredMap
+) -> Places:
+    """Place points by the numbers of their nearest rows, those distances, and their verdicts."""
     count = len(scores)
     out = Places(np.empty((count, 2)), np.empty(count), np.empty(count, np.int64))
-    _place_points(nearest, distances, scores, centred, out)
+    _place_points(nearest, distances, scores, angles, centred, out)
     return out
 
 
 @kernel
 def _place_points(
-    nearest: Ints, distances: Floats, scores: Floats, centred: CentredMap, out: Places
+    nearest: Ints,
+    distances: Floats,
+    scores: Floats,
+    angles: Floats,
+    centred: CentredMap,
+    out: Places,
 ) -> None:
     for i in range(len(scores)):
         padded = distances[i, :_N_VOTERS] + _TINY_DISTANCE
@@ -135,12 +185,13 @@ def _place_points(
         x = centre_x + expansion * (x - centre_x)
         y = centre_y + expansion * (y - centre_y)
         radius = min(np.hypot(x, y), centred.edge)
+        angle = np.arctan2(y, x)
         if scores[i] > 1:
             beyond = _RADII_PER_DOUBLING * centred.median_radius * np.log2(scores[i])
             radius = _ANOMALY_MARGIN * centred.edge + beyond
-            if len(centred.cluster_centroids) > 1:  # A sole cluster's centroid has no direction.
-                x, y = centre_x, centre_y
-        angle = np.arctan2(y, x)
+            angle = angles[i] / np.pi * centred.fans[source]
+            if len(centred.fans) > 1:  # A sole cluster's centroid has no direction.
+                angle += np.arctan2(centre_y, centre_x)
         out.coordinates[i, 0] = centred.centroid[0] + radius * np.cos(angle)
         out.coordinates[i, 1] = centred.centroid[1] + radius * np.sin(angle)
         out.radius_ratios[i] = radius / centred.median_radius

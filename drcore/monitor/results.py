@@ -28,7 +28,11 @@ class Contribution:
     value: float | str | None
     """The point's value, in the column's own unit; null if the cell is empty."""
     expected: float | str | None
-    """The value that a normal row like this point would have."""
+    """What the column should be, given the point's other values."""
+    low: float | None = None
+    """Where its normal range starts, given the other values; null for a category."""
+    high: float | None = None
+    """Where that range ends. It holds all of the normal values but the false-alarm rate's share."""
 
 
 @documented
@@ -54,7 +58,7 @@ class AddplotResult:
     anomaly: bool
     """Whether the score is above the alarm line."""
     score: float
-    """Higher is stranger; 1 is the alarm line. It does not saturate."""
+    """How many times farther from normal the point is than the alarm line."""
     p_value: float
     """The share of normal rows expected to score this high."""
     radius_ratio: float

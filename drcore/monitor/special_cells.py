@@ -2,48 +2,58 @@
 
 import numpy as np
 
-from drcore.monitor.attribution import MOST_CONTRIBUTIONS
+from drcore.monitor.detector.attribution import MOST_CONTRIBUTIONS
 from drcore.monitor.results import AddplotResult, Contribution
 from drcore.numerics.arrays import Floats
 from drcore.preprocessing.geometry import Geometry
 from drcore.preprocessing.schema import Features
 from drcore.tables.table import Cell, Table
 
-# Beside each cell that raised the alarm by itself, all other columns together weigh this much. It
-# is below 1, so that such a cell always comes first.
-_OTHER_COLUMNS_WEIGHT = 0.5
-# A new level is an anomaly only if normal rows would spend at most this share of the false-alarm
-# rate on new levels.
-_NEW_LEVEL_BUDGET = 0.5
+# A new level, or an unusual number of empty cells, is an anomaly only if normal rows would spend at
+# most this share of the false-alarm rate on such.
+_BUDGET = 0.5
 
 
 class SpecialCells:
     """The empty cells and the categories in one batch of points."""
 
-    def __init__(self, features: Features, geometry: Geometry, table: Table, rate: float) -> None:
+    def __init__(
+        self,
+        features: Features,
+        geometry: Geometry,
+        table: Table,
+        empty_shares: Floats,
+        rate: float,
+    ) -> None:
+        """`empty_shares` are as in `DerivedPart`."""
         self.features = features
         self.present = features.has_gaps or bool(geometry.schema.categories)
         self.alarms: dict[int, list[int]] = {}
-        """By point, the columns that are empty though no normal row's was, or have a new level."""
+        """By point, the columns that have a new level, or are empty as normal rows' were not."""
         self._schema = geometry.schema
         self._table = table
         self._empty = {point: list(columns) for point, columns in features.blank.items()}
         if not self.present:
             return
         numeric = self._schema.numeric_columns
-        for point, feature in np.argwhere(np.isnan(features.values[:, : len(numeric)])).tolist():
+        missing = np.isnan(features.values[:, : len(numeric)])
+        for point, feature in np.argwhere(missing).tolist():
             self._empty.setdefault(point, []).append(numeric[feature])
-        budget = _NEW_LEVEL_BUDGET * rate
+        budget = _BUDGET * rate
         closed = {c.column for c in self._schema.categories if c.new_level_rate <= budget}
+        n_missing = missing.sum(axis=1)
+        too_many = (n_missing > 1) & (empty_shares[n_missing] <= budget)
+        too_many |= missing.all(axis=1) & bool(numeric)
         for point in self._empty.keys() | features.unseen.keys():
-            columns = [
-                column for column in self._empty.get(point, ()) if not geometry.empty_counts[column]
-            ]
-            columns += [column for column in features.unseen.get(point, ()) if column in closed]
+            empty = self._empty.get(point, ())
+            columns = [k for k in empty if too_many[point] or not geometry.empty_counts[k]]
+            columns += [k for k in features.unseen.get(point, ()) if k in closed]
             if columns:
                 self.alarms[point] = sorted(columns)
 
-    def annotate(self, result: AddplotResult, point: int, imputed: Floats, peer: int) -> None:
+    def annotate(
+        self, result: AddplotResult, point: int, imputed: Floats, peer: int, score: float
+    ) -> None:
         """Name the point's special cells in its result, and put contributions in the user's terms.
 
         Args:
@@ -51,16 +61,18 @@ class SpecialCells:
             point: The point's place in the batch.
             imputed: Its features, with the empty ones filled in.
             peer: The number of the normal row most like it, whose levels are the expected ones.
+            score: The point's score without its alarming cells.
         """
         schema = self._schema
         empty = set(self._empty.get(point, ()))
         result.empty = [schema.columns[column] for column in sorted(empty)]
         result.unseen = [schema.columns[column] for column in self.features.unseen.get(point, ())]
-        parts = self._by_column(result.contributions, self.alarms.get(point, []))
+        parts = self._by_column(result.contributions, self.alarms.get(point, []), score)
         for column, part in parts.items():
             if schema.roles[column] == "category":
                 part.value = self._cell(point, column)
                 part.expected = self._table.cell(peer, column)
+                part.low = part.high = None
             elif column in empty:
                 part.value = None
                 part.expected = float(imputed[schema.numeric_columns.index(column)])
@@ -68,25 +80,26 @@ class SpecialCells:
         result.contributions = ranked[:MOST_CONTRIBUTIONS]
 
     def _by_column(
-        self, contributions: list[Contribution], alarms: list[int]
+        self, contributions: list[Contribution], alarms: list[int], score: float
     ) -> dict[int, Contribution]:
         """Sum the shares of each category's levels, and give each alarming cell a share too."""
         names = self._schema.columns
         parts = {k: Contribution(names[k], 1.0, None, None) for k in alarms[:MOST_CONTRIBUTIONS]}
         alarming = set(alarms)
+        others = score**2  # Each alarming cell weighs as much as a score on the alarm line.
         for part in contributions:
             column = self._schema.column_numbers[part.column]
             if column in alarming:
                 continue
             if alarms:
-                part.share *= _OTHER_COLUMNS_WEIGHT
+                part.share *= others
             if column in parts:
                 parts[column].share += part.share
             else:
                 parts[column] = part
         if alarms:
             for part in parts.values():
-                part.share /= len(alarms) + _OTHER_COLUMNS_WEIGHT
+                part.share /= len(alarms) + others
         return parts
 
     def _cell(self, point: int, column: int) -> Cell:

@@ -24,12 +24,14 @@ def sample_rows(n_rows: int, at_most: int, seed: int = 0) -> Ints:
     return np.sort(np.random.default_rng(seed).choice(n_rows, at_most, replace=False))
 
 
-def check_shapes(dtype: type, shape: tuple[int, ...], *arrays: Numbers) -> None:
+def check_shapes(
+    dtype: type, shape: tuple[int, ...], *arrays: Numbers, finite: bool = True
+) -> None:
     """Kernels do not check bounds, so arrays from a file must be exactly what they expect."""
     for array in arrays:
         if array.dtype != dtype or array.shape != shape or not array.flags.c_contiguous:
             raise ValueError(f"expected {np.dtype(dtype)} {shape}; got {array.dtype} {array.shape}")
-        if array.size and not np.isfinite([array.min(), array.max()]).all():
+        if finite and array.size and not np.isfinite([array.min(), array.max()]).all():
             raise ValueError("an array holds values that are not finite")
 
 

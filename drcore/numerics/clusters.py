@@ -48,6 +48,16 @@ def find_clusters(rows: Floats) -> Ints:
     return numbers
 
 
+def cluster_means(rows: Floats, clusters: Ints, n_clusters: int = 0) -> Floats:
+    """The mean of each cluster's rows, for at least `n_clusters`. An empty one's is 0."""
+    from scipy.sparse import csr_array
+
+    sizes = np.bincount(clusters, minlength=n_clusters)
+    positions = (clusters, np.arange(len(rows)))
+    averaging = csr_array((1 / sizes[clusters], positions), shape=(len(sizes), len(rows)))
+    return np.asarray(averaging @ rows)
+
+
 def _rare_clusters(rows: Floats, to_core: Floats, reach: float) -> list[Ints]:
     """Clusters too small to show in the sample: single linkage among the rows far from its core."""
     from scipy.sparse.csgraph import connected_components

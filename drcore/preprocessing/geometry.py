@@ -104,6 +104,12 @@ class Geometry:
         """The features' values. Under `cosine`, each row is scaled to length 1."""
         return _unit_rows(features) if self.kind == "cosine" else features.values
 
+    def lengths(self, features: Features) -> Floats:
+        """What `normalise` divides each row by."""
+        if self.kind != "cosine":
+            return np.ones(len(features.values))
+        return _lengths(features.values)
+
     def transform(self, imputed: Floats) -> Floats:
         """Imputed features as points whose Euclidean distances are the ones that a map keeps."""
         return self.weighting.transform(imputed) if self.weighting else imputed
@@ -111,6 +117,11 @@ class Geometry:
     def select_monitored(self, values: Floats) -> Floats:
         """Only the features that the detector sees."""
         return values if self.monitored.all() else np.ascontiguousarray(values[:, self.monitored])
+
+    @property
+    def monitored_columns(self) -> Ints:
+        """For each feature that the detector sees, the column that it comes from."""
+        return self.schema.feature_columns[self.monitored]
 
     @property
     def roles(self) -> dict[str, Role]:
@@ -163,18 +174,21 @@ def numeric_matrix(table: Table, field: str, roles: Sequence[Role] | None = None
 
 def _unit_rows(features: Features) -> Floats:
     """The rows scaled to length 1. A row of zeros has no direction, and is noted as a fault."""
-    values = finite = features.values
-    if features.has_gaps or features.faults:
-        finite = np.nan_to_num(values).clip(-LARGEST_VALUE, LARGEST_VALUE)
-    lengths = np.sqrt(np.square(finite).sum(axis=1))
-    if (tiny := lengths < FAINT).any():  # Their squares may have underflowed.
-        values = values.copy()
-        values[tiny], _ = unit_sized(values[tiny])
-        lengths[tiny] = np.sqrt(np.nansum(np.square(values[tiny]), axis=1))
+    lengths = _lengths(features.values)
     for row in np.flatnonzero(lengths == 0).tolist():
         place = features.table.origin.place(row)
         features.faults.setdefault(row, f"{place} is all zeros and has no direction")
-    return np.asarray(values / np.where(lengths > 0, lengths, 1)[:, None])
+    return np.asarray(features.values / np.where(lengths > 0, lengths, 1)[:, None])
+
+
+def _lengths(rows: Floats) -> Floats:
+    """Of rows of any size. Empty cells do not count."""
+    finite = np.nan_to_num(rows).clip(-LARGEST_VALUE, LARGEST_VALUE)
+    lengths: Floats = np.sqrt(np.square(finite).sum(axis=1))
+    tiny = lengths < FAINT  # Their squares may have underflowed.
+    scaled_up, exponents = unit_sized(finite[tiny])
+    lengths[tiny] = np.ldexp(np.sqrt(np.square(scaled_up).sum(axis=1)), exponents)
+    return lengths
 
 
 def _check_no_faults(features: Features) -> None:

@@ -119,7 +119,8 @@ def _reason(part: Contribution) -> str:
         "empty" if cell is None else f"{cell:.4g}" if isinstance(cell, float) else cell
         for cell in (part.value, part.expected)
     )
-    return _shown(f"{part.column} is {value}, expected {expected}")
+    normal = "" if part.low is None else f" ({part.low:.4g} to {part.high:.4g})"
+    return _shown(f"{part.column} is {value}, expected {expected}{normal}")
 
 
 def _shown(cell: object) -> str:

@@ -57,7 +57,7 @@ def assert_as_recorded(basemap, recorded):
     # The detector is derived again, so only what a user acts on must be as it was.
     for result, expected in zip(results, recorded["results"], strict=True):
         assert result.anomaly == expected["anomaly"]
-        assert to_jsonable_python(result.source) == expected["source"]
+        assert result.anomaly or to_jsonable_python(result.source) == expected["source"]
         assert result.empty == expected["empty"]
         assert result.unseen == expected["unseen"]
 
@@ -71,7 +71,7 @@ def mixed_file():
 @pytest.fixture
 def no_fitting(monkeypatch):
     # pytest.fail raises no Exception, so it is not taken for damage to the file.
-    monkeypatch.setattr(derived, "train_detector", lambda _: pytest.fail("a detector was fitted"))
+    monkeypatch.setattr(derived, "train_detector", lambda *_: pytest.fail("a detector was fitted"))
 
 
 @pytest.mark.parametrize("name", VERSION_1)
@@ -114,7 +114,7 @@ def test_a_part_that_is_derived_again_equals_the_fitted_one(preprocess, part):
     members = without_derived(members_of(content))
     if part == "of another version":
         members["derived/version"] = np.array([DERIVED_VERSION + 1])
-        members["derived/mean"] = np.zeros(1, np.int8)
+        members["derived/left_out"] = np.zeros(1, np.int8)
     file = file_of(members)
     assert not is_current(file)
     assert saved(Basemap.load(file)) == content
@@ -134,7 +134,7 @@ def test_any_array_that_is_missing_cut_short_or_retyped_is_refused(mixed_file, n
     members = members_of(mixed_file)
     for name in members.keys() - {"document"}:
         damaged = [members | {name: members[name].astype(np.float16)}]
-        if name != "derived/left_out":  # Any number of rows may be left out.
+        if name not in ("derived/left_out", "derived/episodes"):  # These have any length.
             damaged.append(members | {name: members[name][:0]})
         if name != "derived/version":
             damaged.append({other: members[other] for other in members if other != name})

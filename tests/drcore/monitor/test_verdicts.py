@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from drcore import Basemap, Stream, synthetic
-from drcore.monitor import index
+from drcore.numerics import index
 from tests.support.data import blobs
 
 

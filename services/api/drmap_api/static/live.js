@@ -179,14 +179,19 @@ export class Live {
     const rows = contributions
       .filter(({ share }, place) => !place || share >= 0.02)
       .slice(0, 5)
-      .map(({ column, share, value, expected }) => [withBar(column, share), shown(value), shown(expected)]);
+      .map(({ column, share, value, expected, low, high }) => [
+        withBar(column, share),
+        shown(value),
+        shown(expected),
+        low == null ? "" : `${shown(low)} to ${shown(high)}`,
+      ]);
     const name = [record.stream, record.id, clock(record)].filter(Boolean).join(" · ");
     const latest = h("button", { onclick: () => this.followLatest() }, "Follow the latest anomaly");
     fill(
       this.reasons,
       h(".row.ends", h(anomaly ? "h2.alarmed" : "h2", anomaly ? "◆ Anomaly" : "Normal point"), h("span.hint", name)),
       h("p", anomaly ? "It departed from " : "It belongs to ", h("b", String(cluster)), `. Its score is ${fixed(score, 1)}; the alarm line is 1.`),
-      table([anomaly ? "Column at fault" : "Column", "Actual", "Expected"], rows, "table.figures"),
+      table([anomaly ? "Column at fault" : "Column", "Actual", "Expected", "Normal range"], rows, "table.figures"),
       empty.length > 0 && h("p.hint", `Empty: ${empty.join(", ")}`),
       unseen.length > 0 && h("p.hint", `Never seen before: ${unseen.join(", ")}`),
       this.picked && h(".row", latest),

@@ -11,6 +11,7 @@ _HEADER = [
     "cursor", "recorded", "stream", "id", "timestamp", "anomaly", "score", "p_value", "x", "y",
     "radius_ratio", "cluster", "label", "drift_score", "drift_alarm",
     *(f"{part}_{n + 1}" for n in range(_NAMED_COLUMNS) for part in _PARTS),
+    *(f"{end}_{n + 1}" for n in range(_NAMED_COLUMNS) for end in ("low", "high")),
 ]  # fmt: skip
 
 
@@ -24,5 +25,8 @@ def _cells(record: Record) -> Iterator[object]:
     yield from (result.anomaly, result.score, result.p_value, result.x, result.y)
     yield from (result.radius_ratio, result.source.cluster, result.source.label)
     yield from (result.drift.score, result.drift.alarm) if result.drift else (None, None)
-    for part in result.contributions[:_NAMED_COLUMNS]:
-        yield from (part.column, part.share, part.value, part.expected)
+    named = [*result.contributions, *_NAMED_COLUMNS * [None]][:_NAMED_COLUMNS]
+    for part in named:
+        yield from (part.column, part.share, part.value, part.expected) if part else 4 * [None]
+    for part in named:
+        yield from (part.low, part.high) if part else (None, None)
