@@ -20,8 +20,8 @@ _FORMATS = ((11, 2.0**-24), (24, 2.0**-149))
 _CHANCE = 1e-3
 # One round cell in a row may be chance, so it is off by at most this many standard deviations.
 _LONE_CELL_WIDTH = 0.05
-# Gaps between values within this factor are the same, but for rounding.
-_SAME_GAP = 1.2
+# Gaps between values that differ by less than this share are the same, but for rounding.
+_SAME_GAP = 0.1
 _SAMPLE_ROWS = 2000
 
 
@@ -118,9 +118,12 @@ def _fill_steps(sorted_columns: Floats, steps: Floats, quanta: Floats) -> None:
             if gap > 0:
                 second_least = min(second_least, max(least, gap))
                 least = min(least, gap)
-        # The least gap is the sensor's own if it recurs, or if no smaller one could be written.
+        # The least gap is the sensor's own if the next is the same or its double, as on a grid, or
+        # if no smaller one could be written.
+        ratio = second_least / least
+        on_a_grid = min(abs(ratio - 1), abs(ratio - 2), abs(least / steps[k] - 1)) < _SAME_GAP
         is_flag = column[0] == 0 and np.nanmax(column) == least == 1
-        if (second_least < _SAME_GAP * least or least < _SAME_GAP * steps[k]) and not is_flag:
+        if on_a_grid and not is_flag:
             quanta[k] = least
 
 
