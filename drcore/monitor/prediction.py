@@ -17,10 +17,11 @@ from drcore.numerics.index import find_neighbours
 from drcore.parallel import chunk_slices, parallel_map
 from drcore.preprocessing.geometry import Geometry
 from drcore.preprocessing.schema import Features
+from drcore.support.garbage import collection_paused
 from drcore.support.progress import Progress
 from drcore.tables.table import Table
 
-_TASKS_PER_REPORT = 32
+_TASKS_PER_REPORT = 64
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,9 @@ class Predictor:
         z_scores: list[float] = []
         tasks = [readable[block] for block in chunk_slices(len(readable), detector.points_per_task)]
         for group in chunk_slices(len(tasks), _TASKS_PER_REPORT):
-            for more_results, more_z_scores in parallel_map(judge_task, tasks[group]):
+            with collection_paused():
+                judged = parallel_map(judge_task, tasks[group])
+            for more_results, more_z_scores in judged:
                 results += more_results
                 z_scores += more_z_scores
             progress(group.stop / len(tasks))

@@ -17,7 +17,10 @@ from drcore.parallel import chunk_slices, parallel_map
 # A search stops after this many rows, which bounds a point's cost. A smaller index is one cell,
 # and its search is exact.
 SEARCHED_ROWS = 4096
-# The mean size of a cell, so that a search probes about 16 of them.
+# It stops at half as many if rows have more than this many columns. Those cost more, and are so
+# evenly far apart that a missed neighbour barely changes the distances.
+_WIDE_COLUMNS = 200
+# The mean size of a cell, so that a search probes 8 or 16 of them.
 _CELL_ROWS = 256
 # Every search measures the distance to every cell, so there must be fewer than rows searched.
 _MOST_CELLS = 2048
@@ -94,7 +97,7 @@ def find_neighbours(
 
     def search(block: slice) -> None:
         out = Neighbours(found.slots[block], found.distances[block])
-        search_block(points[block], index, sizes, allowed, ignored[block], SEARCHED_ROWS, out)
+        search_block(points[block], index, sizes, allowed, ignored[block], _budget(index), out)
 
     parallel_map(search, chunk_slices(len(points), _BLOCK_POINTS))
     return found
@@ -121,6 +124,10 @@ def search_cost(index: InvertedFileIndex) -> int:
     """About how many multiplications the search for one point takes."""
     searched = min(len(index.row_numbers), SEARCHED_ROWS) + len(index.cell_sizes)
     return searched * (len(index.bounds) + TILE)
+
+
+def _budget(index: InvertedFileIndex) -> int:
+    return SEARCHED_ROWS // 2 if len(index.bounds) > _WIDE_COLUMNS else SEARCHED_ROWS
 
 
 def _round_up(number: int, multiple: int) -> int:

@@ -88,6 +88,13 @@ def _decimal_step(values: Floats) -> float:
 
 
 @kernel
+def _may_be_round(value: float) -> bool:
+    """A quick test that clears most values of full precision."""
+    scaled = value * 10.0**_MOST_DECIMALS
+    return bool(np.float32(value) == value or abs(scaled - np.rint(scaled)) <= 1e-15 * abs(scaled))
+
+
+@kernel
 def _binary_step(value: float, format_number: int) -> float:
     """The distance between the format's values beside this one."""
     bits, smallest = _FORMATS[format_number]
@@ -143,7 +150,7 @@ def _fill_half_widths(
             if chance < _CHANCE and steps[k] < row_step:
                 # Whole numbers are also what people type, so they never excuse a narrow column.
                 width = row_step / 2 if row_step < 1 else min(0.5, deviations[k] / 2)
-            else:
+            elif _may_be_round(value):
                 own_step = _decimal_step(point[k : k + 1])
                 width = min(own_step / 2, _LONE_CELL_WIDTH * deviations[k]) * (own_step > steps[k])
             if binary >= 0 and np.isfinite(value) and _binary_step(value, binary) > 2 * steps[k]:

@@ -34,7 +34,7 @@ _WEIGHTS = (1.0, 1.0, 0.2, 0.2)
 _LEAST_SPACING = 0.7
 # A column's noise is widened until no more than this many of its rows are farther out than a normal
 # distribution's would be. Otherwise a column with spikes would decide every alarm.
-_SPIKES = 1
+_SPIKES = 2
 # A tail may be this many times a normal distribution's, in variance, by chance.
 _CHANCE_TAIL = 2.0
 # Neighbours are measured in units of the variance within modes, which may be 0 for want of this.
