@@ -144,7 +144,7 @@ def scale() -> None:
     )
     points[1000:, 30] += 6  # Puts half of them around the alarm line.
     quick = [result.anomaly for result in large.addplot(points)]
-    with patch.object(index, "SEARCHED_ROWS", len(rows)):
+    with patch.object(index, "_budget", lambda _: len(rows)):
         same = np.equal(quick, [result.anomaly for result in large.addplot(points)])
     heading(
         "1,000 rows, ms",

@@ -10,7 +10,8 @@ from drcore.numerics.distances import distance_matrix
 def warm_up_addplot() -> None:
     """Only the kernels that fitting a detector and judging points need."""
     rows = np.random.default_rng(0).normal(size=(15, 4))
-    drcore.Basemap.fit(rows, embedding=rows[:, :2]).addplot(np.where(rows > 1, np.nan, rows))
+    points = np.where(rows > 1, np.nan, 9 * rows).round(1)  # Empty, rounded, and far out.
+    drcore.Basemap.fit(rows, embedding=rows[:, :2]).addplot(points)
 
 
 def warm_up() -> None:

@@ -142,7 +142,7 @@ class Predictor:
         fields = (
             self._column_names[features],
             attribution.shares,
-            np.take_along_axis(monitored, features, axis=1),
+            monitored[np.arange(len(monitored))[:, None], features],
             expected,
             expected - margins,
             expected + margins,

@@ -17,10 +17,11 @@ from drcore.parallel import chunk_slices, parallel_map
 # A search stops after this many rows, which bounds a point's cost. A smaller index is one cell,
 # and its search is exact.
 SEARCHED_ROWS = 4096
-# It stops at half as many if rows have more than this many columns. Those cost more, and are so
-# evenly far apart that a missed neighbour barely changes the distances.
-_WIDE_COLUMNS = 200
-# The mean size of a cell, so that a search probes 8 or 16 of them.
+# Wide rows cost more, and are so evenly far apart that a missed neighbour barely changes the
+# distances. So their search stops sooner: after this many values, but not before this many rows.
+_SEARCHED_VALUES = 1 << 19
+_FEWEST_SEARCHED = 1024
+# The mean size of a cell, so that a search probes 4 to 16 of them.
 _CELL_ROWS = 256
 # Every search measures the distance to every cell, so there must be fewer than rows searched.
 _MOST_CELLS = 2048
@@ -127,7 +128,7 @@ def search_cost(index: InvertedFileIndex) -> int:
 
 
 def _budget(index: InvertedFileIndex) -> int:
-    return SEARCHED_ROWS // 2 if len(index.bounds) > _WIDE_COLUMNS else SEARCHED_ROWS
+    return min(max(_SEARCHED_VALUES // len(index.bounds), _FEWEST_SEARCHED), SEARCHED_ROWS)
 
 
 def _round_up(number: int, multiple: int) -> int:
@@ -150,13 +151,28 @@ def _partition(rows: Singles) -> tuple[Ints, Singles]:
         return np.zeros(len(rows), np.int64), rows[:1]
     n_cells = min(len(rows) // _CELL_ROWS, _MOST_CELLS)
     sample = rows[sample_rows(len(rows), _SAMPLE_ROWS_PER_CELL * n_cells)]
-    centres = rows[sample_rows(len(rows), n_cells, seed=1)]
+    centres = _local_means(sample, rows[sample_rows(len(rows), n_cells, seed=1)])
     for _ in range(_KMEANS_ROUNDS):
         cells = _nearest_centres(sample, centres)
         sums = centres.copy()  # The old centre counts as a member, so that no cell is empty.
         np.add.at(sums, cells, sample)
         centres = sums / (np.bincount(cells, minlength=n_cells) + 1).astype(np.float32)[:, None]
     return _nearest_centres(rows, centres), centres
+
+
+def _local_means(rows: Singles, seeds: Singles) -> Singles:
+    """The mean of the rows around each seed.
+
+    If k-means started from the seeds, then in many dimensions the shortest would draw all rows.
+    """
+
+    def means(block: slice) -> Singles:
+        squares = row_squares - 2 * seeds[block] @ rows.T
+        nearest = np.argpartition(squares, _SAMPLE_ROWS_PER_CELL)[:, :_SAMPLE_ROWS_PER_CELL]
+        return np.asarray(rows[nearest].mean(axis=1))
+
+    row_squares = np.sum(rows**2, axis=1)
+    return np.concatenate(parallel_map(means, chunk_slices(len(seeds), _BLOCK_VALUES // len(rows))))
 
 
 def _nearest_centres(rows: Singles, centres: Singles) -> Ints:

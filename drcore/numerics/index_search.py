@@ -49,6 +49,16 @@ def _sum_squares(points: Singles, chosen: Ints, panel: Singles, out: Singles) ->
     first, second = points[chosen[0]], points[chosen[1]]
     third, fourth = points[chosen[2]], points[chosen[3]]
     out[:] = 0
+    if chosen[0] == chosen[-1]:  # A lone point's sums are the same, at a quarter of the work.
+        for k in range(0, len(panel), TILE):
+            values = (first[k], first[k + 1], first[k + 2], first[k + 3])
+            for j in range(PANEL):
+                total = out[j]
+                for column in range(TILE):
+                    difference = panel[k + column, j] - values[column]
+                    total += difference * difference
+                out[j] = total
+        return
     for k in range(0, len(panel), TILE):
         # Tuples stay in registers, where array elements would be read again for each row.
         tile = (

@@ -79,6 +79,8 @@ class Explainer:
     ) -> None:
         """Where the Gaussian sees nothing, blame the difference from the nearest rows."""
         chosen = anomalies[np.abs(assessed.residuals.z_scores[anomalies]).max(axis=1) < _PLAIN_Z]
+        if not len(chosen):
+            return
         nearest = rows_at(self.detector.index, assessed.neighbours.slots[chosen, :N_CLOSEST])
         squares = (assessed.points[chosen] * self.detector.index_scales - nearest.mean(axis=1)) ** 2
         local = squares / (squares.sum(axis=1, keepdims=True) + 1e-300)
@@ -102,7 +104,7 @@ class Explainer:
         )
         offsets = rows_at(detector.index, found.slots) / detector.index_scales - points[:, None]
         misses = np.empty(found.slots.shape)
-        for column in np.unique(columns):
+        for column in set(columns.tolist()):
             unit = (np.arange(points.shape[1]) == column).astype(np.float64)
             slopes = np.empty_like(unit)
             _fill_precision_row(unit, gaussian.axes, gaussian.precisions, slopes)

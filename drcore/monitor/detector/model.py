@@ -93,7 +93,8 @@ class Detector:
             impute(self.gaussian, points)
             bounds = self.index.bounds / self.index_scales
             points[missing] = points.clip(-bounds, bounds)[missing]
-        undo_rounding(self.gaussian, points, self.standardiser.sizes(half_widths))
+        if half_widths.any():
+            undo_rounding(self.gaussian, points, self.standardiser.sizes(half_widths))
         found = residuals(self.gaussian, points)
         neighbours = find_neighbours(self.index, points * self.index_scales, N_NEIGHBOURS)
         terms = (statistics(found, neighbours, self.spacings) * self.weights) ** 2
@@ -115,7 +116,7 @@ class Detector:
         """About how many multiplications assessing one point takes."""
         return 3 * self.gaussian.axes.size + search_cost(self.index)
 
-    @property
+    @cached_property
     def points_per_task(self) -> int:
         """How many points are worth handing to a thread."""
         return int(np.clip(_TASK_COST // self.cost_per_point, *_TASK_POINTS))

@@ -84,7 +84,7 @@ def test_a_large_basemap_agrees_with_an_exact_search_and_keeps_a_tiny_mode(monke
     basemap = fit(rows)
     assert np.mean(scores(basemap, normal(50, 20, seed=2) + 30 * np.eye(20)[9]) > 1) < 0.1
     quick = scores(basemap, points) > 1
-    monkeypatch.setattr(index, "SEARCHED_ROWS", len(rows))
+    monkeypatch.setattr(index, "_budget", lambda _: len(rows))
     assert np.mean(quick == (scores(basemap, points) > 1)) >= 0.98
 
 
