@@ -14,9 +14,9 @@ import drcore
 import drmap
 from drcore.synthetic import GENERATORS
 
-FIRST = ["score", "Scorer", "embed", "BandMap", "compare", "Basemap", "Stream", "read_table"]
+FIRST = ["score", "Scorer", "embed", "BandMap", "compare", "Basemap", "Stream", "NoveltyDetector"]
 PUBLIC = [
-    *(f"drcore.{name}" for name in dict.fromkeys([*FIRST, *drcore.__all__])),
+    *(f"drcore.{name}" for name in dict.fromkeys([*FIRST, "read_table", *drcore.__all__])),
     "drcore.methods.registry.configure",
     "drcore.methods.embedding.draw",
     "drcore.synthetic.generate",

@@ -120,6 +120,14 @@ def test_a_part_that_is_derived_again_equals_the_fitted_one(preprocess, part):
     assert saved(Basemap.load(file)) == content
 
 
+def test_the_derived_members_are_those_of_their_version(mixed_file):
+    """If this fails, raise `DERIVED_VERSION`, and pin the new version's members."""
+    members = members_of(mixed_file)
+    derived_names = sorted(members.keys() - without_derived(members).keys())
+    lines = [f"{name} {members[name].dtype} {members[name].ndim}" for name in derived_names]
+    assert lines == (FIXTURES / f"derived-{DERIVED_VERSION}.txt").read_text().splitlines()
+
+
 def test_a_file_that_claims_to_be_current_is_never_fitted(mixed_file, no_fitting):
     current = members_of(mixed_file)
     old = members_of((FIXTURES / "version-1-plain.drmap").read_bytes())
