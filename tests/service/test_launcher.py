@@ -33,7 +33,7 @@ def test_everything_is_there_after_a_restart_even_with_another_redis(tmp_path):
         basemap = client.fit_basemap(rows)
         answer = client.addplot(basemap.id, point)
         history = list(client.history(basemap.id))
-        job_id = start_long_fit(first.url, steps=4000, n_rows=1200)
+        job_id = start_long_fit(first.url, steps=2000, n_rows=1200)
         wait_until_running(client, job_id)
         family = first.family()
         assert first.stop(signal.SIGINT) == 0

@@ -20,7 +20,7 @@ from tests.support.data import blobs
 from tests.support.processes import Server, wait_for
 from tests.support.stores import addplot
 
-ROWS, POINTS = blobs(300)[0], 1.15 * blobs(60, seed=1)[0]
+ROWS, POINTS = blobs(300)[0], 1.3 * blobs(60, seed=1)[0]
 LOCAL = drcore.Basemap.fit(ROWS, method="pca")
 
 

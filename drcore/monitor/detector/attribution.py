@@ -15,7 +15,7 @@ import numpy as np
 
 from drcore.monitor.detector.gaussian import residuals
 from drcore.monitor.detector.model import N_CLOSEST, N_NEIGHBOURS, Assessment, Detector
-from drcore.numerics.arrays import Floats, Ints, Singles
+from drcore.numerics.arrays import Flags, Floats, Ints, Singles
 from drcore.numerics.index import find_neighbours, rows_at
 from drcore.numerics.kernels import kernel, vector_kernel
 from drcore.numerics.whitening import precision_product
@@ -28,6 +28,8 @@ _PLAIN_Z = 3.5
 _LARGEST_Z = 1e3
 # Neighbours predict a column if their deviation is below this share of the Gaussian's.
 _TIGHTER = 1 / 3
+# Below this share, their deviation is only single precision's rounding.
+_ROUNDING = 1e-3
 
 
 class Attribution(NamedTuple):
@@ -51,8 +53,12 @@ class Explainer:
         shares = np.empty_like(points)
         _fill_shares(points, *found, self._centres, self._inverse_deviations, shares)
         anomalies = np.flatnonzero(scores > 1)
-        if len(anomalies):
-            self._blend_in_neighbours(shares, assessed, anomalies, scores)
+        # The less the Gaussian sees of an anomaly, the more say its neighbours have.
+        seen = np.abs(found.z_scores[anomalies]).max(axis=1, initial=0) / _PLAIN_Z
+        if (in_gap := seen < 1).any():
+            chosen = anomalies[in_gap]
+            local = self._shares_by_neighbours(assessed, chosen)
+            shares[chosen] = local + seen[in_gap, None] * (shares[chosen] - local)
         shape = (len(points), min(MOST_CONTRIBUTIONS, points.shape[1]))
         features = np.zeros(shape, np.int64)
         largest = np.empty(shape)
@@ -68,33 +74,25 @@ class Explainer:
         if len(anomalies):
             first = (anomalies, 0)
             expected[first], deviations[first] = self._along_curves(
-                points[anomalies], features[first], expected[first], deviations[first]
+                points[anomalies], features[first], expected[first], deviations[first], in_gap
             )
         return Attribution(
             features, largest, expected, -NormalDist().inv_cdf(rate / 2) * deviations
         )
 
-    def _blend_in_neighbours(
-        self, shares: Floats, assessed: Assessment, anomalies: Ints, scores: Floats
-    ) -> None:
-        """Where the Gaussian sees nothing, blame the difference from the nearest rows."""
-        chosen = anomalies[np.abs(assessed.residuals.z_scores[anomalies]).max(axis=1) < _PLAIN_Z]
-        if not len(chosen):
-            return
+    def _shares_by_neighbours(self, assessed: Assessment, chosen: Ints) -> Floats:
+        """Each column's share of the squared difference from the nearest rows."""
         nearest = rows_at(self.detector.index, assessed.neighbours.slots[chosen, :N_CLOSEST])
         squares = (assessed.points[chosen] * self.detector.index_scales - nearest.mean(axis=1)) ** 2
-        local = squares / (squares.sum(axis=1, keepdims=True) + 1e-300)
-        # It starts from 0 at the alarm line, so that the reasons do not jump there.
-        weights = np.minimum(2 * (scores[chosen, None] - 1), 1)
-        shares[chosen] += weights * (local - shares[chosen])
+        return np.asarray(squares / (squares.sum(axis=1, keepdims=True) + 1e-300))
 
     def _along_curves(
-        self, points: Floats, columns: Ints, expected: Floats, deviations: Floats
+        self, points: Floats, columns: Ints, expected: Floats, deviations: Floats, in_gap: Flags
     ) -> tuple[Floats, Floats]:
         """One column's expected value and deviation for each point, where its relation is curved.
 
         The rows that are nearest in the other columns then all miss the Gaussian's straight line
-        by about the same amount.
+        by about the same amount. For a point in a gap, they know better in any case.
         """
         detector = self.detector
         gaussian = detector.gaussian
@@ -113,7 +111,8 @@ class Explainer:
             misses[chosen] = np.sum(offsets[chosen] * (slopes / slopes[column]), axis=2)
         local = misses.std(axis=1, ddof=1)
         shifts = misses.mean(axis=1)
-        curved = (local < _TIGHTER * deviations) & (np.abs(shifts) > local) & (local > 0)
+        curved = (local < _TIGHTER * deviations) & (in_gap | (np.abs(shifts) > local))
+        curved &= local > _ROUNDING * deviations
         return expected + curved * shifts, np.where(curved, local, deviations)
 
     @cached_property

@@ -16,8 +16,9 @@ _RIDGES = np.logspace(-6, 0, 13)
 # The choice of ridge ignores one row in this many, the least likely, so that odd rows have no say.
 _TRIM_ONE_IN = 100
 # Modes keep this share of their offsets from the mean, so that the spread within them dominates
-# the covariance, while the directions between them still have some variance.
-_MODE_OFFSET = 0.2
+# the covariance, while the directions between them still have some variance. With much more, a
+# fault along such a direction would pass for the way to another mode.
+_MODE_OFFSET = 0.05
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ class NoveltyDetector(OutlierMixin, BaseEstimator):  # type: ignore[misc]
     """A basemap's verdict without its map or reasons, as a scikit-learn outlier detector.
 
     It takes finite numbers. For categories, empty cells, reasons and streams, use `drcore.Basemap`.
+    Put no scaler before it: it scales columns itself, and must see how their values were rounded.
 
     Args:
         false_alarm_rate: The share of normal points to flag: above 0, and at most 0.5.

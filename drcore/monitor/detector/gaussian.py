@@ -61,11 +61,27 @@ def residuals(model: Gaussian, points: Floats) -> Residuals:
 
 
 def impute(model: Gaussian, points: Floats) -> None:
-    """Replace each NaN with its most likely value, given the rest of its point."""
+    """Replace each NaN with its most likely value, given the rest of its point and its mode."""
     missing = np.isnan(points)
     scaled = points * model.scales
+    centres = np.empty_like(points)
+    _fill_likely_centres(scaled, model, centres)
+    scaled -= centres
     impute_rows(scaled, model.axes, model.precisions, 1.0)
-    points[missing] = (scaled / model.scales)[missing]
+    points[missing] = ((scaled + centres) / model.scales)[missing]
+
+
+@vector_kernel
+def _fill_likely_centres(scaled: Floats, model: Gaussian, out: Floats) -> None:
+    """The centre nearest to each point's filled cells, in conditional deviations."""
+    least = np.full(len(scaled), np.inf)
+    for mode in range(len(model.centres)):
+        centre = combine(model.centres[mode], model.axes)
+        for i, point in enumerate(scaled):
+            square = np.nansum(((point - centre) / model.conditional_deviations) ** 2)
+            if square < least[i] or not mode:
+                least[i] = square
+                out[i] = centre
 
 
 @vector_kernel

@@ -53,8 +53,6 @@ class Assessment(NamedTuple):
     """Standardised, with empty cells filled in and rounding undone."""
     residuals: Residuals
     neighbours: Neighbours
-    terms: Floats
-    """By statistic too: its weighted square."""
     nonconformity: Floats
 
 
@@ -74,6 +72,8 @@ class Detector:
     """For each slot of the index, the row's mean distance to its own neighbours."""
     weights: Floats
     """What each statistic is multiplied by."""
+    column_weight: float
+    """Nonconformity is at least the worst column's z-score times this."""
     mode_factors: Floats
     """What nonconformity is divided by near each mode. It is above 1 only for a rare one."""
     calibration: Calibration
@@ -97,9 +97,10 @@ class Detector:
             undo_rounding(self.gaussian, points, self.standardiser.sizes(half_widths))
         found = residuals(self.gaussian, points)
         neighbours = find_neighbours(self.index, points * self.index_scales, N_NEIGHBOURS)
-        terms = (statistics(found, neighbours, self.spacings) * self.weights) ** 2
-        nonconformity = np.sqrt(terms.sum(axis=1)) / self.mode_factors[found.modes]
-        return Assessment(points, found, neighbours, terms, nonconformity)
+        measured = statistics(found, neighbours, self.spacings)
+        combined = np.sqrt(((measured * self.weights) ** 2).sum(axis=1))
+        nonconformity = np.maximum(combined, measured[:, WORST_COLUMN] * self.column_weight)
+        return Assessment(points, found, neighbours, nonconformity / self.mode_factors[found.modes])
 
     @property
     def wandering(self) -> Ints:

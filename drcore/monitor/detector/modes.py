@@ -114,7 +114,9 @@ def find_far_rows(rows: Floats, modes: Ints, covariance: Covariance) -> FarRows:
     _, components = connected_components(links & np.equal.outer(modes[far], modes[far]))
     sizes = np.bincount(components)
     groups = [far[components == k] for k in np.flatnonzero(sizes >= N_FOLDS)]
-    return FarRows(groups, far[sizes[components] < N_FOLDS])
+    # A habit that all modes share may have only a few rows in each. They stay in their modes.
+    _, habits = connected_components(links)
+    return FarRows(groups, far[np.bincount(habits)[habits] < N_FOLDS])
 
 
 def _end_of_tail(ratios: Floats) -> float:

@@ -27,7 +27,9 @@ _SAMPLE_ROWS = 20_000
 _RUN_ROWS = 100
 # A mode is rare if it has less than the first share of the rows, and small below the second.
 _RARE_SHARE = 0.03
-_EPISODE_SHARE = 0.15
+_EPISODE_SHARE = 0.3
+# A table with more small modes of one stretch each was sorted into groups.
+_MOST_EPISODES = 4
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class NormalRows:
         is_small = np.bincount(modes) < _EPISODE_SHARE * len(modes)
         is_episode = (is_small & (np.bincount(modes[firsts]) <= 2))[modes[firsts]]
         is_episode &= lasts - firsts + 1 >= N_FOLDS
+        is_episode &= len(set(modes[firsts[is_episode]])) <= _MOST_EPISODES
         return np.asarray(self.numbers[np.c_[firsts, lasts][is_episode]])
 
 

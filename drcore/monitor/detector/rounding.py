@@ -148,8 +148,9 @@ def _fill_half_widths(
         for k, value in enumerate(point):
             width = 0.0
             if chance < _CHANCE and steps[k] < row_step:
-                # Whole numbers are also what people type, so they never excuse a narrow column.
-                width = row_step / 2 if row_step < 1 else min(0.5, deviations[k] / 2)
+                # Whole numbers are also what people type, so they excuse only a slight move.
+                slight = max(deviations[k], abs(value) / 100)
+                width = row_step / 2 if row_step < 1 else min(0.5, slight)
             elif _may_be_round(value):
                 own_step = _decimal_step(point[k : k + 1])
                 width = min(own_step / 2, _LONE_CELL_WIDTH * deviations[k]) * (own_step > steps[k])

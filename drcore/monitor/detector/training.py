@@ -11,6 +11,7 @@ from drcore.monitor.detector.model import (
     LOCAL,
     MAHALANOBIS,
     N_NEIGHBOURS,
+    WORST_COLUMN,
     Detector,
     index_scales,
     statistics,
@@ -37,6 +38,10 @@ _LEAST_SPACING = 0.7
 _SPIKES = 2
 # A tail may be this many times a normal distribution's, in variance, by chance.
 _CHANCE_TAIL = 2.0
+# A column is an anomaly by itself once its conditional z-score is this many times the largest among
+# the held-out rows, and at least this. In few dimensions the neighbours would otherwise outvote it.
+_COLUMN_MARGIN = 1.1
+_LEAST_COLUMN_LIMIT = 4.5
 # Neighbours are measured in units of the variance within modes, which may be 0 for want of this.
 _LEAST_VARIANCE = 1e-4
 
@@ -87,6 +92,7 @@ def train_detector(values: Floats, written: Written) -> Training:
         least_threshold=_least_threshold(weights, wandering),
         unit=_unit(radii, held_out, float(spacings.mean()), weights),
     )
+    column_limit = max(_COLUMN_MARGIN * held_out[:, WORST_COLUMN].max(), _LEAST_COLUMN_LIMIT)
     detector = Detector(
         standardiser=normal.standardiser,
         resolution=normal.resolution,
@@ -96,6 +102,7 @@ def train_detector(values: Floats, written: Written) -> Training:
         mode_variance=mode_variance,
         spacings=spacings,
         weights=weights,
+        column_weight=float(calibration.threshold(0.01) / column_limit),
         mode_factors=mode_factors,
         calibration=calibration,
     )

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from drcore import Basemap, NoveltyDetector, synthetic
+from drcore.synthetic.pump import pump
 from tests.support.data import blobs, published_arrays
 
 SEEDS = range(4)
@@ -266,3 +267,46 @@ def test_the_estimator_gives_the_basemaps_scores():
     expected = scores(fit(rows, false_alarm_rate=0.05), points)
     np.testing.assert_array_equal(-detector.score_samples(points), expected)
     np.testing.assert_array_equal(detector.predict(points) < 0, expected > 1)
+
+
+def test_a_wandering_column_that_is_far_out_is_blamed_and_lies_outside_its_range():
+    creep = np.linspace(50, 55, 1000) + np.random.default_rng(1).normal(0, 0.05, 1000)
+    basemap = fit(np.c_[sensors(1000), creep])
+    results = basemap.addplot(np.c_[sensors(100, seed=1), np.full(100, 75.01)])
+    firsts = [result.contributions[0] for result in results if result.anomaly]
+    assert np.mean([part.column == "3" and part.value > part.high for part in firsts]) > 0.9
+
+
+def test_a_setpoint_that_is_rounded_with_its_row_has_not_moved():
+    basemap = fit(np.c_[sensors(1000), np.full(1000, 72.46)])
+    points = np.c_[sensors(200, seed=1), np.full(200, 72.46)].round()
+    assert flagged(basemap, points) <= 0.03
+    assert basemap.addplot([[50, 5, 70, 74]])[0].anomaly
+
+
+def test_a_long_trip_is_named_too():
+    rows = sensors(1000)
+    rows[400:600, :2] = 0
+    assert "rows 400 to 599" in " ".join(fit(rows).notes)
+
+
+def test_a_fault_along_the_way_to_another_mode_is_found():
+    rows, points = pump()
+    results = fit(rows).addplot(points[90:102])
+    assert {(r.anomaly, r.contributions[0].column) for r in results} == {(True, "pressure bar")}
+
+
+def test_a_rare_habit_that_all_modes_share_is_normal():
+    def with_flag(n_rows, seed):
+        return np.c_[blobs(n_rows, seed=seed)[0], np.arange(n_rows) % 29 == 0]
+
+    basemap = fit(with_flag(300, seed=0))
+    assert not len(basemap.derived.left_out)
+    assert flagged(basemap, with_flag(1160, seed=1)[::29]) <= 0.25
+
+
+def test_an_empty_cell_is_filled_from_its_own_mode():
+    rows, points = pump()
+    rows[0]["bearing °C"] = None
+    results = fit(rows).addplot([point | {"bearing °C": None} for point in points[30:90]])
+    assert np.mean([result.anomaly for result in results]) <= 0.05
