@@ -1,4 +1,4 @@
-FROM python:3.11-slim AS base
+FROM python:3.14-slim AS base
 # Where openTSNE is compiled from source, it links to the system's OpenMP library.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends libgomp1 \

@@ -1,4 +1,5 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= $(shell command -v python$(VERSION) || echo python3)
 # Optional extras to install as well, such as EXTRAS=all.
 EXTRAS ?=
 BIN := .venv/bin
@@ -30,12 +31,12 @@ reference: $(DEV)
 	$(BIN)/python docs/write_reference.py > docs/reference.md
 
 constraints: $(DEV)
-	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
-		--no-header --no-annotate --quiet --output-file constraints.txt
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version $(VERSION) \
+		--upgrade --no-header --no-annotate --quiet --output-file constraints.txt
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
-		{ echo "drmap needs Python 3.11 or later; name one with PYTHON=python3.11"; exit 1; }
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14))' || \
+		{ echo "drmap needs Python 3.14 or later; name one with PYTHON=python3.14"; exit 1; }
 	$(PYTHON) -m venv .venv
 
 .venv/installed%: pyproject.toml constraints.txt | $(BIN)/pip

@@ -9,10 +9,7 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import Any
 
 # Threads start only when needed. The ceiling is high, because all callers share one pool.
 _MOST_THREADS = 256
@@ -33,7 +30,9 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max_workers=_MOST_THREADS, thread_name_prefix="drcore")
 
 
-def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def parallel_map[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item]
+) -> list[Result]:
     """`[work(item) for item in items]`, on this thread and as many helpers as are useful."""
     waiting = list(enumerate(items))[::-1]
     if len(waiting) <= 1:
@@ -67,7 +66,7 @@ def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> list[
     return [results[position] for position in range(len(results))]
 
 
-def run_concurrently(
+def run_concurrently[Item, Result](
     first: Callable[[], Item], second: Callable[[], Result]
 ) -> tuple[Item, Result]:
     """Run the two side by side, the first on this thread."""

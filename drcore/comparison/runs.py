@@ -4,15 +4,13 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from drcore.comparison.grid import MethodSpec
 from drcore.errors import DrmapError
 from drcore.methods.registry import configure
 from drcore.numerics.arrays import Floats
 from drcore.support.progress import Progress, no_progress
-
-Result = TypeVar("Result")
 
 KILLED = "its process was killed, most likely for lack of memory"
 
@@ -67,7 +65,7 @@ def run_method(
     return RunOutput(spec.title, seed, drawing.coordinates, seconds, placed=placed)
 
 
-def in_processes(
+def in_processes[Result](
     work: Callable[..., Result], calls: Sequence[tuple[Any, ...]], processes: int
 ) -> Iterator[Result | None]:
     """Each call's result, in order, or None if it killed its process.

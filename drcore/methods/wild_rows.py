@@ -26,7 +26,7 @@ class WildRing:
     """The radius of the outermost ordinary row."""
 
     @classmethod
-    def around(cls, coordinates: Floats, rows: Floats, rescaling: Rescaling) -> "WildRing":
+    def around(cls, coordinates: Floats, rows: Floats, rescaling: Rescaling) -> WildRing:
         """`coordinates` and `rows` are those of the ordinary rows, both centred."""
         sample = sample_rows(len(rows), _SAMPLE_ROWS)
         directions = rows[sample].T @ coordinates[sample]

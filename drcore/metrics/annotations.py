@@ -22,7 +22,7 @@ class Annotations:
     position: Floats | None
 
     @classmethod
-    def of(cls, vectors: Mapping[str, Vector | None]) -> "Annotations":
+    def of(cls, vectors: Mapping[str, Vector | None]) -> Annotations:
         population = _minority(_numbers(vectors, "population"))
         outlier_kind = _outlier_kinds(_numbers(vectors, "outlier_kind"))
         if vectors["position"] is not None and vectors["labels"] is None:

@@ -50,7 +50,7 @@ class ExactData:
         self.bands[prefix] = ExactBands.of(distances, space.magnitude, self.options.bands)
         return CondensedMatrix(distances, self.n_rows, space.magnitude, space.exponent)
 
-    def evaluate(self, embedding: CoordinateSpace, progress: Progress) -> "ExactEvaluation":
+    def evaluate(self, embedding: CoordinateSpace, progress: Progress) -> ExactEvaluation:
         return ExactEvaluation(self, embedding, progress)
 
 

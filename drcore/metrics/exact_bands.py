@@ -25,7 +25,7 @@ class ExactBands:
     @classmethod
     def of(
         cls, distances: Floats, largest_coordinate: float, percents: Sequence[float]
-    ) -> "ExactBands":
+    ) -> ExactBands:
         tolerance = tie_tolerance(float(distances.max()), largest_coordinate)
         ranked = rank_distances(distances, largest_coordinate)
         last = len(distances) - 1

@@ -7,7 +7,6 @@ Continuity is the same with the two spaces swapped.
 """
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
@@ -18,8 +17,6 @@ from drcore.numerics.arrays import Ints
 from drcore.numerics.distances import select_smallest
 from drcore.numerics.kernels import kernel
 from drcore.parallel import chunk_slices, parallel_map
-
-Block = TypeVar("Block")
 
 # A block of query rows holds a value for every row of the data. These two bound its memory.
 _BLOCK_CELLS = 1 << 23
@@ -79,7 +76,9 @@ def nearest_others(order: DistanceOrder, rows: Ints, n_rows: int, k: int) -> Int
     )
 
 
-def map_query_blocks(work: Callable[[slice], Block], n_queries: int, n_rows: int) -> list[Block]:
+def map_query_blocks[Block](
+    work: Callable[[slice], Block], n_queries: int, n_rows: int
+) -> list[Block]:
     """Run `work` in parallel on blocks of the query rows, each small enough to unfold."""
     return parallel_map(work, chunk_slices(n_queries, min(_BLOCK_ROWS, _BLOCK_CELLS // n_rows)))
 

@@ -5,7 +5,7 @@ The library's signatures, the HTTP requests and the client all take them from he
 
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Annotated, Any, Generic, Literal, TypedDict, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypedDict, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
@@ -14,8 +14,6 @@ from drcore.preprocessing.options import Preprocess
 from drcore.preprocessing.roles import Role
 
 # The forms that an input may take. The library, the service and the client each have their own.
-MatrixForm = TypeVar("MatrixForm")
-VectorForm = TypeVar("VectorForm")
 
 Distance = Literal["euclidean", "cosine", "precomputed"]
 Group = Literal[
@@ -26,7 +24,7 @@ Group = Literal[
 _NOT_GIVEN: Any = None
 
 
-class Inputs(BaseModel, Generic[MatrixForm, VectorForm]):
+class Inputs[MatrixForm, VectorForm](BaseModel):
     """What is known about each row of the data. Each input switches on the metrics that need it."""
 
     model_config = ConfigDict(use_attribute_docstrings=True)
@@ -88,7 +86,7 @@ class Options(BaseModel):
         return self.groups
 
 
-class ScoreKeywords(TypedDict, Generic[MatrixForm, VectorForm], total=False):
+class ScoreKeywords[MatrixForm, VectorForm](TypedDict, total=False):
     """`Inputs` and `Options` as keyword arguments, for type checkers. A test keeps them in step."""
 
     truth: MatrixForm | None

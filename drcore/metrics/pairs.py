@@ -24,25 +24,25 @@ class PairSet:
     stop: Ints
 
     @classmethod
-    def among(cls, rows: Ints) -> "PairSet":
+    def among(cls, rows: Ints) -> PairSet:
         """All pairs of these rows."""
         return cls(rows, np.arange(1, len(rows) + 1), np.full(len(rows), len(rows)))
 
     @classmethod
-    def touching(cls, chosen: Flags) -> "PairSet":
+    def touching(cls, chosen: Flags) -> PairSet:
         """Pairs with at least one chosen row."""
         order = np.argsort(~chosen, kind="stable")
         return cls(order, np.arange(1, chosen.sum() + 1), np.full(chosen.sum(), len(chosen)))
 
     @classmethod
-    def within(cls, groups: Ints, reach: int | None = None) -> "PairSet":
+    def within(cls, groups: Ints, reach: int | None = None) -> PairSet:
         """Pairs in one group, at most `reach` of the group's rows apart."""
         order, ends = _by_group(groups)
         start = np.arange(1, len(groups) + 1)
         return cls(order, start, ends if reach is None else np.minimum(ends, start + reach))
 
     @classmethod
-    def across(cls, groups: Ints) -> "PairSet":
+    def across(cls, groups: Ints) -> PairSet:
         """Pairs whose rows are in different groups."""
         order, ends = _by_group(groups)
         return cls(order, ends, np.full(len(groups), len(groups)))

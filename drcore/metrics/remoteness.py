@@ -39,7 +39,7 @@ class RemoteThreshold:
     @classmethod
     def of(
         cls, means: Floats, weights: Floats | None = None, *, least_spread: float = 0.0
-    ) -> "RemoteThreshold":
+    ) -> RemoteThreshold:
         """Estimate the threshold.
 
         Args:

@@ -79,7 +79,7 @@ class SampledData:
         }
         """Those of the data and of the truth, by the prefix of their metrics' names."""
 
-    def evaluate(self, embedding: CoordinateSpace, progress: Progress) -> "SampledEvaluation":
+    def evaluate(self, embedding: CoordinateSpace, progress: Progress) -> SampledEvaluation:
         return SampledEvaluation(self, embedding, progress)
 
 

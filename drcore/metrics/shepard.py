@@ -52,9 +52,9 @@ def _pooled_correlation(
     tied = np.bincount(ties, count)
     d_offset = d_sum / np.maximum(count, 1) - mean
     e_offset = (2 * np.cumsum(tied) - tied - 1 - mean)[ties]
-    d_total = d_scatter.sum() + count @ d_offset**2
-    e_total = e_scatter.sum() + count @ e_offset**2
-    return _pearson(joint.sum() + count @ (d_offset * e_offset), d_total, e_total)
+    d_total = float(d_scatter.sum() + count @ d_offset**2)
+    e_total = float(e_scatter.sum() + count @ e_offset**2)
+    return _pearson(float(joint.sum() + count @ (d_offset * e_offset)), d_total, e_total)
 
 
 def subset_correlation(

@@ -51,7 +51,8 @@ def _partition(keys: Keys) -> list[Keys]:
     parallel_map(
         lambda thread: _count(shares[thread], low, shift, counts[thread]), range(n_threads)
     )
-    bucket_of, edges = _buckets(counts.sum(axis=0), max(_BUCKET_KEYS, len(keys) // _MOST_BUCKETS))
+    totals = counts.sum(axis=0, dtype=np.uint64)
+    bucket_of, edges = _buckets(totals, max(_BUCKET_KEYS, len(keys) // _MOST_BUCKETS))
 
     def fill(heads: Slots, ends: Slots) -> None:
         _swap_into_buckets(keys, low, shift, bucket_of, heads, ends)

@@ -33,7 +33,7 @@ class CoordinateSpace:
     """Whether the rows have length 1 and their distance is 1 − cos, half the squared chord."""
 
     @classmethod
-    def of(cls, rows: Floats) -> "CoordinateSpace":
+    def of(cls, rows: Floats) -> CoordinateSpace:
         """The rows, rescaled if need be so that squared distances neither vanish nor overflow."""
         rescaling, wild = Rescaling.of(rows)
         coordinates = rescaling.apply(rows)
@@ -43,7 +43,7 @@ class CoordinateSpace:
     def __len__(self) -> int:
         return len(self.coordinates)
 
-    def subset(self, rows: Ints) -> "CoordinateSpace":
+    def subset(self, rows: Ints) -> CoordinateSpace:
         return replace(self, coordinates=self.coordinates[rows])
 
     def all_pairs(self) -> Floats:
@@ -80,7 +80,7 @@ class CondensedMatrix:
     def __len__(self) -> int:
         return self.n_rows
 
-    def subset(self, rows: Ints) -> "CondensedMatrix":
+    def subset(self, rows: Ints) -> CondensedMatrix:
         values = np.empty(len(rows) * (len(rows) - 1) // 2, self.values.dtype)
         _fill_pairs_among(self.values, self.n_rows, rows, values)
         return replace(self, values=values, n_rows=len(rows))

@@ -58,7 +58,7 @@ class DataSummary:
     incomplete_bridges: int
 
     @classmethod
-    def of(cls, data: Space, truth: Space | None, annotations: Annotations) -> "DataSummary":
+    def of(cls, data: Space, truth: Space | None, annotations: Annotations) -> DataSummary:
         labels = annotations.labels
         sample = sample_rows(len(data), _SAMPLE_ROWS)
         if labels is None:

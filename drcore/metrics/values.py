@@ -30,7 +30,7 @@ class Estimate:
     low: float
     high: float
 
-    def widened_to(self, alternatives: Iterable["MetricValue"]) -> "Estimate":
+    def widened_to(self, alternatives: Iterable[MetricValue]) -> Estimate:
         """Move each end out by the distance to the farthest alternative on its side.
 
         The alternatives are what the metric would be under choices that the sample cannot settle.

@@ -76,7 +76,7 @@ class RowModel:
     @classmethod
     def fit(
         cls, geometry: Geometry, features: Features, imputed: Floats, transformed: Floats
-    ) -> "RowModel":
+    ) -> RowModel:
         """Fit on the rows' features: as written, as imputed, and after `geometry.transform`."""
         starts = run_starts(imputed)
         ends = np.r_[starts[1:], len(imputed)]

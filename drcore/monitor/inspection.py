@@ -65,7 +65,7 @@ def inside(coordinates: Floats, polygon: Sequence[Sequence[float]]) -> Flags:
     return found
 
 
-def contrast(basemap: "Basemap", first: Flags, second: Flags) -> list[Difference]:
+def contrast(basemap: Basemap, first: Flags, second: Flags) -> list[Difference]:
     """How two groups of rows differ in each number and category, by Cohen's d, largest first."""
     if not first.any() or not second.any():
         raise InputError("region: expected some rows inside, and some to set them against")
@@ -94,7 +94,7 @@ def contrast(basemap: "Basemap", first: Flags, second: Flags) -> list[Difference
     return sorted(differences, key=lambda difference: -abs(difference.effect))
 
 
-def _moments(basemap: "Basemap", group: Flags) -> tuple[Floats, Floats]:
+def _moments(basemap: Basemap, group: Flags) -> tuple[Floats, Floats]:
     """Each feature's mean and variance in the group; NaN if all its cells there are empty."""
     schema = basemap.geometry.schema
     rows = np.flatnonzero(group)
@@ -104,7 +104,7 @@ def _moments(basemap: "Basemap", group: Flags) -> tuple[Floats, Floats]:
     return values.mean(axis=0).filled(np.nan), values.var(axis=0).filled(np.nan)
 
 
-def time_order(basemap: "Basemap") -> Ints:
+def time_order(basemap: Basemap) -> Ints:
     """Each row's place in time: by the first time column if it can be read, else as given."""
     table = basemap.table
     times = basemap.geometry.schema.columns_with("time")
@@ -116,7 +116,7 @@ def time_order(basemap: "Basemap") -> Ints:
     return np.argsort(np.argsort(moments, kind="stable"))
 
 
-def arguments_without(basemap: "Basemap", dropped: Flags) -> dict[str, Any]:
+def arguments_without(basemap: Basemap, dropped: Flags) -> dict[str, Any]:
     """The arguments of `Basemap.fit` that give this basemap again, less some of its rows."""
     if not 0 < dropped.sum() <= len(dropped) - 3:
         raise InputError(

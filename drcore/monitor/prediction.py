@@ -147,7 +147,7 @@ class Predictor:
             expected - margins,
             expected + margins,
         )
-        parts = list(map(Contribution, *(field.ravel().tolist() for field in fields)))
+        parts = list(map(Contribution, *(field.ravel().tolist() for field in fields), strict=False))
         return [parts[block] for block in chunk_slices(len(parts), features.shape[1])]
 
     def _results(

@@ -34,12 +34,14 @@ def find_clusters(rows: Floats) -> Ints:
     core_distances = np.sort(distances, axis=1)[:, min(_CORE_RANK, len(sample) - 1)]
     reach = _REACH_FACTOR * np.quantile(core_distances, _REACH_QUANTILE)
     # The core rows are dense and in a cluster. If none was found, being dense is enough.
-    core = np.flatnonzero((found >= min(found.max(), 0)) & (core_distances <= reach))
+    core = np.flatnonzero((found >= min(int(found.max()), 0)) & (core_distances <= reach))
     if len(sample) == len(rows):
         nearest = distances[:, core].argmin(axis=1)
         to_core = distances[sample, core[nearest]]
     else:
-        nearest, to_core = (a[:, 0] for a in RowIndex(rows[sample[core]]).nearest(rows, 1))
+        positions, lengths = RowIndex(rows[sample[core]]).nearest(rows, 1)
+        nearest = positions[:, 0]
+        to_core = lengths[:, 0]
     clusters = np.maximum(found, 0)[core[nearest]]
     for group in _rare_clusters(rows, to_core, reach):
         clusters[group] = clusters.max() + 1

@@ -24,7 +24,7 @@ class UniqueRows:
     """For every row, the number of the distinct row that it equals."""
 
     @classmethod
-    def among(cls, rows: Floats) -> "UniqueRows":
+    def among(cls, rows: Floats) -> UniqueRows:
         # Sorting 64-bit hashes is many times quicker than sorting rows; among a million rows the
         # chance that two differing ones collide is 3e-8.
         hashes = np.empty(len(rows), np.uint64)
@@ -36,7 +36,7 @@ class UniqueRows:
         return cls(first[order], counts[order], np.argsort(order)[of_row])
 
     @classmethod
-    def on_a_map(cls, centred: Floats) -> "UniqueRows":
+    def on_a_map(cls, centred: Floats) -> UniqueRows:
         """Rows also count as copies if their differences vanish beside the size of the whole."""
         steps = centred / (max(centred.max(), -centred.min()) or 1.0)
         steps /= _RESOLUTION

@@ -5,17 +5,17 @@ array numba runs Python code, where a pending Ctrl-C ends in a SystemError or a 
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # LLVM's fast-math flags, without those that assume there are no NaNs or infinities.
 _REORDERING = {"contract", "reassoc", "nsz", "arcp"}
 
 
-def _compile(function: Function, fastmath_flags: set[str], allocates: bool = True) -> Function:
+def _compile[Function: Callable[..., Any]](
+    function: Function, fastmath_flags: set[str], allocates: bool = True
+) -> Function:
     jit = numba.njit(
         cache=True,
         nogil=True,
@@ -29,22 +29,22 @@ def _compile(function: Function, fastmath_flags: set[str], allocates: bool = Tru
     return cast(Function, jit(function))
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that computes exactly what is written."""
     return _compile(function, set())
 
 
-def fused_kernel(function: Function) -> Function:
+def fused_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that may fuse a multiplication with an addition."""
     return _compile(function, {"contract"})
 
 
-def vector_kernel(function: Function) -> Function:
+def vector_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that may reorder its sums, which lets them run in vector registers."""
     return _compile(function, _REORDERING)
 
 
-def small_kernel(function: Function) -> Function:
+def small_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A `vector_kernel` that allocates nothing, and so need not count references to its
     arrays. Threads that share arrays would otherwise fight over those counts."""
     return _compile(function, _REORDERING, allocates=False)

@@ -42,7 +42,7 @@ class Rescaling:
     """Values are multiplied by 2 to this power."""
 
     @classmethod
-    def of(cls, rows: Floats) -> tuple["Rescaling", Flags]:
+    def of(cls, rows: Floats) -> tuple[Rescaling, Flags]:
         """The rescaling, and which of the rows are wild."""
         median = _medians(rows)
         radii = _radii(rows, median)

@@ -34,7 +34,7 @@ class Category:
     """
 
     @classmethod
-    def fit(cls, table: Table, column: int) -> "Category":
+    def fit(cls, table: Table, column: int) -> Category:
         counts = Counter(levels_in(table, column))
         levels = sorted(level for level, count in counts.items() if count >= _MIN_LEVEL_ROWS)
         if len(levels) > MAX_LEVELS:

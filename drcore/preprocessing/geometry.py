@@ -48,7 +48,7 @@ class Geometry:
         preprocess: Preprocess,
         roles: Mapping[str, str] | None = None,
         weights: Mapping[str, float] | None = None,
-    ) -> tuple["Geometry", Floats]:
+    ) -> tuple[Geometry, Floats]:
         """The geometry, and the table's features with their missing values imputed."""
         if preprocess not in get_args(Preprocess):
             choices = ", ".join(get_args(Preprocess))
@@ -79,7 +79,7 @@ class Geometry:
         features: Features,
         statistics: RobustStatistics,
         weights: Mapping[str, float],
-    ) -> tuple["Geometry", Floats]:
+    ) -> tuple[Geometry, Floats]:
         # These are slow to import, and no other kind of geometry needs them.
         from drcore.numerics.blas import single_threaded_blas
         from drcore.preprocessing.imputation import fill_gaps

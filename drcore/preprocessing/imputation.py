@@ -53,7 +53,7 @@ class _Gaussian(NamedTuple):
     """The variance in every direction that the axes do not span."""
 
     @classmethod
-    def fit(cls, rows: Floats, n_axes: int, added_variance: float) -> "_Gaussian":
+    def fit(cls, rows: Floats, n_axes: int, added_variance: float) -> _Gaussian:
         n_rows, width = rows.shape
         mean = rows.mean(axis=0)
         centred = rows - mean

@@ -45,7 +45,7 @@ class PreprocessedData:
         roles: Mapping[str, str] | None = None,
         weights: Mapping[str, float] | None = None,
         **vectors: Vector | None,
-    ) -> "PreprocessedData":
+    ) -> PreprocessedData:
         """A vector may be the name of a column, which is then left out of the distances."""
         table.check_well_formed("data")
         check_enough_rows(table, _MIN_ROWS)

@@ -34,7 +34,7 @@ class RobustStatistics:
     """Whether the interquartile range is above 0, as it is not in a sparse column."""
 
     @classmethod
-    def fit(cls, features: Floats) -> "RobustStatistics":
+    def fit(cls, features: Floats) -> RobustStatistics:
         n_rows = max(_MIN_SAMPLE_ROWS, _SAMPLE_CELLS // features.shape[1])
         sample = features[sample_rows(len(features), n_rows)]
         sample[wild_cells(sample)] = np.nan

@@ -66,7 +66,7 @@ class Schema:
     @classmethod
     def fit_encode(
         cls, table: Table, roles: Sequence[Role], *, raw: bool
-    ) -> tuple["Schema", Features]:
+    ) -> tuple[Schema, Features]:
         """The schema of a table, and its features. With `raw`, no number counts as a sentinel."""
         categories = [Category.fit(table, k) for k, role in enumerate(roles) if role == "category"]
         schema = cls(table.columns, tuple(roles), tuple(categories))

@@ -53,7 +53,7 @@ class Weighting:
             raise ValueError("a scale is not positive, or no weight is")
 
     @classmethod
-    def uniform(cls, statistics: RobustStatistics, schema: Schema, features: Floats) -> "Weighting":
+    def uniform(cls, statistics: RobustStatistics, schema: Schema, features: Floats) -> Weighting:
         """Give each column a variance of about 1, which a category's levels share between them."""
         centre = statistics.median
         scale = statistics.spread.copy()
@@ -74,7 +74,7 @@ class Weighting:
 
     def reweight(
         self, strengths: Floats, multimodal: Flags, schema: Schema, given: Mapping[str, float]
-    ) -> "Weighting":
+    ) -> Weighting:
         """Replace uniform weights with the user's, or else with those that relevance implies."""
         weights = _inferred_weights(strengths, multimodal, self.drawn, schema)
         columns = find_columns(given, schema.columns, "weights")

@@ -34,7 +34,7 @@ class Picture:
     """The image as a data URL."""
 
     @classmethod
-    def of(cls, figure: Figure, caption: str) -> "Picture":
+    def of(cls, figure: Figure, caption: str) -> Picture:
         figure.savefig(file := io.BytesIO(), format="png", dpi=130)
         return cls(caption, "data:image/png;base64," + base64.b64encode(file.getvalue()).decode())
 

@@ -62,7 +62,7 @@ def save_text(target: Path, chunks: Iterable[str]) -> None:
         file.writelines(chunk.encode() for chunk in chunks)
 
 
-def save_figure(target: Path, figure: "Figure") -> None:
+def save_figure(target: Path, figure: Figure) -> None:
     """Write the figure atomically, in the format that the path's suffix names."""
     with atomic_write(target) as file:
         figure.savefig(file, format=target.suffix[1:], dpi=_DOTS_PER_INCH)

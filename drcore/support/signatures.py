@@ -3,17 +3,15 @@
 import inspect
 from collections.abc import Callable, Container
 from textwrap import fill
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from pydantic import BaseModel
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _INDENT = "    "
 _WIDTH = 92
 
 
-def with_options(
+def with_options[Function: Callable[..., Any]](
     *models: type[BaseModel], without: Container[str] = ()
 ) -> Callable[[Function], Function]:
     """Put the models' fields in place of a function's `**options`, in its signature and docstring.

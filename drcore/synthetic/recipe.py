@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, wraps
 from inspect import signature
-from typing import Annotated, Any, ParamSpec
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, create_model
@@ -27,7 +27,6 @@ Rows = Annotated[int, Field(ge=60, le=5_000_000, description="The number of rows
 Columns = Annotated[int, Field(ge=20, le=100_000, description="The number of columns.")]
 Snr = Annotated[float, Field(ge=0.001, le=1e9, description="Signal variance over noise variance.")]
 Seed = Annotated[int, Field(ge=0, lt=2**31, description="The seed of all draws.")]
-Params = ParamSpec("Params")
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ class SyntheticSet:
         return {name: part for name, part in vars(self).items() if part is not None}
 
 
-def recipe(function: Callable[Params, SyntheticSet]) -> Callable[Params, SyntheticSet]:
+def recipe[**Params](function: Callable[Params, SyntheticSet]) -> Callable[Params, SyntheticSet]:
     """Check a generator's arguments, which are all keywords, before it takes any memory."""
 
     @wraps(function)

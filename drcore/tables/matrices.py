@@ -215,7 +215,7 @@ def _from_series(series: Any) -> Column:
             return numbers
     try:
         codes, distinct = series.factorize()
-    except (TypeError, NotImplementedError):
+    except TypeError, NotImplementedError:
         raise InputError(f"column {series.name!r} holds lists; expected numbers or text") from None
     text = Text(np.where(codes < 0, np.nan, codes), tuple(distinct.astype(str).tolist()))
     return infer_type(strip_words(text))

@@ -23,7 +23,7 @@ Options = dict[str, Any]
 
 
 @contextmanager
-def engine_for(url: str | None) -> Iterator["Local | Remote"]:
+def engine_for(url: str | None) -> Iterator[Local | Remote]:
     if url is None:
         yield Local()
     else:
@@ -34,7 +34,7 @@ def engine_for(url: str | None) -> Iterator["Local | Remote"]:
 class Local:
     """Makes the requests that the service would get, and has drcore answer them here."""
 
-    _basemap: "drcore.Basemap"
+    _basemap: drcore.Basemap
 
     def score(self, data: Path, options: Options, progress: Progress) -> ScoreReport:
         request = read_request(ScoreRequest, {"data": data, **options})

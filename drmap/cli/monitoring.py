@@ -47,7 +47,7 @@ def demo(url: str | None, as_json: bool, plot: Path | None) -> None:
                 "sensor at 170 and slow wear from 250. Normal ones are not shown.\n"
             )
 
-        def answers() -> Iterator["AddplotResult | RowError"]:
+        def answers() -> Iterator[AddplotResult | RowError]:
             for point in points:
                 yield from engine.addplot([point], {"stream": "demo"}, no_progress).results
                 time.sleep(_DEMO_PACE if url and sys.stdout.isatty() else 0)  # Time to watch.
@@ -119,7 +119,7 @@ def addplot(
 
     notes: dict[str, None] = {}
 
-    def results_of(replies: Iterable["AddplotReply"]) -> Iterator["AddplotResult | RowError"]:
+    def results_of(replies: Iterable[AddplotReply]) -> Iterator[AddplotResult | RowError]:
         for reply in replies:
             counted = unread_notes(reply.results)  # The summary counts those over all replies.
             notes.update(dict.fromkeys(note for note in reply.notes if note not in counted))
@@ -139,8 +139,8 @@ def addplot(
 
 
 def _report(
-    results: Iterable["AddplotResult | RowError"],
-    opened: "Basemap",
+    results: Iterable[AddplotResult | RowError],
+    opened: Basemap,
     as_json: bool,
     plot: Path | None,
     *,
@@ -181,7 +181,7 @@ def _report(
     return options.EXIT_FOUND if found else options.EXIT_UNREAD if counts["unreadable"] else 0
 
 
-def _plot(opened: "Basemap", results: list["AddplotResult"], path: Path) -> None:
+def _plot(opened: Basemap, results: list[AddplotResult], path: Path) -> None:
     from drcore.errors import LimitError
     from drcore.reports.single import map_figure
     from drcore.support.saving import save_figure

@@ -4,11 +4,9 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 # An anomaly, a drift or a fault of the map was found.
 EXIT_FOUND = 3
@@ -29,7 +27,9 @@ class _Target(click.Path):
 TARGET = _Target(dir_okay=False, path_type=Path)
 
 
-def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def together[Command: Callable[..., Any]](
+    *decorators: Callable[[Command], Command],
+) -> Callable[[Command], Command]:
     def apply(command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -64,15 +64,17 @@ def _picture(context: click.Context, option: click.Parameter, path: Path | None)
     return path
 
 
-def pairs(flag: str, name: str, metavar: str, text: str) -> Callable[[Command], Command]:
+def pairs[Command: Callable[..., Any]](
+    flag: str, name: str, metavar: str, text: str
+) -> Callable[[Command], Command]:
     return click.option(flag, name, multiple=True, metavar=metavar, callback=_pairs, help=text)
 
 
-def per_row(flag: str, text: str) -> Callable[[Command], Command]:
+def per_row[Command: Callable[..., Any]](flag: str, text: str) -> Callable[[Command], Command]:
     return click.option(flag, metavar="COLUMN|FILE", callback=_column_or_file, help=text)
 
 
-def geometry(default: str) -> Callable[[Command], Command]:
+def geometry[Command: Callable[..., Any]](default: str) -> Callable[[Command], Command]:
     kinds = click.Choice(["auto", "none", "table", "cosine"])
     return together(
         click.option("--preprocess", type=kinds, default=default, help="The geometry."),

@@ -177,12 +177,12 @@ def recover(data_dir: Path) -> None:
         click.echo("delete these, and then restore them from a backup or fit them again", err=True)
 
 
-def _name_faults(report: "BackupReport") -> None:
+def _name_faults(report: BackupReport) -> None:
     for basemap_id, fault in report.faults.items():
         click.echo(f"basemap {basemap_id} {fault}", err=True)
 
 
-def _fail_for_faults(report: "BackupReport") -> None:
+def _fail_for_faults(report: BackupReport) -> None:
     _name_faults(report)
     if report.faults:
         raise click.ClickException(f"{len(report.faults)} basemap(s) failed; see above")
@@ -195,7 +195,7 @@ def _require_data(data_dir: Path) -> None:
         raise click.ClickException(f"{data_dir} holds no drmap data")
 
 
-def _store(data_dir: Path) -> AbstractContextManager["Store"]:
+def _store(data_dir: Path) -> AbstractContextManager[Store]:
     """The given Redis, or that of the data folder, which is started if it is not running."""
     from drmap.launcher.embedded_redis import running_url
     from drmap_backend.storage.outages import REDIS_FOLDER_VARIABLE
@@ -208,7 +208,7 @@ def _store(data_dir: Path) -> AbstractContextManager["Store"]:
 
 
 @contextmanager
-def _embedded_store(data_dir: Path, salvage: bool = False) -> Iterator["Store"]:
+def _embedded_store(data_dir: Path, salvage: bool = False) -> Iterator[Store]:
     from drmap.launcher.embedded_redis import embedded_redis
     from drmap_backend.common.problems import UnavailableError
 
@@ -224,7 +224,7 @@ def _embedded_store(data_dir: Path, salvage: bool = False) -> Iterator["Store"]:
 
 
 @contextmanager
-def _store_at(url: str) -> Iterator["Store"]:
+def _store_at(url: str) -> Iterator[Store]:
     from redis import RedisError
 
     from drmap_backend.common.settings import StoreSettings

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, Self, TypeVar, Unpack, cast
+from typing import Any, Self, Unpack, cast
 from urllib.parse import quote
 
 import httpx
@@ -44,8 +44,6 @@ from drmap_backend.jobs.schemas import Job
 from drmap_backend.monitors.schemas import AddplotReply, AddplotRequest, HistoryFilter, Record
 from drmap_backend.scoring.schemas import CompareRequest, ScoreRequest
 from drmap_backend.workers.schemas import MethodInfo
-
-Reply = TypeVar("Reply")
 
 # The service holds a call for up to 60 s before it answers with a job; httpx would give up at 5.
 TIMEOUT = httpx.Timeout(300, connect=5)
@@ -330,7 +328,7 @@ class Client:
         """
         self._call("DELETE", _path("jobs", job_id), params={"forget": forget})
 
-    def _post(
+    def _post[Reply](
         self,
         path: str,
         request_type: type[Request],
@@ -346,7 +344,7 @@ class Client:
             headers["Prefer"] = "respond-async"
         return self._reply(self._call("POST", path, **arguments), reply_type, progress)
 
-    def _reply(
+    def _reply[Reply](
         self, response: httpx.Response, reply_type: type[Reply], progress: Progress | None
     ) -> Reply:
         if response.status_code != httpx.codes.ACCEPTED:
@@ -371,7 +369,9 @@ class Client:
             )
         return job.result
 
-    def _pages(self, path: str, page_type: type[Page[Reply]], **query: object) -> Iterator[Reply]:
+    def _pages[Reply](
+        self, path: str, page_type: type[Page[Reply]], **query: object
+    ) -> Iterator[Reply]:
         while True:
             page = self._get(path, page_type, limit=1000, **query)
             yield from page.items
@@ -379,7 +379,7 @@ class Client:
                 return
             query["after"] = page.next
 
-    def _get(self, path: str, reply_type: type[Reply], **query: object) -> Reply:
+    def _get[Reply](self, path: str, reply_type: type[Reply], **query: object) -> Reply:
         return _adapter(reply_type).validate_json(self._call("GET", path, params=query).content)
 
 
@@ -387,5 +387,5 @@ def _path(*parts: str) -> str:
     return "".join("/" + quote(part, safe="") for part in parts)
 
 
-def _adapter(reply_type: type[Reply]) -> TypeAdapter[Reply]:
+def _adapter[Reply](reply_type: type[Reply]) -> TypeAdapter[Reply]:
     return cast(TypeAdapter[Reply], _adapters(cast(Hashable, reply_type)))

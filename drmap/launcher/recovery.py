@@ -72,7 +72,7 @@ def mend(data_dir: Path, *, salvage: bool, thorough: bool) -> bool:
 def _noted_sizes(folder: Path) -> dict[str, int]:
     try:
         return _SIZES.validate_json((folder / _SIZES_FILE).read_bytes())
-    except (FileNotFoundError, ValidationError):
+    except FileNotFoundError, ValidationError:
         return {}
 
 

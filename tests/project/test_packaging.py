@@ -3,7 +3,6 @@ import sys
 import zipfile
 
 import pytest
-from packaging.requirements import Requirement
 
 import drcore
 from tests.support.data import ROOT
@@ -25,13 +24,6 @@ def test_the_wheel_has_no_package_with_a_generic_name(tmp_path):
 
 def test_the_constraints_hold_no_addresses():
     assert "://" not in (ROOT / "constraints.txt").read_text()
-
-
-def test_intel_macs_are_pinned_to_the_last_numba_with_a_wheel_for_them():
-    intel_mac = {"sys_platform": "darwin", "platform_machine": "x86_64"}
-    pins = map(Requirement, (ROOT / "constraints.txt").read_text().splitlines())
-    applying = [pin for pin in pins if not pin.marker or pin.marker.evaluate(intel_mac)]
-    assert [str(pin.specifier) for pin in applying if pin.name == "numba"] == ["==0.62.1"]
 
 
 @pytest.mark.parametrize("name", drcore.__all__)

@@ -63,7 +63,7 @@ class LandmarkDistances:
     @classmethod
     def of(
         cls, landmarks: Floats, shares: Floats, n_rows: int
-    ) -> tuple["LandmarkDistances", Targets]:
+    ) -> tuple[LandmarkDistances, Targets]:
         """The distribution, and the landmarks' own targets."""
         distances = distance_matrix(landmarks)
         sample = distances[:: max(1, len(landmarks) // _MEDIAN_ROWS)]

@@ -38,7 +38,7 @@ class LossWeights:
     scale: float = 0.5
     """Holds the map's scale, which ranks and correlations leave free."""
 
-    def balanced(self, balance: float) -> "LossWeights":
+    def balanced(self, balance: float) -> LossWeights:
         """Shifted toward far distances (0) or toward neighbours (1). At 0.5 nothing changes."""
         exponent = 2 * balance - 1
         return replace(

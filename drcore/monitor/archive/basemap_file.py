@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _DOCUMENT = "document"
 
 
-def write_basemap(basemap: "Basemap", target: File) -> None:
+def write_basemap(basemap: Basemap, target: File) -> None:
     """A path is replaced only once the whole file is written."""
     document, arrays = kept_part.to_members(basemap)
     members: dict[str, Any] = {
@@ -39,7 +39,7 @@ def write_basemap(basemap: "Basemap", target: File) -> None:
         np.savez(target, allow_pickle=False, **members)
 
 
-def read_basemap(kind: type["Basemap"], source: File) -> "Basemap":
+def read_basemap(kind: type[Basemap], source: File) -> Basemap:
     """The derived part is fitted again only if `is_current` is false."""
     with open_archive(source) as archive:
         document = json.loads(archive[_DOCUMENT].tobytes())

@@ -5,7 +5,7 @@ The names of the models' fields and of the members are the format. To change one
 """
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
 
@@ -22,9 +22,8 @@ from drcore.tables.table import Provenance, Table
 if TYPE_CHECKING:
     from drcore.monitor.basemap import Basemap
 
-Item = TypeVar("Item")
 # Validation stops at the first bad item, since a report on each would cost more than the file.
-Items = Annotated[tuple[Item, ...], Field(fail_fast=True)]
+type Items[Item] = Annotated[tuple[Item, ...], Field(fail_fast=True)]
 
 
 class CategoryEntry(BaseModel):
@@ -63,7 +62,7 @@ class Document(BaseModel):
     fidelity: dict[str, bool | int | float | None]
 
 
-def to_members(basemap: "Basemap") -> tuple[Document, dict[str, Numbers]]:
+def to_members(basemap: Basemap) -> tuple[Document, dict[str, Numbers]]:
     """The document, and the arrays by the names of their members."""
     table = basemap.table
     geometry = basemap.geometry
@@ -112,11 +111,11 @@ def to_members(basemap: "Basemap") -> tuple[Document, dict[str, Numbers]]:
 
 
 def from_members(
-    kind: type["Basemap"],
+    kind: type[Basemap],
     fields: object,
     arrays: Mapping[str, Numbers],
     derived: DerivedPart | None,
-) -> "Basemap":
+) -> Basemap:
     """The basemap of a parsed document and its arrays. Each class checks its own shapes."""
     document = Document.model_validate(fields)
     table = Table(

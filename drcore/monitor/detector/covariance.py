@@ -43,7 +43,7 @@ class Covariance:
     @classmethod
     def fit(
         cls, rows: Floats, modes: Ints, noise: Floats, extra: Floats | None = None
-    ) -> "Covariance":
+    ) -> Covariance:
         """`noise` is a variance for each column. `extra` has combinations of the rows as rows."""
         scales = noise**-0.5
         extra = np.empty((0, len(scales))) if extra is None else extra * scales
@@ -53,7 +53,7 @@ class Covariance:
         variances *= len(factor) / len(rows)
         return cls(scales, axes, variances, scaled @ axes.T, modes, extra @ axes.T)
 
-    def with_noise(self, factor: float) -> "Covariance":
+    def with_noise(self, factor: float) -> Covariance:
         """The same rows with this many times the noise, which leaves the axes as they are."""
         shrink = factor**-0.5
         return replace(

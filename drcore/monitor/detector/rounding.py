@@ -47,7 +47,7 @@ class Resolution:
         check_shapes(np.float64, (len(self.steps),), self.steps, self.quanta, self.deviations)
 
     @classmethod
-    def fit(cls, rows: Floats, deviations: Floats) -> "Resolution":
+    def fit(cls, rows: Floats, deviations: Floats) -> Resolution:
         """`rows` may have NaNs. `deviations` are their columns' standard deviations."""
         # A nearly constant column may move in only a few rows, which a sample would miss.
         extremes = np.fmin.reduce(rows), np.fmax.reduce(rows)

@@ -27,7 +27,7 @@ class Standardiser:
         check_shapes(np.float64, (len(self.mean),), self.mean, self.deviation)
 
     @classmethod
-    def fit(cls, rows: Floats) -> "Standardiser":
+    def fit(cls, rows: Floats) -> Standardiser:
         offsets = rows - rows[0]  # A constant column then has a deviation of exactly 0.
         mean = offsets.mean(axis=0)
         offsets -= mean

@@ -51,7 +51,7 @@ class Wandering:
     """Whether rows that are close in the table resemble each other."""
 
     @classmethod
-    def fit(cls, rows: Floats, covariance: Covariance) -> "Wandering":
+    def fit(cls, rows: Floats, covariance: Covariance) -> Wandering:
         """From the rows that the covariance was fitted on, which are in time order."""
         offsets = covariance.offsets
         n_rows, rank = offsets.shape

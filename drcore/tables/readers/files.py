@@ -153,7 +153,7 @@ def _decompress(content: bytes) -> bytes:
 def _reporting_damage(format_name: str) -> Iterator[None]:
     try:
         yield
-    except (DrmapError, ImportError, MemoryError):
+    except DrmapError, ImportError, MemoryError:
         raise
     except Exception as error:  # These formats' libraries meet damage with errors of many types.
         raise InputError(f"not a whole {format_name} file ({error!s:.200})") from error

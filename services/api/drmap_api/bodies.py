@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Callable, Container
 from functools import partial
 from http import HTTPStatus
 from pathlib import PurePath
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import fastapi
 from anyio import BrokenWorkerProcess, to_process, to_thread
@@ -22,9 +22,7 @@ from drcore.tables.readers.files import parsing_cost
 from drmap_api.budget import Body, Budget, in_reader_process
 from drmap_api.context import gateway_of
 from drmap_api.decoding import decode
-from drmap_backend.common.schemas import FieldKind, SomeRequest
-
-Decoded = TypeVar("Decoded")
+from drmap_backend.common.schemas import FieldKind, Request
 
 # Up to this, even the most awkward body is read within its budget of time, so a thread will do.
 _LIGHT_EFFORT = 128 << 10
@@ -36,7 +34,9 @@ class _InMemoryParser(MultiPartParser):
     spool_max_size = 0  # Files are needed whole in memory, so a detour by disk only costs time.
 
 
-async def request_of(http: fastapi.Request, request_type: type[SomeRequest]) -> SomeRequest:
+async def request_of[SomeRequest: Request](
+    http: fastapi.Request, request_type: type[SomeRequest]
+) -> SomeRequest:
     body = await receive(http, by_file_name=request_type.fields_of(FieldKind.TABLES))
     return await decoded(body, partial(decode, request_type))
 
@@ -74,7 +74,7 @@ async def receive(
     return fields
 
 
-async def _yielding_to_the_loop(chunks: AsyncGenerator[bytes, None]) -> AsyncGenerator[bytes, None]:
+async def _yielding_to_the_loop(chunks: AsyncGenerator[bytes]) -> AsyncGenerator[bytes]:
     """A form is parsed on the event loop, and chunks that have already arrived do not free it."""
     async for chunk in chunks:
         for start in range(0, len(chunk), _PIECE_BYTES):
@@ -88,14 +88,14 @@ def _content(upload: UploadFile) -> bytes:
     return cast(bytes, spooled._file.getvalue())
 
 
-async def decoded(body: Body, read: Callable[[Body, Budget], Decoded]) -> Decoded:
+async def decoded[Decoded](body: Body, read: Callable[[Body, Budget], Decoded]) -> Decoded:
     """`read` on a thread, or for a heavy body in a process of its own."""
     parts = [body] if isinstance(body, bytes) else body.values()
     if sum(parsing_cost(p) if isinstance(p, bytes) else len(p) for p in parts) <= _LIGHT_EFFORT:
         return await to_thread.run_sync(read, body, Budget.of(body))
     try:
         return await to_process.run_sync(in_reader_process, read, body, cancellable=True)
-    except (BrokenWorkerProcess, MemoryError):
+    except BrokenWorkerProcess, MemoryError:
         raise LimitError("reading the body took more memory than the gateway has") from None
 
 

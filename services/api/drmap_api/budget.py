@@ -11,11 +11,9 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from importlib import import_module
 from types import FrameType
-from typing import TypeVar
 
 from drcore.tables.limits import OverBudget, size_budget
 
-Result = TypeVar("Result")
 Body = bytes | dict[str, str | bytes]
 """JSON, or a form's fields, with the content of files as bytes."""
 
@@ -37,7 +35,7 @@ class Budget:
     """Only a process of its own can be stopped when its time is up."""
 
     @classmethod
-    def of(cls, body: Body, *, timed: bool = False) -> "Budget":
+    def of(cls, body: Body, *, timed: bool = False) -> Budget:
         size = len(body) if isinstance(body, bytes) else sum(map(len, body.values()))
         return cls(max(size, _LEAST_BYTES), timed)
 
@@ -61,7 +59,7 @@ def prepare_reader_process() -> None:
         import_module(module)
 
 
-def in_reader_process(read: Callable[[Body, Budget], Result], body: Body) -> Result:
+def in_reader_process[Result](read: Callable[[Body, Budget], Result], body: Body) -> Result:
     prepare_reader_process()
     return read(body, Budget.of(body, timed=True))
 

@@ -9,7 +9,7 @@ from drcore.tables.limits import OverBudget
 from drcore.tables.readers.json_text import parse_json
 from drcore.tables.table import Table
 from drmap_api.budget import Body, Budget
-from drmap_backend.common.schemas import FieldKind, Request, SomeRequest
+from drmap_backend.common.schemas import FieldKind, Request
 from drmap_backend.common.sources import read_request, unread_request
 from drmap_backend.datasets.schemas import DatasetRequest
 from drmap_backend.datasets.service import previewed
@@ -17,7 +17,9 @@ from drmap_backend.datasets.service import previewed
 _MOST_FIELDS = 1000
 
 
-def decode(request_type: type[SomeRequest], body: Body, budget: Budget) -> SomeRequest:
+def decode[SomeRequest: Request](
+    request_type: type[SomeRequest], body: Body, budget: Budget
+) -> SomeRequest:
     """Rows and files become tables, or if that would cost more than the budget, stay files."""
     fields = _fields(body, request_type)
     with suppress(OverBudget), budget.enforced():

@@ -43,7 +43,7 @@ def is_quick_to_read(body: Body) -> bool:
     return body.count(b'"') <= 2 * _QUICK_STRINGS
 
 
-def lane_for(points: Table | StoredTable | bytes, basemap: "drcore.Basemap") -> Lane:
+def lane_for(points: Table | StoredTable | bytes, basemap: drcore.Basemap) -> Lane:
     if isinstance(points, bytes) or len(points) > PIECE:
         return Lane.WORKER
     if isinstance(points, StoredTable):  # Its gaps are not known, and it has to be fetched.
@@ -56,7 +56,7 @@ def lane_for(points: Table | StoredTable | bytes, basemap: "drcore.Basemap") -> 
     return Lane.THREAD if cost <= _THREAD_COST or len(points) == 1 else Lane.WORKER
 
 
-def _cost(points: Table, basemap: "drcore.Basemap") -> int:
+def _cost(points: Table, basemap: drcore.Basemap) -> int:
     empty = np.isnan(points.values)
     n_empty = np.count_nonzero(empty)
     with_gaps = np.count_nonzero(empty.any(axis=1)) if n_empty else 0

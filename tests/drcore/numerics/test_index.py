@@ -52,7 +52,7 @@ def test_a_large_index_finds_most_true_neighbours():
     assert len(index.cell_sizes) > 100
     assert_true_distances(index, found, distances)
     true = np.argsort(distances)[:, :COUNT]
-    assert np.mean(list(map(np.isin, true, index.row_numbers[found.slots]))) > 0.95
+    assert np.mean(list(map(np.isin, true, index.row_numbers[found.slots], strict=False))) > 0.95
 
 
 def test_a_point_gets_the_same_neighbours_in_any_batch_even_among_ties():

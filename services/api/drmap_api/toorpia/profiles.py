@@ -18,7 +18,7 @@ class BatchProfile(NamedTuple):
     """Each mean as a z-score among the normal rows."""
 
 
-def batch_profile(basemap: "drcore.Basemap", points: Table | Features) -> BatchProfile:
+def batch_profile(basemap: drcore.Basemap, points: Table | Features) -> BatchProfile:
     """Profile a table, or the features that judging it gave. Every point must be readable."""
     geometry = basemap.geometry
     with prefix_errors("points"):

@@ -13,7 +13,7 @@ from drmap_api.toorpia.uploads import Window
 _FAR = 2.0
 
 
-def centred(basemap: "drcore.Basemap", coordinates: Floats) -> list[list[float]]:
+def centred(basemap: drcore.Basemap, coordinates: Floats) -> list[list[float]]:
     """Only a map that the user brought can be off centre."""
     offsets: list[list[float]] = (coordinates - basemap.centred_map.centroid).tolist()
     return offsets
@@ -28,7 +28,7 @@ def status_of(results: Sequence[AddplotResult], window: Window) -> str:
 
 
 def verdict(
-    basemap: "drcore.Basemap", results: Sequence[AddplotResult], window: Window
+    basemap: drcore.Basemap, results: Sequence[AddplotResult], window: Window
 ) -> dict[str, Any]:
     status = status_of(results, window)
     # Higher is more normal, whatever the field is called; the alarm line is at a half.

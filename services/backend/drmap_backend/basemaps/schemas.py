@@ -115,11 +115,11 @@ class BasemapInfo(Reply):
     @classmethod
     def describe(
         cls,
-        basemap: "drcore.Basemap",
+        basemap: drcore.Basemap,
         basemap_id: str,
         name: str | None,
         tags: dict[str, str] | None = None,
-    ) -> "BasemapInfo":
+    ) -> BasemapInfo:
         return cls(
             id=basemap_id,
             name=name,
@@ -150,7 +150,7 @@ class Basemap(BasemapInfo):
     """Each row's cluster number; null above 100,000 rows."""
 
     @classmethod
-    def of(cls, info: BasemapInfo, basemap: "drcore.Basemap") -> "Basemap":
+    def of(cls, info: BasemapInfo, basemap: drcore.Basemap) -> Basemap:
         if info.n_rows > MAX_INLINE_ROWS:
             return cls(**dict(info))
         coordinates = basemap.coordinates.tolist()

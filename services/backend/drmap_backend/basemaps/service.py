@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from drmap_backend.store import Store
 
 
-def fit_queue(store: "Store", request: BasemapRequest) -> str:
+def fit_queue(store: Store, request: BasemapRequest) -> str:
     """The queue for this fit. Refuses one that no worker could do."""
     n_rows = check_sources(store, request)
     method = configure(request.method, request.params)
@@ -45,13 +45,13 @@ def fit_queue(store: "Store", request: BasemapRequest) -> str:
     return method_queue(method.name)
 
 
-def run_fit(store: "Store", job_id: str, progress: Progress) -> None:
+def run_fit(store: Store, job_id: str, progress: Progress) -> None:
     request = store.jobs.request(job_id, BasemapRequest)
     basemap = drcore.Basemap.fit(**request.arguments(), progress=progress)
     _finish(store, job_id, basemap, request)
 
 
-def import_at_once(store: "Store", request: ImportRequest) -> Basemap | None:
+def import_at_once(store: Store, request: ImportRequest) -> Basemap | None:
     """Store a basemap file under a new id. None for an older file, which takes a worker's fit."""
     if not is_current(io.BytesIO(request.file)):
         return None
@@ -60,19 +60,19 @@ def import_at_once(store: "Store", request: ImportRequest) -> Basemap | None:
     return Basemap.of(store.basemaps.add(basemap, info), basemap)
 
 
-def run_import(store: "Store", job_id: str, progress: Progress) -> None:
+def run_import(store: Store, job_id: str, progress: Progress) -> None:
     request = store.jobs.request(job_id, ImportRequest)
     _finish(store, job_id, drcore.Basemap.load(io.BytesIO(request.file)), request)
 
 
-def describe(store: "Store", basemap_id: str, *, coordinates: bool) -> Basemap:
+def describe(store: Store, basemap_id: str, *, coordinates: bool) -> Basemap:
     info = store.basemaps.info(basemap_id)
     return (
         Basemap.of(info, store.basemaps.load(basemap_id)) if coordinates else Basemap(**dict(info))
     )
 
 
-def page_of_rows(store: "Store", basemap_id: str, after: int, limit: int) -> Page[BasemapRow]:
+def page_of_rows(store: Store, basemap_id: str, after: int, limit: int) -> Page[BasemapRow]:
     basemap = store.basemaps.get(basemap_id)
     n_rows = len(basemap.table)
     numbers = range(n_rows)[after + 1 :][:limit]
@@ -89,7 +89,7 @@ def page_of_rows(store: "Store", basemap_id: str, after: int, limit: int) -> Pag
     return Page(items=items, next=str(numbers[-1]) if numbers.stop < n_rows else None)
 
 
-def _finish(store: "Store", job_id: str, basemap: "drcore.Basemap", about: NameAndTags) -> None:
+def _finish(store: Store, job_id: str, basemap: drcore.Basemap, about: NameAndTags) -> None:
     """The basemap appears together with the job's end, so a second run cannot store it twice."""
     info = BasemapInfo.describe(basemap, new_id(), about.name, about.tags)
     with store.basemaps.staging() as blobs:

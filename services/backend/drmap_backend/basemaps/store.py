@@ -27,15 +27,15 @@ class Basemaps(Catalog[BasemapInfo]):
         self._load = cached(self._cache, key=str, condition=self._guard)(self._read)
 
     def stage(
-        self, basemap: "drcore.Basemap", info: BasemapInfo, blobs: Blobs
+        self, basemap: drcore.Basemap, info: BasemapInfo, blobs: Blobs
     ) -> Staged[BasemapInfo]:
         basemap.save(file := io.BytesIO())
         return Staged(info.id, info, blobs.stage(file.getbuffer()))
 
-    def add(self, basemap: "drcore.Basemap", info: BasemapInfo) -> BasemapInfo:
+    def add(self, basemap: drcore.Basemap, info: BasemapInfo) -> BasemapInfo:
         return self._add(partial(self.stage, basemap, info))
 
-    def rewrite(self, basemap_id: str, basemap: "drcore.Basemap") -> None:
+    def rewrite(self, basemap_id: str, basemap: drcore.Basemap) -> None:
         """Replace the stored file by one of the present format, unless it changes meanwhile."""
         old = self._field(basemap_id, "blob")
         transaction = Transaction(self._redis)
@@ -55,18 +55,18 @@ class Basemaps(Catalog[BasemapInfo]):
     def cached_bytes(self) -> int:
         return int(self._cache.currsize)
 
-    def load(self, basemap_id: str) -> "drcore.Basemap":
+    def load(self, basemap_id: str) -> drcore.Basemap:
         """The basemap, perhaps from memory. Since it never changes, only a deletion can make it
         stale; `info` and `Recorder.record` notice one."""
         return self._load(basemap_id)
 
-    def get(self, basemap_id: str) -> "drcore.Basemap":
+    def get(self, basemap_id: str) -> drcore.Basemap:
         """As `load`, but notices a deletion."""
         if basemap_id not in self:
             raise NotFoundError("basemap", basemap_id)
         return self.load(basemap_id)
 
-    def cached(self, basemap_id: str) -> "drcore.Basemap | None":
+    def cached(self, basemap_id: str) -> drcore.Basemap | None:
         with self._guard:
             return self._cache.get(basemap_id)
 
@@ -84,5 +84,5 @@ class Basemaps(Catalog[BasemapInfo]):
     def file(self, basemap_id: str) -> bytearray:
         return self._blobs.read(self._blob(basemap_id))
 
-    def _read(self, basemap_id: str) -> "drcore.Basemap":
+    def _read(self, basemap_id: str) -> drcore.Basemap:
         return drcore.Basemap.load(io.BytesIO(self.file(basemap_id)))

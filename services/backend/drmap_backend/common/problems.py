@@ -74,6 +74,6 @@ class Problem(Reply):
     """The field, row or column at fault, and what was expected."""
 
     @classmethod
-    def of(cls, error: DrmapError) -> "Problem":
+    def of(cls, error: DrmapError) -> Problem:
         status = next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
         return cls(title=status.phrase, status=status, code=error.code, detail=str(error))

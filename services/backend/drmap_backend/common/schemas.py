@@ -2,7 +2,7 @@
 
 from enum import Enum
 from functools import cache
-from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, TypeVar, get_args
 
 from pydantic import (
     BaseModel,
@@ -18,9 +18,9 @@ from drcore.numerics.arrays import Numbers
 from drcore.tables.readers.options import ReadOptions
 from drcore.tables.table import Table
 
-Item = TypeVar("Item")
-
 PAGE_SIZE = 100
+# A `type` statement would give the pair a name of its own in the OpenAPI document.
+Item = TypeVar("Item")
 Pair = Annotated[list[Item], Field(min_length=2, max_length=2)]
 Limit = Annotated[int, Field(ge=1, le=10_000, description="The most entries on a page.")]
 
@@ -121,9 +121,6 @@ class Request(FailingFast):
         )
 
 
-SomeRequest = TypeVar("SomeRequest", bound=Request)
-
-
 class TableRequest(Request, ReadOptions):
     """`ReadOptions`'s fields are for the file of the first table."""
 
@@ -132,7 +129,7 @@ class TableRequest(Request, ReadOptions):
         return {name: value for name, value in self if name not in ReadOptions.model_fields}
 
 
-class Page(Reply, Generic[Item]):
+class Page[Item](Reply):
     """One page of a list."""
 
     items: list[Item]

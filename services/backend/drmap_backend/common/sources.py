@@ -16,10 +16,12 @@ from drcore.tables.readers.files import read_table, read_vector
 from drcore.tables.readers.options import ReadOptions
 from drcore.tables.table import Table
 from drcore.tables.vectors import as_vector
-from drmap_backend.common.schemas import FieldKind, Request, SomeRequest, TableSource
+from drmap_backend.common.schemas import FieldKind, Request, TableSource
 
 
-def read_request(request_type: type[SomeRequest], fields: Mapping[str, Any]) -> SomeRequest:
+def read_request[SomeRequest: Request](
+    request_type: type[SomeRequest], fields: Mapping[str, Any]
+) -> SomeRequest:
     """Rows and files become tables and vectors. Text stays, as it names a dataset or a column."""
     request = _validated(request_type, fields)
     options = {name: value for name, value in request if name in ReadOptions.model_fields}
@@ -37,7 +39,9 @@ def read_request(request_type: type[SomeRequest], fields: Mapping[str, Any]) -> 
     return request.model_copy(update=nested(read))
 
 
-def unread_request(request_type: type[SomeRequest], fields: Mapping[str, Any]) -> SomeRequest:
+def unread_request[SomeRequest: Request](
+    request_type: type[SomeRequest], fields: Mapping[str, Any]
+) -> SomeRequest:
     """Rows become JSON files, and no file is read."""
     request = _validated(request_type, fields)
     files = {
@@ -89,6 +93,8 @@ def nested(by_place: Mapping[str, object]) -> dict[str, Any]:
     return fields
 
 
-def _validated(request_type: type[SomeRequest], fields: Mapping[str, Any]) -> SomeRequest:
+def _validated[SomeRequest: Request](
+    request_type: type[SomeRequest], fields: Mapping[str, Any]
+) -> SomeRequest:
     with as_input_errors():
         return request_type.model_validate({k: v for k, v in fields.items() if v is not None})

@@ -35,7 +35,7 @@ def previewed(request: DatasetRequest) -> tuple[Table, Preview]:
     return table, preview(table)
 
 
-def check_sources(store: "Store", request: Request) -> int:
+def check_sources(store: Store, request: Request) -> int:
     """Refuse unknown datasets and unequal numbers of rows, before anything is stored.
 
     Gives the number of rows, or 0 if the file is still unread. Its worker then checks it.
@@ -68,19 +68,19 @@ def recipes() -> list[RecipeInfo]:
     ]
 
 
-def expire_unused(store: "Store") -> None:
+def expire_unused(store: Store) -> None:
     if unused := store.datasets.unused(store.settings.dataset_retention_seconds):
         store.datasets.expire(unused, store.jobs.borrowed_blobs())
 
 
-def run_upload(store: "Store", job_id: str, progress: Progress) -> None:
+def run_upload(store: Store, job_id: str, progress: Progress) -> None:
     table, known = previewed(store.jobs.request(job_id, DatasetRequest))
     with store.datasets.staging() as blobs:
         entry = store.datasets.stage(table, blobs, known)
         store.jobs.finish(job_id, to_json(entry.info), partial(store.datasets.commit, [entry]))
 
 
-def run_generation(store: "Store", job_id: str, progress: Progress) -> None:
+def run_generation(store: Store, job_id: str, progress: Progress) -> None:
     request = store.jobs.request(job_id, SyntheticRequest)
     with store.datasets.staging() as blobs:
         staged = {
@@ -92,7 +92,7 @@ def run_generation(store: "Store", job_id: str, progress: Progress) -> None:
         store.jobs.finish(job_id, to_json(reply), commit)
 
 
-def stored_table(store: "Store", dataset_id: str, place: str) -> "StoredTable":
+def stored_table(store: Store, dataset_id: str, place: str) -> StoredTable:
     """Where a dataset is kept. An error names the place in the request."""
     try:
         return store.datasets.describe(dataset_id)

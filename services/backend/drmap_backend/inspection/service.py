@@ -30,7 +30,7 @@ _DIGITS = 6
 _MOST_DECIMALS = 200
 
 
-def chart_of(basemap: "drcore.Basemap") -> Chart:
+def chart_of(basemap: drcore.Basemap) -> Chart:
     rows = sample_rows(len(basemap.table), MAX_DRAWN_ROWS)
     centred = basemap.centred_map
     decimals = _DIGITS - int(np.log10(centred.median_radius))
@@ -48,7 +48,7 @@ def chart_of(basemap: "drcore.Basemap") -> Chart:
 
 
 def colouring_of(
-    basemap: "drcore.Basemap", by: Literal["fidelity", "time"], column: str | None
+    basemap: drcore.Basemap, by: Literal["fidelity", "time"], column: str | None
 ) -> Colouring:
     levels = None
     if column is None:
@@ -64,14 +64,14 @@ def colouring_of(
     return Colouring(values=drawn.tolist(), levels=levels)
 
 
-def contrast_of(basemap: "drcore.Basemap", request: ContrastRequest) -> Contrast:
+def contrast_of(basemap: drcore.Basemap, request: ContrastRequest) -> Contrast:
     first = inside(basemap.coordinates, request.region)
     second = inside(basemap.coordinates, request.against) if request.against else ~first
     columns = contrast(basemap, first, second)[:_MOST_DIFFERENCES]
     return Contrast(n_rows=[first.sum(), second.sum()], columns=columns)
 
 
-def rows_csv(basemap: "drcore.Basemap", request: Selection) -> Iterator[str]:
+def rows_csv(basemap: drcore.Basemap, request: Selection) -> Iterator[str]:
     rows = np.flatnonzero(inside(basemap.coordinates, request.region))
     lines = (
         [*basemap.table.row(row), row, *basemap.coordinates[row].tolist(), basemap.clusters[row]]
@@ -80,6 +80,6 @@ def rows_csv(basemap: "drcore.Basemap", request: Selection) -> Iterator[str]:
     return csv_chunks([*basemap.columns, "map row", "map x", "map y", "map cluster"], lines)
 
 
-def refit_request(basemap: "drcore.Basemap", request: RefitRequest) -> BasemapRequest:
+def refit_request(basemap: drcore.Basemap, request: RefitRequest) -> BasemapRequest:
     arguments = arguments_without(basemap, inside(basemap.coordinates, request.region))
     return read_request(BasemapRequest, arguments | {"name": request.name, "tags": request.tags})

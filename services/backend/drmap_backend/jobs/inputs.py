@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 
 from drcore.tables.table import Table
-from drmap_backend.common.schemas import FieldKind, Request, SomeRequest
+from drmap_backend.common.schemas import FieldKind, Request
 from drmap_backend.common.sources import nested, read_request, tables_of, vectors_of
 from drmap_backend.datasets.store import Datasets
 from drmap_backend.storage.blobs import Blob, Blobs, StoredTable
@@ -24,7 +24,7 @@ class Inputs(BaseModel):
     """What goes when the job ends. A dataset's blob is only borrowed."""
 
     @classmethod
-    def stage(cls, request: Request, blobs: Blobs, datasets: Datasets) -> "Inputs":
+    def stage(cls, request: Request, blobs: Blobs, datasets: Datasets) -> Inputs:
         text = options_of(request)
         options = blobs.stage(text)
         inputs = cls(options=options, digest=sha256(text).hexdigest(), tables={}, owned=[options])
@@ -42,7 +42,9 @@ class Inputs(BaseModel):
                 inputs.tables[name] = datasets.locate(source)
         return inputs
 
-    def request(self, request_type: type[SomeRequest], blobs: Blobs) -> SomeRequest:
+    def request[SomeRequest: Request](
+        self, request_type: type[SomeRequest], blobs: Blobs
+    ) -> SomeRequest:
         """With every table read, and no dataset's id left."""
         tables = {place: blobs.read_table(stored) for place, stored in self.tables.items()}
         files = {place: bytes(blobs.read(file)) for place, file in self.files.items()}

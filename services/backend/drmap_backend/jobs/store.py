@@ -20,7 +20,7 @@ from drmap_backend.common.problems import (
     Problem,
     UnavailableError,
 )
-from drmap_backend.common.schemas import Request, SomeRequest
+from drmap_backend.common.schemas import Request
 from drmap_backend.common.settings import StoreSettings
 from drmap_backend.datasets.store import Datasets
 from drmap_backend.jobs.broker import Broker
@@ -141,7 +141,9 @@ class Jobs:
         inputs = map(Inputs.model_validate_json, self.field_of_open("inputs").values())
         return {table.blob.id for one in inputs for table in one.tables.values()}
 
-    def request(self, job_id: str, request_type: type[SomeRequest]) -> SomeRequest:
+    def request[SomeRequest: Request](
+        self, job_id: str, request_type: type[SomeRequest]
+    ) -> SomeRequest:
         return self.inputs(job_id).request(request_type, self._blobs)
 
     def inputs(self, job_id: str) -> Inputs:

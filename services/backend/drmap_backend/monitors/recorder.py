@@ -115,7 +115,7 @@ class Recorder:
 
     def _steps(
         self, request: AddplotRequest, judgement: Judgement, caller: Caller
-    ) -> Generator[_ScriptCall | None, Any, None]:
+    ) -> Generator[_ScriptCall | None, Any]:
         """Yields each call to Redis and is sent its reply, so that a thread and the event loop can
         both drive it. Yields None when all is recorded."""
         name = request.basemap_id, request.stream
@@ -138,7 +138,7 @@ class _Recording:
     stream: Stream
     settings: StoreSettings
 
-    def steps(self) -> Generator[_ScriptCall, Any, None]:
+    def steps(self) -> Generator[_ScriptCall, Any]:
         named = identities(self.request, self.judgement, self.caller.call_id)
         points = [
             _Point(position, result, *named[position])
@@ -157,7 +157,7 @@ class _Recording:
         for piece in pieces:
             yield from self._append(piece)
 
-    def _append(self, points: Sequence[_Point]) -> Generator[_ScriptCall, Any, None]:
+    def _append(self, points: Sequence[_Point]) -> Generator[_ScriptCall, Any]:
         writer = secrets.token_hex(8) if self.request.stream else ""
         recorded = {} if len(points) <= FEW_POINTS else (yield from self._take_turn(points, writer))
         settings = self.settings

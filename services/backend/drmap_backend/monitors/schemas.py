@@ -113,7 +113,7 @@ def unread_notes(results: Sequence[AddplotResult | RowError]) -> list[str]:
 
 
 def reply_notes(
-    basemap: "drcore.Basemap",
+    basemap: drcore.Basemap,
     points: Table,
     request: AddplotRequest,
     results: Sequence[AddplotResult | RowError],

@@ -32,7 +32,7 @@ class Judged(NamedTuple):
 
 
 def judge(
-    store: "Store",
+    store: Store,
     request: AddplotRequest,
     key: str | None = None,
     progress: Progress = no_progress,
@@ -57,20 +57,20 @@ def judge(
     return Judged(request, judgement, caller, AddplotReply(judgement.results, notes))
 
 
-async def record(store: "Store", judged: Judged) -> AddplotReply:
+async def record(store: Store, judged: Judged) -> AddplotReply:
     with _noticing_deletion(store, judged.request.basemap_id):
         await store.recorder.record_async(judged.request, judged.judgement, judged.caller)
     return judged.reply
 
 
-def record_blocking(store: "Store", judged: Judged, call_id: str | None = None) -> AddplotReply:
+def record_blocking(store: Store, judged: Judged, call_id: str | None = None) -> AddplotReply:
     """For a job, which claimed its `Idempotency-Key` when it was submitted."""
     with _noticing_deletion(store, judged.request.basemap_id):
         store.recorder.record(judged.request, judged.judgement, Caller(call_id))
     return judged.reply
 
 
-def run_addplot(store: "Store", job_id: str, progress: Progress) -> None:
+def run_addplot(store: Store, job_id: str, progress: Progress) -> None:
     request = store.jobs.request(job_id, AddplotRequest)
     call_id = store.jobs.state(job_id)["call_id"]
     judged = judge(store, request, progress=progress)
@@ -81,7 +81,7 @@ def run_addplot(store: "Store", job_id: str, progress: Progress) -> None:
 
 
 @contextmanager
-def _noticing_deletion(store: "Store", basemap_id: str) -> Iterator[None]:
+def _noticing_deletion(store: Store, basemap_id: str) -> Iterator[None]:
     try:
         yield
     except NotFoundError:

@@ -28,7 +28,7 @@ _SCORED_RUN = TypeAdapter(ScoredRun)
 
 
 class _Cached(NamedTuple):
-    scorer: "drcore.Scorer"
+    scorer: drcore.Scorer
     runs: list[tuple[MethodSpec, int]]
     """Those of a comparison, with their seeds."""
 
@@ -39,7 +39,7 @@ _cache: TTLCache[Hashable, _Cached] = TTLCache(
 )
 
 
-def run_score(store: "Store", job_id: str, progress: Progress) -> None:
+def run_score(store: Store, job_id: str, progress: Progress) -> None:
     request = store.jobs.request(job_id, ScoreRequest)
     key = store.jobs.fingerprint(job_id, without="embedding")
     cached = _cache.get(key) or _Cached(drcore.Scorer(request.data, **request.scoring()), [])
@@ -48,7 +48,7 @@ def run_score(store: "Store", job_id: str, progress: Progress) -> None:
     store.jobs.finish(job_id, to_json(report))
 
 
-def part_queues(store: "Store", request: CompareRequest) -> list[str]:
+def part_queues(store: Store, request: CompareRequest) -> list[str]:
     """The queue for each run of this comparison. Refuses one that is too large."""
     request.check(check_sources(store, request), list(request.own()))
     offered = store.workers.methods()
@@ -59,7 +59,7 @@ def part_queues(store: "Store", request: CompareRequest) -> list[str]:
     ]
 
 
-def run_part(store: "Store", job_id: str, progress: Progress) -> None:
+def run_part(store: Store, job_id: str, progress: Progress) -> None:
     state = store.jobs.state(job_id)
     whole = state["whole"]
     scorer, runs = _cache.get(whole) or _prepare(whole, store.jobs.request(whole, CompareRequest))
@@ -67,7 +67,7 @@ def run_part(store: "Store", job_id: str, progress: Progress) -> None:
     store.jobs.finish(job_id, to_json(score_run(scorer, drawn)))
 
 
-def run_comparison(store: "Store", job_id: str, progress: Progress) -> None:
+def run_comparison(store: Store, job_id: str, progress: Progress) -> None:
     """Runs once all of its parts have ended."""
     request = store.jobs.request(job_id, CompareRequest)
     scorer, runs = _cache.get(job_id) or _prepare(job_id, request)
@@ -80,7 +80,7 @@ def run_comparison(store: "Store", job_id: str, progress: Progress) -> None:
     store.jobs.finish(job_id, to_json(reply))
 
 
-def comparison_json(store: "Store", job_id: str) -> bytes:
+def comparison_json(store: Store, job_id: str) -> bytes:
     job, result = store.jobs.get(job_id)
     if job.kind != "compare" or result is None:
         raise ConflictError(f"job {job.id} is not a finished comparison")
@@ -100,7 +100,7 @@ def _remember(key: Hashable, cached: _Cached) -> None:
         _cache[key] = cached
 
 
-def _scored_run(store: "Store", part_id: str, spec: MethodSpec, seed: int) -> ScoredRun:
+def _scored_run(store: Store, part_id: str, spec: MethodSpec, seed: int) -> ScoredRun:
     cause = "its result was lost"
     with suppress(NotFoundError):
         part, result = store.jobs.get(part_id)

@@ -88,7 +88,7 @@ class Blobs:
         self._staged: list[Blob] = []
 
     @contextmanager
-    def staging(self, on_disk: bool = True) -> Iterator["Blobs"]:
+    def staging(self, on_disk: bool = True) -> Iterator[Blobs]:
         """Whatever is staged in the block, and not kept by its end, is dropped."""
         blobs = Blobs(self._redis, on_disk)
         try:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, cast
 
 from pydantic import BaseModel
 from redis import Redis
@@ -14,11 +14,9 @@ from drmap_backend.storage import keys
 from drmap_backend.storage.blobs import Blob, Blobs
 from drmap_backend.storage.transaction import Transaction
 
-Info = TypeVar("Info", bound=BaseModel)
-
 
 @dataclass(frozen=True)
-class Staged(Generic[Info]):
+class Staged[Info: BaseModel]:
     """An entry whose blob is written, but which nobody sees until it is committed."""
 
     id: str
@@ -27,7 +25,7 @@ class Staged(Generic[Info]):
     more: dict[str, BaseModel] = field(default_factory=dict)
 
 
-class Catalog(Generic[Info]):
+class Catalog[Info: BaseModel]:
     def __init__(self, redis: Redis, kind: str, info_type: type[Info]) -> None:
         self._redis = redis
         self._kind = kind

@@ -60,7 +60,7 @@ def connection_options(url: str) -> dict[str, Any]:
         try:
             for connection_class in kind, _ASYNC_CLASSES[kind]:
                 connection_class(**{name: options[name]})  # This does not connect.
-        except (TypeError, ValueError, AttributeError, redis.RedisError):
+        except TypeError, ValueError, AttributeError, redis.RedisError:
             raise InputError(f"the Redis URL's option {name!r:.40} is unknown or wrong") from None
     return options
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from drmap_backend.store import Store
 
 
-def methods(store: "Store") -> list[MethodInfo]:
+def methods(store: Store) -> list[MethodInfo]:
     offered = store.workers.methods()
     return [
         MethodInfo(
@@ -26,7 +26,7 @@ def methods(store: "Store") -> list[MethodInfo]:
     ]
 
 
-def readiness(store: "Store") -> Readiness:
+def readiness(store: Store) -> Readiness:
     if not (workers := store.workers.alive()):
         raise UnavailableError("no worker is ready")
     return Readiness(workers=len(workers))
