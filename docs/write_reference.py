@@ -36,7 +36,7 @@ def public_objects() -> Iterator[tuple[str, Any]]:
         for member in vars(found) if inspect.isclass(found) else ():
             method = getattr(found, member, None)
             is_own = getattr(method, "__module__", "").startswith(("drcore", "drmap"))
-            if is_own and inspect.isroutine(method) and not member.startswith("_"):
+            if is_own and callable(method) and not member.startswith("_"):
                 yield f"{name}.{member}", method
 
 

@@ -50,7 +50,8 @@ class Standardiser:
     def sizes(self, lengths: Floats) -> Floats:
         """Lengths along each column in its standard deviations, or 0 for a constant column."""
         deviation = np.where(self.deviation > 0, self.deviation, np.inf)
-        return np.asarray(np.minimum(lengths, _LARGEST_Z * deviation) / deviation)
+        # A clipped length must not reach from a clipped z-score back to the mean.
+        return np.asarray(np.minimum(lengths, _LARGEST_Z / 2 * deviation) / deviation)
 
 
 @kernel
