@@ -7,8 +7,9 @@ keeps results the same on any number.
 
 import os
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache
+from functools import cache, partial
+from queue import SimpleQueue
+from threading import Lock, Thread
 from typing import Any
 
 # Threads start only when needed. The ceiling is high, because all callers share one pool.
@@ -24,10 +25,37 @@ def thread_count() -> int:
     return os.cpu_count() or 1
 
 
+class _Pool:
+    """Threads that run jobs, and are handed them without any lock that is written in Python.
+
+    A Ctrl-C can fall inside such a lock and leave it held. That would stop a `ThreadPoolExecutor`
+    for good.
+    """
+
+    def __init__(self) -> None:
+        self._jobs = SimpleQueue[Callable[[], None]]()
+        self._idle: list[None] = []
+        self._n_threads = 0
+
+    def submit(self, job: Callable[[], None]) -> None:
+        try:
+            self._idle.pop()
+        except IndexError:
+            if self._n_threads < _MOST_THREADS:
+                self._n_threads += 1
+                Thread(target=self._serve, name="drcore", daemon=True).start()
+        self._jobs.put(job)
+
+    def _serve(self) -> None:
+        while True:
+            self._jobs.get()()
+            self._idle.append(None)
+
+
 @cache
-def _pool(process_id: int) -> ThreadPoolExecutor:
+def _pool(process_id: int) -> _Pool:
     # One for each process, since a forked child has none of its parent's threads.
-    return ThreadPoolExecutor(max_workers=_MOST_THREADS, thread_name_prefix="drcore")
+    return _Pool()
 
 
 def parallel_map[Item, Result](
@@ -38,6 +66,7 @@ def parallel_map[Item, Result](
     if len(waiting) <= 1:
         return [work(item) for _, item in waiting]
     results: dict[int, Result] = {}
+    errors: list[BaseException] = []
 
     def drain(queue: list[tuple[int, Item]]) -> None:
         while True:
@@ -45,24 +74,31 @@ def parallel_map[Item, Result](
                 position, item = queue.pop()
             except IndexError:
                 return
-            try:
-                results[position] = work(item)
-            except BaseException:
-                waiting.clear()
-                raise
+            results[position] = work(item)
 
-    pool = _pool(os.getpid())
+    def help_out(busy: Lock) -> None:
+        with busy:
+            try:
+                drain(waiting)
+            except BaseException as error:  # noqa: BLE001  The caller raises it.
+                waiting.clear()
+                errors.append(error)
+
     first = [waiting.pop()]  # Taken before any helper starts, so that it runs on this thread.
-    helpers = [pool.submit(drain, waiting) for _ in range(min(thread_count() - 1, len(waiting)))]
+    helpers = [Lock() for _ in range(min(thread_count() - 1, len(waiting)))]
     try:
+        for busy in helpers:
+            _pool(os.getpid()).submit(partial(help_out, busy))
         drain(first)
         drain(waiting)
     finally:
-        # Helpers that have not started are not waited for, so nested calls cannot deadlock.
-        started = [helper for helper in helpers if not helper.cancel()]
-        wait(started)
-    for helper in started:
-        helper.result()
+        # A helper that has not started will find no work, so nested calls cannot deadlock.
+        waiting.clear()
+        for busy in helpers:
+            with busy:
+                pass
+    if errors:
+        raise errors[0]
     return [results[position] for position in range(len(results))]
 
 

@@ -9,6 +9,7 @@ PROGRAM = """
 import signal
 import numpy as np
 import drcore
+from drcore.parallel import parallel_map
 from drcore.warmup import warm_up
 
 warm_up()
@@ -29,6 +30,13 @@ for work in (
                 work()
         except KeyboardInterrupt:
             signal.setitimer(signal.ITIMER_REAL, 0)
+for delay in rng.uniform(0.0001, 0.001, 3000):  # Most of these fall while work is handed out.
+    try:
+        signal.setitimer(signal.ITIMER_REAL, delay, 0.5)
+        while True:
+            parallel_map(abs, range(2))
+    except KeyboardInterrupt:
+        signal.setitimer(signal.ITIMER_REAL, 0)
 print(basemap.addplot(rows + 50)[0].anomaly)
 """
 NUMBERS = re.compile(r"(None|int|float|bool|np\.\w+\d\d|tuple|[][, ])+")
