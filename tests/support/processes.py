@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import httpx
 import psutil
@@ -62,11 +63,12 @@ def all_gone(processes):
 
 
 class Process:
-    def __init__(self, *command, cwd=None, log=None, **variables):
+    def __init__(self, *command, cwd=None, log=None, stdout=None, **variables):
         self.popen = subprocess.Popen(
             list(map(str, command)),
             env=environment(**variables),
             cwd=cwd,
+            stdout=stdout,
             stderr=log and log.open("a"),
         )
 
@@ -98,9 +100,12 @@ class Server(Process):
         with suppress(httpx.TransportError):
             return httpx.get(self.url + path, trust_env=False).is_success
 
+    def is_up(self):
+        return self.answers(self.probe)
+
     def __enter__(self):
         try:
-            wait_for(lambda: self.answers(self.probe), 240)
+            wait_for(self.is_up, 240)
         except BaseException:
             self.stop()
             raise
@@ -110,7 +115,13 @@ class Server(Process):
 class Service(Server):
     def __init__(self, data_dir, workers=2, **variables):
         self.data_dir = data_dir
-        super().__init__("serve", "--data-dir", data_dir, "--workers", workers, **variables)
+        self.printed = NamedTemporaryFile("a")  # noqa: SIM115  It lasts as long as this object.
+        arguments = "serve", "--data-dir", data_dir, "--workers", workers
+        super().__init__(*arguments, stdout=self.printed, **variables)
+
+    def is_up(self):
+        """Until the launcher has seen the service ready, it takes a part's death for fatal."""
+        return super().is_up() and "is ready" in Path(self.printed.name).read_text()
 
     @property
     def redis_url(self):
