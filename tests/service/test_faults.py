@@ -90,8 +90,11 @@ def test_cancelling_stops_a_method_that_never_asks(cluster, client):
     files, headers = {"data": npy(blobs(30_000)[0])}, {"Prefer": "respond-async"}
     job_id = post(cluster, "/basemap", files=files, data=form, headers=headers).json()["id"]
     child = cluster.running(job_id)[1]
+    # Until the method itself runs, the job would notice the cancelling and end by itself.
+    before = child.cpu_times().user
+    wait_for(lambda: child.cpu_times().user > before + 3)
     client.cancel(job_id)
-    wait_for(lambda: not child.is_running(), 15)
+    wait_for(lambda: not child.is_running(), 60)
 
 
 def test_a_job_whose_message_is_lost_is_queued_again_and_the_queue_has_a_limit(cluster, client):

@@ -1,6 +1,6 @@
 """Fitting the detector on normal rows, among which a few anomalies may hide."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -93,6 +93,10 @@ def train_detector(values: Floats, written: Written) -> Training:
         unit=_unit(radii, held_out, float(spacings.mean()), weights),
     )
     column_limit = max(_COLUMN_MARGIN * held_out[:, WORST_COLUMN].max(), _LEAST_COLUMN_LIMIT)
+    column_weight = float(calibration.threshold(0.01) / column_limit)
+    # This raises no row to the line, but p-values and drift need the rows below it as points are.
+    raised = np.maximum(nonconformity, held_out[:, WORST_COLUMN] * column_weight)
+    calibration = replace(calibration, held_out=raised / mode_factors[modes])
     detector = Detector(
         standardiser=normal.standardiser,
         resolution=normal.resolution,
@@ -102,7 +106,7 @@ def train_detector(values: Floats, written: Written) -> Training:
         mode_variance=mode_variance,
         spacings=spacings,
         weights=weights,
-        column_weight=float(calibration.threshold(0.01) / column_limit),
+        column_weight=column_weight,
         mode_factors=mode_factors,
         calibration=calibration,
     )

@@ -310,3 +310,9 @@ def test_an_empty_cell_is_filled_from_its_own_mode():
     rows[0]["bearing °C"] = None
     results = fit(rows).addplot([point | {"bearing °C": None} for point in points[30:90]])
     assert np.mean([result.anomaly for result in results]) <= 0.05
+
+
+@pytest.mark.parametrize("n_columns", [1, 2, 8])
+def test_the_p_values_of_normal_points_are_even(n_columns):
+    results = fit(normal(2000, n_columns)).addplot(normal(2000, n_columns, seed=1))
+    assert np.median([result.p_value for result in results]) == pytest.approx(0.5, abs=0.05)
