@@ -6,10 +6,11 @@ keeps results the same on any number.
 """
 
 import os
+from _thread import start_new_thread
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 from queue import SimpleQueue
-from threading import Lock, Thread
+from threading import Lock
 from typing import Any
 
 # Threads start only when needed. The ceiling is high, because all callers share one pool.
@@ -29,7 +30,7 @@ class _Pool:
     """Threads that run jobs, and are handed them without any lock that is written in Python.
 
     A Ctrl-C can fall inside such a lock and leave it held. That would stop a `ThreadPoolExecutor`
-    for good.
+    for good, and `Thread.start` has such a lock too.
     """
 
     def __init__(self) -> None:
@@ -43,7 +44,7 @@ class _Pool:
         except IndexError:
             if self._n_threads < _MOST_THREADS:
                 self._n_threads += 1
-                Thread(target=self._serve, name="drcore", daemon=True).start()
+                start_new_thread(self._serve, ())
         self._jobs.put(job)
 
     def _serve(self) -> None:
