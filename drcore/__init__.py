@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from drcore.metrics.scoring import Scorer, score
     from drcore.monitor.basemap import Basemap
     from drcore.monitor.detector.estimator import NoveltyDetector
-    from drcore.monitor.drift import Stream
     from drcore.monitor.results import AddplotResult, RowError
+    from drcore.monitor.streams.incidents import Incident
+    from drcore.monitor.streams.stream import Stream
     from drcore.tables.readers.files import read_table
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "BandMap",
     "Basemap",
     "DrmapError",
+    "Incident",
     "InputError",
     "NoveltyDetector",
     "RowError",
@@ -41,12 +43,13 @@ _HOMES = {
     "BandMap": "methods.bandmap.estimator",
     "Basemap": "monitor.basemap",
     "DrmapError": "errors",
+    "Incident": "monitor.streams.incidents",
     "InputError": "errors",
     "NoveltyDetector": "monitor.detector.estimator",
     "RowError": "monitor.results",
     "ScoreReport": "metrics.report",
     "Scorer": "metrics.scoring",
-    "Stream": "monitor.drift",
+    "Stream": "monitor.streams.stream",
     "compare": "comparison.comparing",
     "embed": "methods.embedding",
     "read_table": "tables.readers.files",

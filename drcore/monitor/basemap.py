@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from importlib import import_module
 from typing import Any
@@ -21,11 +22,14 @@ from drcore.monitor.archive import File
 from drcore.monitor.archive.basemap_file import read_basemap, write_basemap
 from drcore.monitor.derived import DerivedPart, RowModel, derive
 from drcore.monitor.detector.calibration import check_rate
-from drcore.monitor.drift import Judgement, Stream
 from drcore.monitor.notes import detector_notes
 from drcore.monitor.placement import CentredMap, centre_map
 from drcore.monitor.prediction import Predictor
 from drcore.monitor.results import AddplotResult, RowError, Source
+from drcore.monitor.running import RunningCondition, running_rows
+from drcore.monitor.streams.clock import as_seconds
+from drcore.monitor.streams.evidence import Judgement
+from drcore.monitor.streams.stream import Stream
 from drcore.numerics.arrays import Floats, Ints, check_indices, check_shapes, sample_rows
 from drcore.numerics.blas import single_threaded_blas
 from drcore.numerics.index import search_cost
@@ -34,10 +38,13 @@ from drcore.preprocessing.geometry import Geometry
 from drcore.preprocessing.options import GeometryKind, Preprocess
 from drcore.preprocessing.pipeline import PreprocessedData
 from drcore.preprocessing.roles import Role
+from drcore.preprocessing.schema import Features
+from drcore.support.garbage import collection_paused
 from drcore.support.progress import Progress, no_progress, subprogress
 from drcore.tables.matrices import Matrix, as_table
 from drcore.tables.spellings import ambiguity_message
 from drcore.tables.table import Provenance, Table, check_same_rows
+from drcore.tables.times import is_day_first, parse_times
 from drcore.tables.vectors import Label, Vector, as_groups
 
 # Fidelity is measured on a sample of rows, and each row's against a few others, so that measuring
@@ -50,7 +57,7 @@ _DRAWING_SHARE = 0.9
 _RESULT_COST = 50_000
 # Estimates of the memory that a basemap takes beside its largest arrays.
 _BYTES_PER_ROW = 96
-_BYTES_PER_COLUMN = 250
+_BYTES_PER_COLUMN = 400
 _BYTES_PER_TEXT = 70
 _FIXED_BYTES = 200_000
 
@@ -94,6 +101,8 @@ class Basemap:
     """The share of normal points that are flagged, unless a call asks for another."""
     geometry: Geometry
     """The fitted preprocessing, which added points go through as the rows did."""
+    running: str | None
+    """The condition under which the machine runs, if one was given."""
     _derived: DerivedPart | None
 
     def __post_init__(self) -> None:
@@ -105,6 +114,8 @@ class Basemap:
         if self.labels is not None and len(self.labels) != self._n_clusters:
             raise ValueError("the labels do not fit the clusters")
         check_rate(self.false_alarm_rate)
+        if self.running is not None:
+            RunningCondition.parse(self.running, self.columns)
         for public in self.table.values, self.coordinates, self.clusters:
             public.flags.writeable = False
         # This comes last, since it may derive the part from what was checked above.
@@ -129,6 +140,7 @@ class Basemap:
         labels: Vector | None = None,
         false_alarm_rate: float = 0.01,
         embedding: Matrix | None = None,
+        running: str | None = None,
         progress: Progress = no_progress,
     ) -> Basemap:
         """Draw a map of normal rows, and fit the detector on them.
@@ -152,6 +164,8 @@ class Basemap:
                 out of the distances. Without labels, clusters are found by HDBSCAN.
             false_alarm_rate: The share of normal points to flag: above 0, and at most 0.5.
             embedding: A map of your own, with 2 columns, to use in place of a method's.
+            running: When the machine runs, such as `speed > 100` or `state == on`. Other rows are
+                not fitted, and such points are never anomalies.
             progress: Called with the share of the work that is done. It may raise to stop the fit.
 
         Returns:
@@ -164,6 +178,8 @@ class Basemap:
         configured = configure(method, params)
         check_rate(false_alarm_rate)
         table = as_table(data, "data", columns)
+        if running is not None:
+            table, labels, embedding = running_rows(running, table, labels, embedding)
         table = replace(table, values=np.array(table.values, np.float64, order="C"))
         prepared = PreprocessedData.fit(table, preprocess, roles, weights, labels=labels)
         transformed = prepared.transformed()
@@ -205,6 +221,7 @@ class Basemap:
             given_weights={str(name): float(weight) for name, weight in (weights or {}).items()},
             false_alarm_rate=float(false_alarm_rate),
             geometry=prepared.geometry,
+            running=running,
             _derived=model.with_map(coordinates, clusters),
         )
         progress(1.0)
@@ -217,6 +234,7 @@ class Basemap:
         columns: Sequence[str] | None = None,
         false_alarm_rate: float | None = None,
         stream: Stream | None = None,
+        timestamps: Sequence[datetime | None] | None = None,
         progress: Progress = no_progress,
     ) -> list[AddplotResult | RowError]:
         """Place, judge and explain new points. The basemap does not change.
@@ -226,7 +244,9 @@ class Basemap:
                 names, and else by position.
             columns: Names for the columns of `points`.
             false_alarm_rate: A rate for this call, in place of the basemap's.
-            stream: The sequence that the points continue. With one, each result has a `drift`.
+            stream: The sequence that the points continue. With one, each result has an `alarm` and
+                a `drift`.
+            timestamps: For a stream, when each point was measured; by default its time column.
             progress: Called with the share of the work that is done. It may raise to stop the call.
 
         Returns:
@@ -235,16 +255,22 @@ class Basemap:
         Raises:
             InputError: The columns do not match the basemap's, or no point can be read.
         """
-        judgement = self.judge(points, columns, false_alarm_rate, progress)
-        if stream is None:
-            return judgement.results
-        return [
-            result if isinstance(result, RowError) else stream.follow(result, judgement, position)
-            for position, result in enumerate(judgement.results)
-        ]
+        judgement = self.judge(
+            points, columns, false_alarm_rate, progress, stream is not None, timestamps
+        )
+        if stream is not None:
+            with collection_paused():
+                stream.follow(judgement)
+        return judgement.results
 
     def judge(
-        self, points: Matrix, columns: Sequence[str] | None, rate: float | None, progress: Progress
+        self,
+        points: Matrix,
+        columns: Sequence[str] | None,
+        rate: float | None,
+        progress: Progress,
+        for_stream: bool = False,
+        timestamps: Sequence[datetime | None] | None = None,
     ) -> Judgement:
         """Do the part of `addplot` that needs no stream, for callers that keep theirs elsewhere.
 
@@ -253,23 +279,43 @@ class Basemap:
             columns: As in `addplot`.
             rate: The false-alarm rate, or None for the basemap's.
             progress: As in `addplot`.
+            for_stream: Whether to keep what `Stream.follow` needs.
+            timestamps: As in `addplot`.
 
         Returns:
-            The results without `drift`, and what `Stream.follow` needs to add it.
+            The results, without `alarm` and `drift`.
         """
         rate = self.false_alarm_rate if rate is None else rate
         check_rate(rate)
         table = as_table(points, "points", columns)
+        if timestamps is not None:
+            _check_timestamps(timestamps, len(table))
         with prefix_errors("points"):
             if (doubtful := table.origin.doubtful) and self.table.origin.decimal == ",":
                 raise InputError(
                     f"the normal rows had decimal commas, so {ambiguity_message(doubtful)}"
                 )
             features = self.geometry.schema.encode_new(table)
-            judgement = self._predictor.judge(features, rate, progress)
+            times = None
+            if for_stream:
+                given = self.times_of(features) if timestamps is None else timestamps
+                times = as_seconds(given) if given else np.full((len(table), 2), np.nan)
+            judgement = self._predictor.judge(features, rate, progress, times)
             if len(features.faults) == len(table) > 0:
                 raise InputError(features.faults[0])
         return judgement
+
+    def times_of(self, features: Features) -> list[datetime | None] | None:
+        """Read the time column of points. A date such as 01/02/2026 is read as the normal rows' were.
+
+        Args:
+            features: Those of a judgement.
+
+        Returns:
+            Each point's time, or None for one that is unclear; None if there is no such column.
+        """
+        cells = self.geometry.schema.times_in(features)
+        return None if cells is None else parse_times(cells, self._is_day_first)
 
     def save(self, target: File) -> None:
         """Write the basemap as one file, which holds the normal rows too.
@@ -361,6 +407,7 @@ class Basemap:
             self.table.values.nbytes
             + sum(index.panels.nbytes for index in self.derived.indexes)
             + self.derived.detector.gaussian.axes.nbytes
+            + self.derived.streams.rhythms.profiles.nbytes
             + sum(_BYTES_PER_TEXT + len(text) for text in texts)
             + _BYTES_PER_ROW * len(self.table)
             + _BYTES_PER_COLUMN * len(self.columns)
@@ -388,6 +435,11 @@ class Basemap:
         return int(self.clusters.max()) + 1
 
     @cached_property
+    def _is_day_first(self) -> bool | None:
+        columns = self.geometry.schema.columns_with("time")[:1]
+        return is_day_first(word for k in columns for word in self.table.words.get(k, ()))
+
+    @cached_property
     def _predictor(self) -> Predictor:
         labels = self.labels or self._n_clusters * (None,)
         return Predictor(
@@ -396,7 +448,16 @@ class Basemap:
             sources=[Source(number, label) for number, label in enumerate(labels)],
             geometry=self.geometry,
             table=self.table,
+            running=RunningCondition.parse(self.running, self.columns) if self.running else None,
         )
+
+
+def _check_timestamps(timestamps: Sequence[object], n_points: int) -> None:
+    if len(timestamps) != n_points:
+        raise InputError(f"timestamps has {len(timestamps)} values, for {n_points} points")
+    for time in timestamps:
+        if not isinstance(time, datetime | None):
+            raise InputError(f"timestamps: expected a datetime or None; got {time!r:.40}")
 
 
 def _aligned_map(prepared: PreprocessedData, embedding: Matrix) -> Floats:

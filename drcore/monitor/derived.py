@@ -9,6 +9,8 @@ from drcore.monitor.detector.normal_rows import FEWEST_ROWS, run_starts
 from drcore.monitor.detector.rounding import Written
 from drcore.monitor.detector.training import Training, train_detector
 from drcore.monitor.placement import centre_map, fit_expansions
+from drcore.monitor.streams.clock import as_seconds
+from drcore.monitor.streams.model import StreamModel
 from drcore.numerics.arrays import Floats, Ints, check_shapes, sample_rows
 from drcore.numerics.blas import single_threaded_blas
 from drcore.numerics.clusters import find_clusters
@@ -19,6 +21,7 @@ from drcore.preprocessing.imputation import fill_gaps
 from drcore.preprocessing.schema import Features
 from drcore.tables.limits import check_cells
 from drcore.tables.table import Table
+from drcore.tables.times import parse_times
 
 # Placement is tried out on a sample of this many rows.
 _PLACED_ROWS = 5000
@@ -40,6 +43,7 @@ class DerivedPart:
     """For each number from 0, the share of rows that have at least so many empty numeric cells."""
     expansions: Floats
     """As in `CentredMap`."""
+    streams: StreamModel
 
     @property
     def indexes(self) -> list[InvertedFileIndex]:
@@ -50,6 +54,7 @@ class DerivedPart:
         n_monitored = int(geometry.monitored.sum())
         check_shapes(np.float64, (n_monitored,), self.detector.standardiser.mean)
         check_index(self.detector.index, n_rows, n_monitored)
+        self.streams.check_fits(n_monitored, len(geometry.schema.numeric_columns))
         if self.map_index:
             weighting = geometry.weighting
             n_drawn = int(weighting.drawn.sum()) if weighting else n_monitored
@@ -104,13 +109,17 @@ class RowModel:
             return index._replace(row_numbers=starts[index.row_numbers])
 
         episodes = normal.episodes()
+        numbers = features.values[:, : len(geometry.schema.numeric_columns)]
+        times = geometry.schema.times_in(features, starts[normal.sample])
+        instants = as_seconds(parse_times(times or len(normal.sample) * [None]))
         derived = DerivedPart(
             detector=replace(detector, index=renumbered(detector.index)),
             map_index=map_index and renumbered(map_index),
             left_out=np.flatnonzero(~np.isin(run_of_row, normal.numbers)),
             episodes=np.stack([starts[episodes[:, 0]], ends[episodes[:, 1]] - 1], axis=1),
-            empty_shares=_empty_shares(features.values[:, : len(geometry.schema.numeric_columns)]),
+            empty_shares=_empty_shares(numbers),
             expansions=np.empty(0),
+            streams=StreamModel.fit(training, np.ascontiguousarray(numbers), instants),
         )
         nearest = starts[(map_index or detector.index).row_numbers[neighbours.slots]]
         return cls(derived, clusters[run_of_row], starts[sample], nearest, neighbours.distances)

@@ -1,18 +1,23 @@
 """From points' features to their results: each is scored, placed and explained."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
+from drcore.errors import InputError
 from drcore.monitor.derived import DerivedPart
 from drcore.monitor.detector.attribution import Attribution, Explainer
 from drcore.monitor.detector.model import N_NEIGHBOURS, Assessment
-from drcore.monitor.drift import Judgement
 from drcore.monitor.placement import N_NEAREST, CentredMap, Places, departure_angles, place
 from drcore.monitor.results import AddplotResult, Contribution, RowError, Source
+from drcore.monitor.running import RunningCondition
 from drcore.monitor.special_cells import SpecialCells
-from drcore.numerics.arrays import Floats, Ints, Numbers
+from drcore.monitor.streams.evidence import Evidence, Judgement, Sequel
+from drcore.monitor.streams.sensors import IDLE, LIVE, STOPPED
+from drcore.monitor.streams.state import StateSpace
+from drcore.numerics.arrays import Flags, Floats, Ints, Numbers
 from drcore.numerics.index import find_neighbours
 from drcore.parallel import chunk_slices, parallel_map
 from drcore.preprocessing.geometry import Geometry
@@ -22,6 +27,17 @@ from drcore.support.progress import Progress
 from drcore.tables.table import Table
 
 _TASKS_PER_REPORT = 64
+
+
+class _Batch(NamedTuple):
+    """The points of one call. Arrays are by point."""
+
+    values: Floats
+    """The features, normalised."""
+    lengths: Floats
+    cells: SpecialCells
+    stopped: Flags | None
+    rate: float
 
 
 @dataclass(frozen=True)
@@ -34,62 +50,117 @@ class Predictor:
     """One for each cluster."""
     geometry: Geometry
     table: Table
+    running: RunningCondition | None
 
-    def judge(self, features: Features, rate: float, progress: Progress) -> Judgement:
-        """Judge the readable points on all threads. Each of the others gets a `RowError`."""
-        detector = self.derived.detector
+    def judge(
+        self, features: Features, rate: float, progress: Progress, times: Floats | None
+    ) -> Judgement:
+        """Judge the readable points on all threads. Each of the others gets a `RowError`.
+
+        `times`, as `as_seconds` gives them, say that the points are judged for a stream.
+        """
         values = self.geometry.normalise(features)
-        lengths = self.geometry.lengths(features)
         readable = np.arange(len(values))
         if features.faults:
             readable = np.delete(readable, list(features.faults))
         cells = SpecialCells(features, self.geometry, self.table, self.derived.empty_shares, rate)
-
-        def judge_task(positions: Ints) -> tuple[list[AddplotResult], list[float]]:
-            written = self.geometry.select_monitored(features.values[positions])
-            half_widths = detector.resolution.half_widths(written)
-            if self.geometry.kind == "cosine":
-                with np.errstate(over="ignore"):
-                    half_widths /= lengths[positions, None]
-            return self._judge_task(values[positions], half_widths, positions, cells, rate)
+        batch = _Batch(
+            values, self.geometry.lengths(features), cells, self._stopped(features), rate
+        )
+        sequel = None if times is None else self._sequel(batch, times)
 
         results: list[AddplotResult | RowError] = []
-        z_scores: list[float] = []
-        tasks = [readable[block] for block in chunk_slices(len(readable), detector.points_per_task)]
+        size = self.derived.detector.points_per_task
+        tasks = [readable[block] for block in chunk_slices(len(readable), size)]
         for group in chunk_slices(len(tasks), _TASKS_PER_REPORT):
             with collection_paused():
-                judged = parallel_map(judge_task, tasks[group])
-            for more_results, more_z_scores in judged:
+                judged = parallel_map(partial(self._judge_task, batch, sequel), tasks[group])
+            for more_results in judged:
                 results += more_results
-                z_scores += more_z_scores
             progress(group.stop / len(tasks))
         for position, fault in sorted(features.faults.items()):
             results.insert(position, RowError(fault))
-            z_scores.insert(position, 0.0)
-        return Judgement(results, z_scores, detector.calibration.control_limit(rate), features)
+        return Judgement(results, features, sequel)
+
+    def _stopped(self, features: Features) -> Flags | None:
+        if self.running is None:
+            return None
+        if (source := features.sources[self.running.column]) is None:
+            name = self.geometry.schema.columns[self.running.column]
+            raise InputError(f"the running condition's column {name!r} is absent")
+        return self.running.stopped(features.table, source)
+
+    def _sequel(self, batch: _Batch, times: Floats) -> Sequel:
+        """Its evidence is still to be filled in."""
+        features = batch.cells.features
+        written = self.geometry.select_monitored(features.values)
+        roles = np.full(len(written), LIVE)
+        if batch.stopped is not None:
+            roles[batch.stopped] = STOPPED
+        if features.faults:
+            roles[list(features.faults)] = IDLE
+        evidence = Evidence(*np.zeros((2, *written.shape)), np.zeros((len(written), 4)))
+
+        def without(positions: Ints, masked: Flags) -> Evidence:
+            found = Evidence(*(array[positions] for array in evidence))
+            readable = np.flatnonzero(roles[positions] != IDLE)
+            for block in chunk_slices(len(readable), self.derived.detector.points_per_task):
+                chosen = positions[readable[block]]
+                monitored = self.geometry.select_monitored(batch.values[chosen])
+                assessed = self._assess(batch, chosen, np.where(masked, np.nan, monitored))
+                self._record(batch, chosen, assessed, found, readable[block])
+            return found
+
+        return Sequel(self._state_space, batch.rate, evidence, written, roles, times, without)
+
+    def _assess(self, batch: _Batch, positions: Ints, monitored: Floats) -> Assessment:
+        detector = self.derived.detector
+        written = self.geometry.select_monitored(batch.cells.features.values[positions])
+        half_widths = detector.resolution.half_widths(written)
+        if self.geometry.kind == "cosine":
+            with np.errstate(over="ignore"):
+                half_widths /= batch.lengths[positions, None]
+        return detector.assess(monitored, half_widths)
+
+    def _record(
+        self, batch: _Batch, positions: Ints, assessed: Assessment, out: Evidence, rows: Ints
+    ) -> None:
+        """Fill in what a stream judges by. Empty cells are left to its watch on the sensors."""
+        calibration = self.derived.detector.calibration
+        nonconformity = assessed.nonconformity
+        if batch.cells.alarms:
+            alarmed = [position in batch.cells.new_levels for position in positions.tolist()]
+            nonconformity = np.maximum(nonconformity, np.array(alarmed) * calibration.beyond_all)
+        out.points[rows] = assessed.points
+        out.z_scores[rows] = assessed.residuals.z_scores
+        out.verdicts[rows, 0] = nonconformity
+        out.verdicts[rows, 1] = calibration.scores(nonconformity, batch.rate)
 
     def _judge_task(
-        self, values: Floats, half_widths: Floats, positions: Ints, cells: SpecialCells, rate: float
-    ) -> tuple[list[AddplotResult], list[float]]:
-        """The results and z-scores of the points at these positions in the batch."""
+        self, batch: _Batch, sequel: Sequel | None, positions: Ints
+    ) -> list[AddplotResult]:
+        """The results of the points at these positions in the batch."""
         detector = self.derived.detector
         calibration = detector.calibration
+        cells = batch.cells
+        values = batch.values[positions]
         monitored = self.geometry.select_monitored(values)
-        assessed = detector.assess(monitored, half_widths)
+        assessed = self._assess(batch, positions, monitored)
         if cells.features.has_gaps:
             filled = detector.standardiser.restore(assessed.points)
             np.copyto(monitored, filled, where=np.isnan(monitored))
             values[:, self.geometry.monitored] = monitored
 
-        nonconformity = assessed.nonconformity
-        scores = scores_of_numbers = calibration.scores(nonconformity, rate)
+        runs = 1 if batch.stopped is None else ~batch.stopped[positions]
+        nonconformity = assessed.nonconformity * runs
+        scores = scores_of_numbers = calibration.scores(nonconformity, batch.rate)
         if cells.alarms:
             alarmed = np.array([position in cells.alarms for position in positions.tolist()])
-            nonconformity = np.maximum(nonconformity, alarmed * calibration.beyond_all)
-            scores = calibration.scores(nonconformity, rate)
+            nonconformity = np.maximum(nonconformity, alarmed * runs * calibration.beyond_all)
+            scores = calibration.scores(nonconformity, batch.rate)
 
         peers = detector.index.row_numbers[assessed.neighbours.slots[:, 0]]
-        attribution = self._explainer.explain(assessed, scores_of_numbers, rate)
+        attribution = self._explainer.explain(assessed, scores_of_numbers, batch.rate)
         nearest, places = self._place(values, assessed, attribution, scores)
         contributions = self._contributions(attribution, monitored)
         p_values = calibration.p_values(nonconformity)
@@ -98,7 +169,14 @@ class Predictor:
             for i, result in enumerate(results):
                 score = float(scores_of_numbers[i])
                 cells.annotate(result, int(positions[i]), values[i], int(peers[i]), score)
-        return results, calibration.z_scores(nonconformity).tolist()
+        if batch.stopped is not None:
+            for i in np.flatnonzero(batch.stopped[positions]):
+                results[i].stopped = True
+        if sequel:
+            self._record(batch, positions, assessed, sequel.evidence, positions)
+            sequel.evidence.verdicts[positions, 2] = calibration.z_scores(nonconformity)
+            sequel.evidence.verdicts[positions, 3] = places.sources
+        return results
 
     def _place(
         self, values: Floats, assessed: Assessment, attribution: Attribution, scores: Floats
@@ -175,6 +253,11 @@ class Predictor:
     @cached_property
     def _explainer(self) -> Explainer:
         return Explainer(self.derived.detector)
+
+    @cached_property
+    def _state_space(self) -> StateSpace:
+        names = self._column_names.tolist()
+        return StateSpace(self.derived.streams, self.derived.detector, names, self.sources)
 
     @cached_property
     def _column_names(self) -> Numbers:

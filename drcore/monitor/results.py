@@ -38,12 +38,23 @@ class Contribution:
 @documented
 @dataclass(slots=True)
 class Drift:
-    """Whether a stream's recent points, taken together, have left the normal."""
+    """Whether a stream's recent points, taken together, have left the basemap."""
 
     score: float
     """Higher is stranger; 1 is the alarm line."""
     alarm: bool
-    """Whether the score is above the line."""
+    """Whether the score is above the line, as it is for as long as a shift is open."""
+
+
+@documented
+@dataclass(slots=True)
+class Alarm:
+    """Whether something is wrong now, given the stream so far."""
+
+    score: float
+    """Higher is worse; the alarm goes on above 1."""
+    on: bool
+    """Whether it is on. It goes off only once the score has been well below 1 for a few points."""
 
 
 @documented
@@ -70,11 +81,15 @@ class AddplotResult:
     contributions: list[Contribution]
     """The columns that deviate most, largest first; at most 10."""
     drift: Drift | None = None
-    """Only in a stream; the one field that depends on earlier points."""
+    """Only in a stream, since it depends on earlier points."""
     empty: list[str] = field(default_factory=list)
     """The columns whose cell is empty. That is an anomaly if no normal row had it empty."""
     unseen: list[str] = field(default_factory=list)
     """The categories whose level no normal row had."""
+    alarm: Alarm | None = None
+    """Only in a stream, since it depends on earlier points."""
+    stopped: bool = False
+    """Whether the point fails the basemap's running condition. It then has a score of 0."""
 
 
 @documented

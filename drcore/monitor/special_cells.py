@@ -30,6 +30,8 @@ class SpecialCells:
         self.present = features.has_gaps or bool(geometry.schema.categories)
         self.alarms: dict[int, list[int]] = {}
         """By point, the columns that have a new level, or are empty as normal rows' were not."""
+        self.new_levels: set[int] = set()
+        """The points among those that have a new level."""
         self._schema = geometry.schema
         self._table = table
         self._empty = {point: list(columns) for point, columns in features.blank.items()}
@@ -47,7 +49,9 @@ class SpecialCells:
         for point in self._empty.keys() | features.unseen.keys():
             empty = self._empty.get(point, ())
             columns = [k for k in empty if too_many[point] or not geometry.empty_counts[k]]
-            columns += [k for k in features.unseen.get(point, ()) if k in closed]
+            if unseen := [k for k in features.unseen.get(point, ()) if k in closed]:
+                self.new_levels.add(point)
+                columns += unseen
             if columns:
                 self.alarms[point] = sorted(columns)
 

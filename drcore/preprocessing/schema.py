@@ -93,11 +93,14 @@ class Schema:
             self._note_absent_keys(features)
         return features
 
-    def times_in(self, features: Features) -> list[Cell] | None:
-        """The cells of the first time column that these rows have."""
+    def times_in(self, features: Features, rows: Ints | None = None) -> list[Cell] | None:
+        """The cells of the first time column that the table has: all, or those of `rows`."""
         for column in self._time_columns:
             if (source := features.sources[column]) is not None:
-                return features.table.cells(source)
+                table = features.table
+                return (
+                    table.cells(source) if rows is None else [table.cell(r, source) for r in rows]
+                )
         return None
 
     def columns_with(self, *roles: Role) -> list[int]:

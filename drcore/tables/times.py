@@ -1,7 +1,7 @@
 """Recognise and parse times. They stay text in a table, until a point's record needs one."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -22,6 +22,7 @@ _TIME = re.compile(
     re.IGNORECASE,
 )
 _NUMERIC_DATE = re.compile(_DAY_OR_MONTH_FIRST)
+_PLAIN_TIME = re.compile(r"(\d+)[-/.](\d+)[-/.](\d{4}) (\d\d?):(\d\d)(?::(\d\d))?")
 # Counts since 1970, in seconds, ms, µs or ns, that fall between 2001 and 2096.
 _EPOCH_SECONDS = (1e9, 4e9)
 _EPOCH_UNITS = (1, 1e3, 1e6, 1e9)
@@ -39,21 +40,27 @@ def epoch_seconds(count: float) -> float | None:
     return next((count / unit for unit in _EPOCH_UNITS if low <= count / unit < high), None)
 
 
-def parse_times(cells: Sequence[Cell]) -> list[datetime | None]:
+def parse_times(cells: Sequence[Cell], day_first: bool | None = None) -> list[datetime | None]:
     """Each cell's time, or None if it names no single moment.
 
-    A date such as 01/02/2024 is read only if some cell shows whether the day comes first.
+    A date such as 01/02/2024 is read only if some cell, or else `day_first`, shows whether the day
+    comes first.
     """
+    if (shown := is_day_first(cells)) is not None:
+        day_first = shown
+    return [_parse_time(cell, day_first) for cell in cells]
+
+
+def is_day_first(cells: Iterable[Cell]) -> bool | None:
+    """Whether the dates among the cells have the day before the month; None if they do not show."""
     dates = [found for c in cells if isinstance(c, str) and (found := _NUMERIC_DATE.match(c))]
     # A date with points always has the day first.
     day_first = any(int(date[1]) > 12 or date[2] == "." for date in dates)
     month_first = any(int(date[3]) > 12 for date in dates)
-    return [_parse_time(cell, None if day_first == month_first else day_first) for cell in cells]
+    return None if day_first == month_first else day_first
 
 
 def _parse_time(cell: Cell, day_first: bool | None) -> datetime | None:
-    from dateutil.parser import parse
-
     if isinstance(cell, float) or (cell and cell.isdecimal()):
         seconds = epoch_seconds(float(cell))
         return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
@@ -64,6 +71,13 @@ def _parse_time(cell: Cell, day_first: bool | None) -> datetime | None:
     date = _NUMERIC_DATE.match(cell)
     if date and day_first is None and int(date[1]) != int(date[3]):
         return None
+    if date and (plain := _PLAIN_TIME.fullmatch(cell)):  # dateutil takes thirty times as long.
+        first, second, year, *clock = (int(part or 0) for part in plain.groups())
+        with suppress(ValueError):
+            month, day = (second, first) if day_first else (first, second)
+            return datetime(year, month, day, clock[0], clock[1], clock[2])
+    from dateutil.parser import parse
+
     with suppress(ValueError, OverflowError):
         # dateutil fills in what a cell lacks from a default. Two defaults reveal whether it did.
         one, other = (

@@ -53,6 +53,7 @@ class Document(BaseModel):
     false_alarm_rate: float
     given_weights: dict[str, float]
     labels: Items[int | float | str] | None
+    running: str | None = None
 
     preprocess: Literal["none", "table", "cosine"]
     roles: Items[Literal["number", "category", "time", "id", "ignored"]]
@@ -88,6 +89,7 @@ def to_members(basemap: Basemap) -> tuple[Document, dict[str, Numbers]]:
         false_alarm_rate=basemap.false_alarm_rate,
         given_weights=basemap.given_weights,
         labels=basemap.labels,
+        running=basemap.running,
         preprocess=geometry.kind,
         roles=geometry.schema.roles,
         categories=tuple(categories),
@@ -137,6 +139,7 @@ def from_members(
         given_weights=document.given_weights,
         false_alarm_rate=document.false_alarm_rate,
         geometry=_geometry(document, arrays),
+        running=document.running,
         _derived=derived,
     )
 

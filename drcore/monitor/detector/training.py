@@ -54,6 +54,9 @@ class Training:
     normal: NormalRows
     neighbours: Neighbours
     """Of the sampled rows, among all other normal rows."""
+    held_out_z_scores: Floats
+    """Of the sampled rows, as in `Residuals`."""
+    is_ordered: bool
 
 
 def train_detector(values: Floats, written: Written) -> Training:
@@ -110,7 +113,7 @@ def train_detector(values: Floats, written: Written) -> Training:
         mode_factors=mode_factors,
         calibration=calibration,
     )
-    return Training(detector, normal, neighbours)
+    return Training(detector, normal, neighbours, residuals.z_scores, wandering.ordered)
 
 
 def _noise(normal: NormalRows, wandering: Wandering) -> Floats:

@@ -1,0 +1,50 @@
+"""What judging a batch of points leaves for a stream to go on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from drcore.monitor.results import AddplotResult, RowError
+from drcore.monitor.streams.state import StateSpace
+from drcore.numerics.arrays import Flags, Floats, Ints
+from drcore.preprocessing.schema import Features
+
+
+class Evidence(NamedTuple):
+    """Arrays by point, over the features that the detector sees."""
+
+    points: Floats
+    """As in `Assessment`."""
+    z_scores: Floats
+    """As in `Residuals`."""
+    verdicts: Floats
+    """As in `Rows`."""
+
+
+@dataclass(frozen=True)
+class Sequel:
+    """All that a stream needs to know of a batch. Arrays are by point."""
+
+    space: StateSpace
+    rate: float
+    """The call's false-alarm rate."""
+    evidence: Evidence
+    written: Floats
+    """The features as they were given."""
+    roles: Ints
+    """`LIVE`, `STOPPED`, or `IDLE` for one that cannot be read."""
+    times: Floats
+    """As `as_seconds` gives them."""
+    without: Callable[[Ints, Flags], Evidence]
+    """The evidence of these points, had those features been empty."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """Points' results before any stream has seen them."""
+
+    results: list[AddplotResult | RowError]
+    features: Features
+    """The points, as they were matched to the basemap's columns."""
+    sequel: Sequel | None
+    """Only if the points were judged for a stream."""

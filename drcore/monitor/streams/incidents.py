@@ -1,0 +1,59 @@
+"""Incidents, the columns at fault in them, and which known fault one resembles."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+import numpy as np
+
+from drcore.monitor.results import Contribution, Source
+from drcore.support.documents import documented
+
+Kind = Literal["fault", "shift", "frozen", "dropout"]
+
+# Signatures whose cosine is below this are of different faults. Tuned.
+_RESEMBLANCE = 0.8
+
+
+@documented
+@dataclass
+class Incident:
+    """A stretch of a stream that a person should look at."""
+
+    kind: Kind
+    """A `shift` is a lasting change. `frozen` and `dropout` are faults of sensors."""
+    start: int
+    """The position of its first row in the stream, counted from 0."""
+    end: int | None = None
+    """That of its last row; null while it lasts."""
+    start_time: datetime | None = None
+    """The time of its first row, in UTC, if rows have times."""
+    end_time: datetime | None = None
+    """That of its last row."""
+    peak: float = 0.0
+    """Its highest score, where 1 is the alarm line; 0 for a sensor's fault."""
+    source: Source | None = None
+    """The cluster that it departed from."""
+    contributions: list[Contribution] = field(default_factory=list)
+    """The columns at fault over its whole stretch, with their mean values; largest share first."""
+    label: str | None = None
+    """Your name for it. Set this, and later incidents are compared with it."""
+    resembles: str | None = None
+    """The label of the known incident that it is most like; null if it is like none."""
+    signature: list[float] = field(default_factory=list, repr=False)
+    """What it is compared by: how each column's mean and spread have changed."""
+
+
+def most_alike(incident: Incident, others: Iterable[Incident]) -> str | None:
+    """The label of the most similar of the others that have one, if it is similar enough."""
+    own = np.array(incident.signature)
+    best = None
+    highest = _RESEMBLANCE
+    for other in others:
+        if other.label and other is not incident and len(other.signature) == len(own):
+            lengths = np.linalg.norm(own) * np.linalg.norm(other.signature)
+            if lengths and (cosine := own @ other.signature / lengths) >= highest:
+                best = other.label
+                highest = cosine
+    return best

@@ -1,0 +1,154 @@
+"""Screening rows: which ones move a stream on, and which sensors have frozen or dropped out."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from drcore.monitor.streams.clock import AFTER_PAUSE, LATE, tick
+from drcore.numerics.arrays import Flags, Floats, Ints, Numbers, check_shapes
+from drcore.numerics.kernels import kernel
+
+# What a row is to its stream. An idle one is late or unreadable, and a held one only repeats the
+# row before it. A fresh one has no past.
+LIVE = 0
+FRESH = 1
+HELD = 2
+STOPPED = 3
+IDLE = 4
+
+# A sensor's condition.
+WORKING = 0
+FROZEN = 1
+DROPPED_OUT = 2
+
+# A run is unusual once it is this many times the longest in training, and so many rows more.
+_MARGIN = 1.5
+_STILL_ROWS = 10
+_EMPTY_ROWS = 2
+_NEVER = np.iinfo(np.int64).max
+
+SENSOR = np.dtype([
+    ("value", "f8"),
+    ("still_since", "i8"),
+    ("still_time", "f8"),
+    ("empty_since", "i8"),
+    ("empty_time", "f8"),
+    ("n_still", "i4"),
+    ("n_empty", "i4"),
+    ("condition", "i4"),
+])  # fmt: skip
+"""The latest value; and where, when and how long it has been still, or empty."""
+
+
+class SensorLimits(NamedTuple):
+    """Arrays by numeric column."""
+
+    most_still: Ints
+    """The most rows for which a working sensor shows one value."""
+    most_empty: Ints
+    resting_values: Floats
+    """A value at which it may stay for good, such as a flow of 0; NaN if it has none."""
+
+
+def fit_limits(numbers: Floats) -> SensorLimits:
+    """From the normal rows in order, with their gaps."""
+    width = numbers.shape[1]
+    longest, long_rows, longest_gaps = np.zeros((3, width), np.int64)
+    resting_values = np.full(width, np.nan)
+    _measure_runs(numbers, longest, long_rows, longest_gaps, resting_values)
+    is_setpoint = 2 * np.maximum(long_rows, longest) >= np.isfinite(numbers).sum(axis=0)
+    return SensorLimits(
+        most_still=np.where(is_setpoint, _NEVER, (_MARGIN * longest).astype(int) + _STILL_ROWS),
+        most_empty=(_MARGIN * longest_gaps).astype(np.int64) + _EMPTY_ROWS,
+        resting_values=np.where(longest > _STILL_ROWS, resting_values, np.nan),
+    )
+
+
+def check_limits(limits: SensorLimits, n_numbers: int) -> None:
+    check_shapes(np.int64, (n_numbers,), limits.most_still, limits.most_empty)
+    check_shapes(np.float64, (n_numbers,), limits.resting_values, finite=False)
+
+
+@kernel
+def _measure_runs(
+    numbers: Floats, longest: Ints, long_rows: Ints, longest_gaps: Ints, resting_values: Floats
+) -> None:
+    """`long_rows` counts the rows that lie in runs of more than `_STILL_ROWS`."""
+    values = np.full(len(longest), np.nan)
+    n_still = np.zeros(len(longest), np.int64)
+    n_empty = np.zeros(len(longest), np.int64)
+    for row in numbers:
+        for k, value in enumerate(row):
+            n_empty[k] = n_empty[k] + 1 if np.isnan(value) else 0
+            longest_gaps[k] = max(longest_gaps[k], n_empty[k])
+            if n_empty[k]:
+                continue
+            n_still[k] = n_still[k] + 1 if value == values[k] else 1
+            values[k] = value
+            if n_still[k] > _STILL_ROWS:
+                long_rows[k] += n_still[k] if n_still[k] == _STILL_ROWS + 1 else 1
+            if n_still[k] > longest[k]:
+                longest[k] = n_still[k]
+                resting_values[k] = value
+
+
+@kernel
+def screen(
+    features: Floats,
+    times: Floats,
+    roles: Ints,
+    position: int,
+    limits: SensorLimits,
+    clocks: Numbers,
+    sensors: Numbers,
+    changed: Flags,
+) -> int:
+    """Take rows up to the first that changes a sensor's condition, and say how many they were.
+
+    `roles` come as `LIVE`, `STOPPED` or `IDLE`, and are refined. `position` is the first row's.
+    """
+    for i, row in enumerate(features):
+        turn = LATE if roles[i] == IDLE else tick(clocks[0], times[i, 0])
+        if turn == LATE:
+            roles[i] = IDLE
+            continue
+        if roles[i] == STOPPED:
+            continue
+        is_held = True
+        for k, value in enumerate(row):
+            sensor = sensors[k]
+            is_held &= np.isnan(value) or value == sensor.value
+            if k < len(changed):
+                changed[k] = _observe(sensor, value, position + i, times[i, 0], limits, k)
+            else:  # A category's level is no sensor.
+                sensor.value = value
+        roles[i] = FRESH if turn == AFTER_PAUSE else HELD if is_held else LIVE
+        if changed.any():
+            return i + 1
+    return len(features)
+
+
+@kernel
+def _observe(
+    sensor: Any, value: float, position: int, time: float, limits: SensorLimits, k: int
+) -> bool:
+    """Whether the sensor's condition has changed. An empty cell does not end a still run."""
+    before = sensor.condition
+    if np.isnan(value):
+        if not sensor.n_empty:
+            sensor.empty_since = position
+            sensor.empty_time = time
+        sensor.n_empty += 1
+        if sensor.n_empty > limits.most_empty[k]:
+            sensor.condition = DROPPED_OUT
+    else:
+        if value != sensor.value:
+            sensor.value = value
+            sensor.still_since = position
+            sensor.still_time = time
+            sensor.n_still = 0
+        sensor.n_still += 1
+        sensor.n_empty = 0
+        is_frozen = sensor.n_still > limits.most_still[k] and value != limits.resting_values[k]
+        sensor.condition = FROZEN if is_frozen else WORKING
+    return bool(sensor.condition != before)
