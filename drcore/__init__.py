@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from drcore.backtesting.replay import backtest
+    from drcore.backtesting.results import Backtest
     from drcore.comparison.comparing import compare
     from drcore.errors import DrmapError, InputError
     from drcore.methods.bandmap.estimator import BandMap
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AddplotResult",
+    "Backtest",
     "BandMap",
     "Basemap",
     "DrmapError",
@@ -32,6 +35,7 @@ __all__ = [
     "ScoreReport",
     "Scorer",
     "Stream",
+    "backtest",
     "compare",
     "embed",
     "read_table",
@@ -40,6 +44,7 @@ __all__ = [
 
 _HOMES = {
     "AddplotResult": "monitor.results",
+    "Backtest": "backtesting.results",
     "BandMap": "methods.bandmap.estimator",
     "Basemap": "monitor.basemap",
     "DrmapError": "errors",
@@ -50,6 +55,7 @@ _HOMES = {
     "ScoreReport": "metrics.report",
     "Scorer": "metrics.scoring",
     "Stream": "monitor.streams.stream",
+    "backtest": "backtesting.replay",
     "compare": "comparison.comparing",
     "embed": "methods.embedding",
     "read_table": "tables.readers.files",

@@ -11,7 +11,7 @@ def warm_up_addplot() -> None:
     """Only the kernels that fitting a detector and judging points need."""
     rows = np.random.default_rng(0).normal(size=(15, 4))
     points = np.where(rows > 1, np.nan, 9 * rows).round(1)  # Empty, rounded, and far out.
-    drcore.Basemap.fit(rows, embedding=rows[:, :2]).addplot(points)
+    drcore.Basemap.fit(rows, embedding=rows[:, :2]).addplot(points, stream=drcore.Stream(settle=1))
 
 
 def warm_up() -> None:

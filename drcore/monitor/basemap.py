@@ -306,7 +306,7 @@ class Basemap:
         return judgement
 
     def times_of(self, features: Features) -> list[datetime | None] | None:
-        """Read the time column of points. A date such as 01/02/2026 is read as the normal rows' were.
+        """Read points' times. A date such as 01/02/2026 is read as the normal rows' were.
 
         Args:
             features: Those of a judgement.

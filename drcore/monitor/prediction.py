@@ -99,7 +99,8 @@ class Predictor:
             roles[batch.stopped] = STOPPED
         if features.faults:
             roles[list(features.faults)] = IDLE
-        evidence = Evidence(*np.zeros((2, *written.shape)), np.zeros((len(written), 4)))
+        points, z_scores = np.zeros((2, *written.shape))
+        evidence = Evidence(points, z_scores, np.zeros((len(written), 4)))
 
         def without(positions: Ints, masked: Flags) -> Evidence:
             found = Evidence(*(array[positions] for array in evidence))
@@ -170,7 +171,7 @@ class Predictor:
                 score = float(scores_of_numbers[i])
                 cells.annotate(result, int(positions[i]), values[i], int(peers[i]), score)
         if batch.stopped is not None:
-            for i in np.flatnonzero(batch.stopped[positions]):
+            for i in np.flatnonzero(batch.stopped[positions]).tolist():
                 results[i].stopped = True
         if sequel:
             self._record(batch, positions, assessed, sequel.evidence, positions)

@@ -35,6 +35,8 @@ class Local:
     """Makes the requests that the service would get, and has drcore answer them here."""
 
     _basemap: drcore.Basemap
+    stream: drcore.Stream
+    """That of the open basemap's points, whatever name they give it."""
 
     def score(self, data: Path, options: Options, progress: Progress) -> ScoreReport:
         request = read_request(ScoreRequest, {"data": data, **options})
@@ -76,13 +78,13 @@ class Local:
         results = self._basemap.addplot(
             table,
             false_alarm_rate=request.false_alarm_rate,
-            stream=self._stream if request.stream else None,
+            stream=self.stream if request.stream else None,
             progress=progress,
         )
         return AddplotReply(results, reply_notes(self._basemap, table, request, results))
 
     def _described(self, name: str | None) -> Basemap:
-        self._stream = drcore.Stream()
+        self.stream = drcore.Stream()
         info = BasemapInfo.describe(self._basemap, "", name)
         return Basemap.of(info.model_copy(update={"url": ""}), self._basemap)
 

@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -14,17 +15,13 @@ from drmap.cli.options import FILE, TARGET, given
 
 if TYPE_CHECKING:
     from drcore.monitor.results import AddplotResult, RowError
+    from drmap.cli.engines import Local, Remote
     from drmap_backend.basemaps.schemas import Basemap
     from drmap_backend.monitors.schemas import AddplotReply
 
 _PLOTTED_POINTS = 10_000
 _DEMO_PACE = 0.05
-
-_rate = click.option(
-    "--false-alarm-rate",
-    type=click.FloatRange(0, 0.5, min_open=True),
-    help="[default: 0.01, or the basemap's]",
-)
+_FOUND = "anomalous", "in alarm", "drifting"
 
 
 @click.command()
@@ -52,14 +49,16 @@ def demo(url: str | None, as_json: bool, plot: Path | None) -> None:
                 yield from engine.addplot([point], {"stream": "demo"}, no_progress).results
                 time.sleep(_DEMO_PACE if url and sys.stdout.isatty() else 0)  # Time to watch.
 
-        _report(answers(), fitted, as_json, plot, only_anomalies=not as_json)
+        with _incidents_of(engine, None, shown=not as_json):
+            _report(answers(), fitted, as_json, plot, only_anomalies=not as_json)
 
 
 @click.command()
 @click.argument("data", type=FILE)
 @click.option("-o", "--output", type=TARGET, help="The basemap file. Optional with --url.")
 @click.option("--name", help="Your own name for it on a service.")
-@_rate
+@options.rate
+@options.running
 @click.option("--embedding", type=FILE, help="A map of your own, in place of a method's.")
 @options.drawing
 @options.geometry("auto")
@@ -88,18 +87,22 @@ def basemap(
 @click.argument(
     "points", type=click.Path(True, dir_okay=False, allow_dash=True, path_type=Path), default="-"
 )
-@_rate
+@options.rate
 @click.option(
-    "--stream", metavar="NAME", help="Treat the points as a sequence, and watch for drift."
+    "--stream", metavar="NAME", help="Treat the points as a sequence, with alarms and drift."
 )
+@click.option("--state", type=TARGET, help="Resume the stream from this file, and save it there.")
 @click.option(
-    "--only-anomalies", is_flag=True, help="Show only anomalies, errors and where a drift starts."
+    "--only-anomalies",
+    is_flag=True,
+    help="Show only anomalies, errors and where an alarm or drift starts.",
 )
 @options.output
 @options.read_options
 def addplot(
     name: str,
     points: Path,
+    state: Path | None,
     only_anomalies: bool,
     url: str | None,
     as_json: bool,
@@ -109,9 +112,12 @@ def addplot(
     """Judge POINTS against BASEMAP: a file, or with --url an id.
 
     Without POINTS, rows of CSV or JSON records are read from standard input and answered as they
-    come. --json prints one result to a line. Exits with 3 if there was an anomaly or a drift alarm,
-    and else with 4 if a row could not be read.
+    come. --json prints one result to a line. Exits with 3 if there was an anomaly, an alarm or a
+    drift, and else with 4 if a row could not be read.
     """
+    if state and url:
+        raise click.UsageError("a service keeps its streams itself; leave out --state")
+    more["stream"] = more["stream"] or (state and "stream")
     from drmap.cli.engines import engine_for
     from drmap.cli.piped import replies_to
     from drmap.cli.printing import print_notes, progress_bar
@@ -125,8 +131,9 @@ def addplot(
             notes.update(dict.fromkeys(note for note in reply.notes if note not in counted))
             yield from reply.results
 
-    with engine_for(url) as engine:
+    with engine_for(url) as engine, ExitStack() as stack:
         opened = engine.open(name)
+        stack.enter_context(_incidents_of(engine, state, shown=not as_json))
         replies: Iterable[AddplotReply]
         if str(points) == "-":
             replies = replies_to(cast(Any, sys.stdin.buffer), engine, opened.roles, given(more))
@@ -136,6 +143,30 @@ def addplot(
         code = _report(results_of(replies), opened, as_json, plot, only_anomalies=only_anomalies)
         print_notes(notes)
         raise SystemExit(code)
+
+
+@contextmanager
+def _incidents_of(engine: Local | Remote, state: Path | None, *, shown: bool) -> Iterator[None]:
+    """Resume a local stream. Afterwards, even after a Ctrl-C, save it and list what is news."""
+    import drcore
+    from drmap.cli.engines import Local
+    from drmap.cli.printing import print_incidents
+
+    if not isinstance(engine, Local):
+        yield
+        return
+    if state and state.exists():
+        engine.stream = drcore.Stream.load(state)
+    first = engine.stream.position
+    try:
+        yield
+    finally:
+        if state:
+            engine.stream.save(state)
+        news = [i for i in engine.stream.incidents if i.end is None or i.end >= first]
+        if shown and news:
+            click.echo()
+            print_incidents(news)
 
 
 def _report(
@@ -150,23 +181,25 @@ def _report(
     from collections import Counter, deque
 
     from drcore.monitor.results import RowError
-    from drmap.cli.printing import RESULT_HEADER, print_json, result_line
+    from drmap.cli.printing import RESULT_HEADER, print_json, result_line, verdict_of
 
     counts = Counter[str]()
     drawn = deque["AddplotResult"](maxlen=_PLOTTED_POINTS)
-    drifting = False
+    standing = None
     for row, result in enumerate(results):
-        was_drifting = drifting
-        if isinstance(result, RowError):
-            kind = "unreadable"
-        else:
-            drifting = bool(result.drift and result.drift.alarm)
-            kind = "anomalous" if result.anomaly else "drifting" if drifting else "normal"
+        kind = verdict_of(result)
+        stood = standing
+        if not isinstance(result, RowError):
+            standing = (
+                bool(result.alarm and result.alarm.on),
+                bool(result.drift and result.drift.alarm),
+            )
             drawn.append(result)
         counts[kind] += 1
         if not row and not as_json:
             click.echo(RESULT_HEADER)
-        if only_anomalies and (kind == "normal" or (kind == "drifting" and was_drifting)):
+        is_news = kind in ("anomalous", "unreadable") or (kind in _FOUND and standing != stood)
+        if only_anomalies and not is_news:
             continue
         if as_json:
             print_json({"row": row, **asdict(result)})
@@ -177,7 +210,7 @@ def _report(
     )
     if plot:
         _plot(opened, list(drawn), plot)
-    found = counts["anomalous"] or counts["drifting"]
+    found = any(counts[kind] for kind in _FOUND)
     return options.EXIT_FOUND if found else options.EXIT_UNREAD if counts["unreadable"] else 0
 
 

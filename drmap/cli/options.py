@@ -110,6 +110,12 @@ output = together(
     click.option("--json", "as_json", is_flag=True, help="Print JSON."),
     click.option("--plot", type=TARGET, callback=_picture, help="Save a picture."),
 )
+rate = click.option(
+    "--false-alarm-rate",
+    type=click.FloatRange(0, 0.5, min_open=True),
+    help="[default: 0.01, or the basemap's]",
+)
+running = click.option("--running", help="When the machine runs, such as 'speed > 100'.")
 processes = click.option(
     "--processes", type=click.IntRange(1), help="Fits at once.  [default: one for each core]"
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 
 import click
 from pydantic_core import to_json
@@ -14,11 +15,19 @@ from rich.text import Text
 from drcore.comparison.results import CompareReport
 from drcore.metrics.report import ScoreReport
 from drcore.monitor.results import AddplotResult, Contribution, RowError
+from drcore.monitor.streams.incidents import Incident
 from drcore.support.progress import Progress
 from drmap_backend.basemaps.schemas import Basemap
 
 _MOST_COLUMNS = 25
 _LOGGED_STEP = 0.05
+_VERDICTS = {
+    "stopped": "stopped",
+    "anomalous": "ANOMALY",
+    "in alarm": "ALARM",
+    "drifting": "DRIFT",
+    "normal": "normal",
+}
 RESULT_HEADER = f"{'row':>5}  {'verdict':8} {'score':>8}  {'source':14} columns at fault"
 
 
@@ -100,12 +109,42 @@ def print_basemap(basemap: Basemap) -> None:
     print_notes(basemap.notes)
 
 
+def verdict_of(result: AddplotResult | RowError) -> str:
+    """The most pressing thing that a result says, as the summary counts it."""
+    if isinstance(result, RowError):
+        return "unreadable"
+    states = {
+        "stopped": result.stopped,
+        "anomalous": result.anomaly,
+        "in alarm": result.alarm and result.alarm.on,
+        "drifting": result.drift and result.drift.alarm,
+    }
+    return next((name for name, holds in states.items() if holds), "normal")
+
+
+def print_incidents(incidents: Sequence[Incident]) -> None:
+    def place(row: int | None, time: datetime | None) -> str:
+        return "open" if row is None else f"{row} ({time:%Y-%m-%d %H:%M:%S})" if time else str(row)
+
+    rows = (
+        [
+            incident.kind,
+            place(incident.start, incident.start_time),
+            place(incident.end, incident.end_time),
+            f"{incident.peak:.3g}" if incident.peak else None,
+            "; ".join(_reason(part) if incident.peak else part.column for part in incident.blamed),
+        ]
+        for incident in incidents
+    )
+    if incidents:
+        print_table(["Incident", "Start", "End", "Peak", "Columns at fault"], rows)
+
+
 def result_line(row: int, result: AddplotResult | RowError) -> str:
     """Of a fixed width, since rows are printed as they come."""
     if isinstance(result, RowError):
         return f"{row:5}  {'ERROR':8} {_shown(result.error)}"
-    drifting = bool(result.drift and result.drift.alarm)
-    verdict = "ANOMALY" if result.anomaly else "DRIFT" if drifting else "normal"
+    verdict = _VERDICTS[verdict_of(result)]
     label = result.source.label
     source = f"cluster {result.source.cluster}" if label is None else _shown(str(label))
     first, *others = result.contributions

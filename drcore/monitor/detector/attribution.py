@@ -68,7 +68,7 @@ class Explainer:
             points = points.clip(-_LARGEST_Z, _LARGEST_Z)
             found = residuals(self.detector.gaussian, points)
         ranked = (np.arange(len(points))[:, None], features)
-        deviations = self._conditional_deviations[features]
+        deviations = self.detector.conditional_deviations[features]
         expected = points[ranked] - found.z_scores[ranked] * deviations
         deviations *= self.detector.mode_factors[found.modes, None]
         if len(anomalies):
@@ -129,11 +129,6 @@ class Explainer:
         variances = 1 / gaussian.precisions.astype(np.float64) - 1
         by_column = np.einsum("a,ak,ak->k", variances, gaussian.axes, gaussian.axes) + 1
         return np.asarray(gaussian.scales / np.sqrt(by_column))
-
-    @cached_property
-    def _conditional_deviations(self) -> Floats:
-        """Of each standardised column."""
-        return self.detector.gaussian.conditional_deviations / self.detector.gaussian.scales
 
 
 @vector_kernel

@@ -108,6 +108,11 @@ class Detector:
         return np.flatnonzero(self.widenings >= 2)
 
     @cached_property
+    def conditional_deviations(self) -> Floats:
+        """Of each standardised column, given the others."""
+        return self.gaussian.conditional_deviations / self.gaussian.scales
+
+    @cached_property
     def index_scales(self) -> Floats:
         """What standardised columns are multiplied by for the search."""
         return index_scales(self.widenings, self.mode_variance)

@@ -1,4 +1,4 @@
-"""The alarm: when the charts turn it on and off, and when a fault opens, ends or becomes a shift."""
+"""The alarm: when it goes on and off, and when a fault opens, ends or becomes a shift."""
 
 from typing import Any, NamedTuple
 

@@ -99,7 +99,7 @@ def check_forecaster(model: Forecaster, width: int) -> None:
 def innovations(
     model: Forecaster, past: Numbers, points: Floats, roles: Ints, unknown: Flags | None = None
 ) -> Floats:
-    """Each live point's whitened forecast errors. `unknown` marks cells that were only filled in."""
+    """Each live point's whitened forecast errors. `unknown` marks cells that were filled in."""
     out = np.zeros_like(points)
     unknown = np.zeros((0, 0), np.bool_) if unknown is None else unknown
     _fill_innovations(points, roles, unknown, model, past, out)

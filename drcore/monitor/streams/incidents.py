@@ -44,6 +44,12 @@ class Incident:
     signature: list[float] = field(default_factory=list, repr=False)
     """What it is compared by: how each column's mean and spread have changed."""
 
+    @property
+    def blamed(self) -> list[Contribution]:
+        """The few `contributions` that are worth naming in a line of text."""
+        first, *others = self.contributions
+        return [first, *(part for part in others[:4] if part.share >= first.share / 4)]
+
 
 def most_alike(incident: Incident, others: Iterable[Incident]) -> str | None:
     """The label of the most similar of the others that have one, if it is similar enough."""

@@ -175,7 +175,7 @@ def _run_charts(
     statistics: Floats,
     squares: Floats,
 ) -> None:
-    """Give each row's statistics, and the sums of squares of the three charts that are by column."""
+    """Give each row's statistics, and the sums of squares of the three charts by column."""
     stream = streams[0]
     for i, out in enumerate(statistics):
         measure(model, z_scores[i], innovations[i], nonconformity[i], stream, levels, columns, out)

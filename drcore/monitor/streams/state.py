@@ -107,10 +107,7 @@ class StateSpace:
         # Squared, so that a few columns far out outweigh the noise in many.
         shares = by_feature**2 / (by_feature @ by_feature or 1)
 
-        gaussian = self.detector.gaussian
-        units = np.r_[
-            gaussian.conditional_deviations / gaussian.scales, self.model.rhythms.deviations
-        ]
+        units = np.r_[self.detector.conditional_deviations, self.model.rhythms.deviations]
         # A column with a rhythm has two levels, and the one that is farther out has the say.
         offsets = np.empty(width)
         order = np.argsort(excess, kind="stable")

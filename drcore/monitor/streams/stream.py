@@ -35,7 +35,7 @@ _RowCount = Annotated[PositiveInt, Field(lt=2**62)]
 
 
 class _Header(BaseModel):
-    """All of a stream but its numeric state. Saved, it is one line of JSON that the state follows."""
+    """All of a stream but its numeric state. Saved, it is a line of JSON before the state."""
 
     format_version: Literal[2] = 2
     on_delay: _RowCount

@@ -61,6 +61,8 @@ class BasemapRequest(TableRequest, NameAndTags):
     """The share of normal points that may be flagged."""
     embedding: OptionalTableField = None
     """Your own two coordinates for each row, used in place of a method."""
+    running: str | None = Field(None, max_length=2000)
+    """When the machine runs, such as `speed > 100`. Other rows are neither fitted nor flagged."""
 
     example: ClassVar = {
         "data": EXAMPLE_ROWS,

@@ -12,6 +12,7 @@ _HEADER = [
     "radius_ratio", "cluster", "label", "drift_score", "drift_alarm",
     *(f"{part}_{n + 1}" for n in range(_NAMED_COLUMNS) for part in _PARTS),
     *(f"{end}_{n + 1}" for n in range(_NAMED_COLUMNS) for end in ("low", "high")),
+    "alarm_score", "alarm", "stopped",
 ]  # fmt: skip
 
 
@@ -30,3 +31,5 @@ def _cells(record: Record) -> Iterator[object]:
         yield from (part.column, part.share, part.value, part.expected) if part else 4 * [None]
     for part in named:
         yield from (part.low, part.high) if part else (None, None)
+    yield from (result.alarm.score, result.alarm.on) if result.alarm else (None, None)
+    yield result.stopped

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from pydantic_core import to_json
 
-from drcore.monitor.drift import Judgement
+from drcore.monitor.streams.evidence import Judgement
 from drmap_backend.monitors.schemas import AddplotRequest
 
 

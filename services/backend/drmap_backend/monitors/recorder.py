@@ -1,10 +1,10 @@
-"""Appending to a history, with each stream's drift and each id counted once.
+"""Appending to a history, with each stream moved on and each id counted once.
 
-drcore computes the drift from a stream's level, so a stream's writers must take turns. Each gets
-the level when its turn comes, computes its results and appends them. A batch takes a new turn for
-each piece, so neither it nor single points can starve the other, on any number of gateways.
+drcore computes alarms from a stream's state, so a stream's writers must take turns. Each gets the
+state when its turn comes, computes its results and appends them. A batch takes a new turn for each
+piece, so neither it nor single points can starve the other, on any number of gateways.
 
-A few points first try to append straight away, from the level that this process saw last.
+A few points first try to append straight away, from the state that this process saw last.
 """
 
 import asyncio
@@ -24,8 +24,8 @@ from redis import Redis
 from redis.asyncio import Redis as AsyncRedis
 
 from drcore.errors import LimitError
-from drcore.monitor.drift import Judgement, Stream
 from drcore.monitor.results import AddplotResult
+from drcore.monitor.streams.evidence import Judgement
 from drcore.parallel import chunk_slices
 from drmap_backend.common.problems import ConflictError, NotFoundError, UnavailableError
 from drmap_backend.common.settings import PATIENCE_SECONDS, StoreSettings
@@ -33,6 +33,7 @@ from drmap_backend.jobs.idempotency import KEY_REUSED
 from drmap_backend.monitors.identity import identities, same_point
 from drmap_backend.monitors.recorder_scripts import APPEND, LEAVE, MAX_STREAMS, TAKE_TURN, Reply
 from drmap_backend.monitors.schemas import AddplotRequest, Entry
+from drmap_backend.monitors.stream_states import NEW, state_of, stream_of, tag_of
 from drmap_backend.storage import keys
 
 PIECE = 1000
@@ -40,6 +41,9 @@ FEW_POINTS = 20
 """So few that their results cost about as much to prepare as one call to Redis."""
 
 _POLL_SECONDS = 0.002
+# The states that a process remembers take up to this many bytes. Each costs so many beside its own.
+_REMEMBERED_BYTES = 32 << 20
+_BYTES_PER_ENTRY = 500
 
 
 class Caller(NamedTuple):
@@ -78,8 +82,10 @@ class Recorder:
         scripts = TAKE_TURN, APPEND, LEAVE
         self._scripts = {script: redis.register_script(script) for script in scripts}
         self._async_scripts = {script: async_redis.register_script(script) for script in scripts}
-        self._levels: LRUCache[tuple[str, str | None], float] = LRUCache(MAX_STREAMS)
-        self._levels_lock = threading.Lock()
+        self._states = LRUCache[tuple[str, str | None], bytes](
+            _REMEMBERED_BYTES, lambda state: min(len(state) + _BYTES_PER_ENTRY, _REMEMBERED_BYTES)
+        )
+        self._states_lock = threading.Lock()
         # A gateway's own callers queue here, so that only the first of them has to poll Redis.
         self._queues = WeakValueDictionary[tuple[str, str | None], asyncio.Lock]()
 
@@ -119,12 +125,12 @@ class Recorder:
         """Yields each call to Redis and is sent its reply, so that a thread and the event loop can
         both drive it. Yields None when all is recorded."""
         name = request.basemap_id, request.stream
-        with self._levels_lock:
-            stream = Stream(self._levels.get(name, 0.0))
-        yield from _Recording(request, judgement, caller, stream, self._settings).steps()
-        if request.record:
-            with self._levels_lock:
-                self._levels[name] = stream.level
+        with self._states_lock:
+            state = self._states.get(name, NEW)
+        recording = _Recording(request, judgement, caller, state, self._settings)
+        yield from recording.steps()
+        with self._states_lock:
+            self._states[name] = recording.state
         yield None
 
 
@@ -135,7 +141,8 @@ class _Recording:
     request: AddplotRequest
     judgement: Judgement
     caller: Caller
-    stream: Stream
+    state: bytes
+    """The stream's, as Redis was last known to hold it."""
     settings: StoreSettings
 
     def steps(self) -> Generator[_ScriptCall, Any]:
@@ -151,8 +158,9 @@ class _Recording:
             recorded: _Recorded = {}
             for piece in pieces:
                 recorded |= yield from self._take_turn(piece, writer="")
-            results, _ = self._answer(points, recorded)
+            results, fresh = self._answer(points, recorded)
         if not self.request.record:
+            self._follow(fresh)
             return self._keep(points, results)
         for piece in pieces:
             yield from self._append(piece)
@@ -163,32 +171,31 @@ class _Recording:
         settings = self.settings
         limits = settings.job_retention_seconds, settings.history_limit, settings.history_bytes
         while True:
-            expected = repr(self.stream.level)
             try:
                 results, fresh = self._answer(points, recorded)
             except ConflictError:
                 yield self._call(LEAVE, writer)
                 raise
+            moved = self._follow(fresh)
             entries = [
                 part
-                for point, result in fresh
-                for part in (point.key, point.digest, self._entry(point.position, result))
+                for point in fresh
+                for part in (point.key, point.digest, self._entry(point.position, point.result))
             ]
-            levels = expected, repr(self.stream.level)
-            reply = yield self._call(APPEND, writer, *levels, *limits, *entries)
+            reply = yield self._call(APPEND, writer, tag_of(self.state), moved, *limits, *entries)
             if self._checked(reply) == Reply.RECORDED:
+                self.state = moved
                 return self._keep(points, results)
             recorded = yield from self._take_turn(points, writer)
 
     def _take_turn(
         self, points: Sequence[_Point], writer: str
     ) -> Generator[_ScriptCall, Any, _Recorded]:
-        """Sets the stream's level, and gives those of the points that are already recorded."""
+        """Sets the stream's state, and gives those of the points that are already recorded."""
         call = self._call(TAKE_TURN, writer, *(point.key for point in points if point.key))
         while (reply := self._checked((yield call))) == Reply.NOT_YET:
             call = call._replace(delay_seconds=_POLL_SECONDS)
-        level, *records = reply
-        self.stream.level = float(level)
+        self.state, *records = reply
         return {
             key: (digest, Entry.model_validate_json(entry).result)
             for _, key, _, digest, _, entry, *_ in records
@@ -196,8 +203,8 @@ class _Recording:
 
     def _answer(
         self, points: Sequence[_Point], recorded: _Recorded
-    ) -> tuple[list[AddplotResult], list[tuple[_Point, AddplotResult]]]:
-        """Every point's result, and the points that are no repeats. Those move the stream."""
+    ) -> tuple[list[AddplotResult], list[_Point]]:
+        """Every point's result, and the points that are no repeats."""
         answered = dict(recorded)
         results = []
         fresh = []
@@ -208,13 +215,19 @@ class _Recording:
                     raise self._conflict(point)
             else:
                 result = point.result
-                if self.request.stream:
-                    result = self.stream.follow(result, self.judgement, point.position)
                 if point.key:
                     answered[point.key] = point.digest, result
-                fresh.append((point, result))
+                fresh.append(point)
             results.append(result)
         return results, fresh
+
+    def _follow(self, fresh: Sequence[_Point]) -> bytes:
+        """Give these points' results their alarms. Returns the stream's state after them."""
+        if not self.request.stream or not fresh:
+            return self.state
+        stream = stream_of(self.state)
+        stream.follow(self.judgement, [point.position for point in fresh])
+        return state_of(stream)
 
     def _keep(self, points: Sequence[_Point], results: Sequence[AddplotResult]) -> None:
         for point, result in zip(points, results, strict=True):

@@ -9,6 +9,8 @@ Both scripts take the same keys, and start with the arguments `stream`, `writer`
 
 from enum import IntEnum
 
+from drmap_backend.monitors.stream_states import NEW
+
 MAX_STREAMS = 10_000
 _LEASE_MILLISECONDS = 3000
 
@@ -23,16 +25,16 @@ class Reply(IntEnum):
 
 
 _COMMON = f"""
-local basemap, history, levels, seen, size, trimmed, writers, claim_key = unpack(KEYS)
+local basemap, history, states, seen, size, trimmed, writers, claim_key = unpack(KEYS)
 local stream, writer, claim = ARGV[1], ARGV[2], ARGV[3]
 if redis.call('EXISTS', basemap) == 0 then return {Reply.NO_BASEMAP} end
 local claimed = claim ~= '' and redis.call('GET', claim_key)
 if claimed and claimed:sub(1, #claim) ~= claim then return {Reply.KEY_REUSED} end
-local level = stream ~= '' and redis.call('HGET', levels, stream)
-if stream ~= '' and not level and redis.call('HLEN', levels) >= {MAX_STREAMS} then
+local state = stream ~= '' and redis.call('HGET', states, stream)
+if stream ~= '' and not state and redis.call('HLEN', states) >= {MAX_STREAMS} then
     return {Reply.TOO_MANY_STREAMS}
 end
-level = level or '0.0'
+state = state or '{NEW.decode()}'
 
 -- The queue means nothing after a restart, so it is kept from the disk.
 local function in_memory(...)
@@ -57,14 +59,14 @@ if writer ~= '' then
     in_memory('PEXPIRE', writers, {_LEASE_MILLISECONDS})
     if first_writer() ~= writer then return {Reply.NOT_YET} end
 end
-local held = {{level}}
+local held = {{state}}
 for i = 4, #ARGV do
     local cursor = redis.call('HGET', seen, ARGV[i])
     if cursor then held[#held + 1] = redis.call('XRANGE', history, cursor, cursor)[1][2] end
 end
 return held
 """
-"""The further arguments are points' keys. Gives the stream's level, then the records that have
+"""The further arguments are points' keys. Gives the stream's state, then the records that have
 those keys. Without a writer it only reads."""
 
 LEAVE = """
@@ -73,10 +75,10 @@ return redis.call('UNLINK', 'drmap:writer:' .. ARGV[2])
 """
 
 APPEND = f"""{_COMMON}
-local expected, new_level, claim_seconds = ARGV[4], ARGV[5], ARGV[6]
+local expected, new_state, claim_seconds = ARGV[4], ARGV[5], ARGV[6]
 local most, most_bytes, first_point = tonumber(ARGV[7]), tonumber(ARGV[8]), 9
 local first = writer ~= '' and first_writer()
-if (first and first ~= writer) or level ~= expected then return {Reply.NOT_YET} end
+if (first and first ~= writer) or state:match('^%S*') ~= expected then return {Reply.NOT_YET} end
 for i = first_point, #ARGV, 3 do
     if ARGV[i] ~= '' and redis.call('HEXISTS', seen, ARGV[i]) == 1 then return {Reply.NOT_YET} end
 end
@@ -95,7 +97,7 @@ for i = first_point, #ARGV, 3 do
 end
 if first then in_memory('UNLINK', 'drmap:writer:' .. writer) end
 if added == 0 then return {Reply.RECORDED} end
-if stream ~= '' then redis.call('HSET', levels, stream, new_level) end
+if stream ~= '' then redis.call('HSET', states, stream, new_state) end
 
 local bytes, length = redis.call('INCRBY', size, added), redis.call('XLEN', history)
 while length - most > math.min(most / 10, 100) or bytes > most_bytes do
@@ -114,4 +116,4 @@ end
 return {Reply.RECORDED}
 """
 """Stores the points, each given as key, digest and entry, if it is the writer's turn, the stream's
-level is the expected one and none of the keys is known. That ends the turn."""
+state has the expected tag and none of the keys is known. That ends the turn."""

@@ -38,13 +38,13 @@ class AddplotRequest(TableRequest):
     false_alarm_rate: FalseAlarmRate | None = None
     """Replaces the basemap's rate for this call."""
     stream: Name | None = None
-    """The sequence that the points continue. Each stream has its own drift alarm."""
+    """The sequence that the points continue. In a stream, a result has `alarm` and `drift`."""
     ids: list[Name] | None = None
     """An id for each point. A repeat within a stream gets its first result and is not recorded."""
     timestamps: list[datetime] | None = None
-    """When each point was measured, for the history; by default from its time column."""
+    """When each point was measured, for the stream and history; by default from its time column."""
     record: bool = True
-    """Whether the results enter the history and move the stream's drift."""
+    """Whether the results enter the history and move the stream on."""
 
     example: ClassVar = {"basemap_id": EXAMPLE_ID, "points": [[10.2, 2.1, 40.5], [10.2, 3.9, 40.5]]}
 

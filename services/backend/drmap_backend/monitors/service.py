@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from pydantic_core import to_json
 
 from drcore.errors import InputError
-from drcore.monitor.drift import Judgement
+from drcore.monitor.streams.evidence import Judgement
 from drcore.support.progress import Progress, no_progress
 from drcore.tables.matrices import as_table
-from drcore.tables.times import parse_times
 from drmap_backend.common.problems import NotFoundError
 from drmap_backend.jobs.idempotency import digest_of
 from drmap_backend.monitors.recorder import Caller
@@ -47,12 +46,19 @@ def judge(
             raise InputError(f"{field} has {len(values)} values, for {len(points)} points")
     caller = Caller(key, digest_of("addplot", request)) if key else Caller()
     basemap = store.basemaps.load(request.basemap_id)
-    judgement = basemap.judge(points, request.columns, request.false_alarm_rate, progress)
+    judgement = basemap.judge(
+        points,
+        request.columns,
+        request.false_alarm_rate,
+        progress,
+        bool(request.stream),
+        request.timestamps,
+    )
     notes = reply_notes(basemap, points, request, judgement.results)
-    times = basemap.geometry.schema.times_in(judgement.features)
-    if times and request.timestamps is None:
-        request = request.model_copy(update={"timestamps": (found := parse_times(times))})
-        if unclear := [t for t, i in zip(times, found, strict=True) if t and i is None]:
+    if request.timestamps is None and (found := basemap.times_of(judgement.features)):
+        request = request.model_copy(update={"timestamps": found})
+        cells = basemap.geometry.schema.times_in(judgement.features) or ()
+        if unclear := [cell for cell, time in zip(cells, found, strict=True) if cell and not time]:
             notes.append(f"the time {unclear[0]!r:.40} is ambiguous; give it in `timestamps`")
     return Judged(request, judgement, caller, AddplotReply(judgement.results, notes))
 

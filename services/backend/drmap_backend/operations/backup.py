@@ -14,6 +14,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import drcore
 from drcore.errors import InputError
 from drmap_backend.basemaps.schemas import BasemapInfo
+from drmap_backend.monitors import stream_states
 from drmap_backend.operations.migration import upgrade
 from drmap_backend.storage import keys
 from drmap_backend.storage.outages import is_transient
@@ -94,16 +95,18 @@ def _read_all(
 
 
 def _members(store: Store, basemap_id: str) -> dict[str, bytes | bytearray]:
-    history, levels = keys.monitoring(basemap_id)[:2]
+    history, states = keys.monitoring(basemap_id)[:2]
     reads: Any = store.redis.pipeline()
-    streams, newest = reads.hgetall(levels).xrevrange(history, count=1).execute()
+    streams, newest = reads.hgetall(states).xrevrange(history, count=1).execute()
     end = newest[0][0].decode() if newest else "0-0"
     lines = bytearray()
     for cursor, fields in store.history.entries(basemap_id, "0-0", end):
         lines += json.dumps([cursor.decode(), _decoded(fields)]).encode() + b"\n"
     return {
         "basemap.drmap": store.basemaps.file(basemap_id),
-        "streams.json": json.dumps(_decoded(streams)).encode(),
+        "streams.json": json.dumps(
+            {n.decode(): stream_states.as_text(s) for n, s in streams.items()}
+        ).encode(),
         "history.jsonl": lines,
         "info.json": store.basemaps.info(basemap_id).model_dump_json().encode(),
     }
@@ -159,10 +162,10 @@ def _restore_one(store: Store, archive: ZipFile, basemap_id: str, annexes: Seque
 
 
 def _restore_records(store: Store, archive: ZipFile, basemap_id: str) -> None:
-    history, levels, seen, size = keys.monitoring(basemap_id)
+    history, states, seen, size = keys.monitoring(basemap_id)
     writes: Any = store.redis.pipeline(transaction=False)
-    for stream, level in json.loads(archive.read(f"{basemap_id}/streams.json")).items():
-        writes.hset(levels, stream, level)
+    for stream, state in json.loads(archive.read(f"{basemap_id}/streams.json")).items():
+        writes.hset(states, stream, stream_states.from_text(state))
     for line in archive.open(f"{basemap_id}/history.jsonl"):
         cursor, fields = json.loads(line)
         writes.xadd(history, fields, cursor).incrby(size, len(fields["entry"].encode()))

@@ -37,7 +37,7 @@ def history(basemap_id: str) -> str:
 
 
 def monitoring(basemap_id: str) -> list[str]:
-    """A basemap's history, its streams' levels, the ids in its history, and that one's size."""
+    """A basemap's history, its streams' states, the ids in its history, and that one's size."""
     parts = "levels", "seen", "history_bytes"
     return [history(basemap_id), *(f"drmap:{part}:{basemap_id}" for part in parts)]
 

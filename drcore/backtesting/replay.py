@@ -1,0 +1,177 @@
+"""Running a backtest."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from drcore.backtesting.periods import Ranges, rows_in
+from drcore.backtesting.results import Backtest, Trends
+from drcore.errors import InputError
+from drcore.monitor.basemap import Basemap
+from drcore.monitor.results import RowError
+from drcore.monitor.streams.clock import DAY, as_seconds
+from drcore.monitor.streams.evidence import Sequel
+from drcore.monitor.streams.sensors import LIVE
+from drcore.monitor.streams.stream import Stream
+from drcore.numerics.arrays import Floats, Ints
+from drcore.parallel import chunk_slices
+from drcore.preprocessing.roles import infer_roles
+from drcore.support.progress import Progress, no_progress, subprogress
+from drcore.tables.matrices import Matrix, as_table
+from drcore.tables.table import Table
+from drcore.tables.times import parse_times
+
+# Rows are replayed so many cells at a time, since their results take far more memory than they do.
+_BATCH_CELLS = 400_000
+_MOST_BATCH_ROWS = 20_000
+# A trend has at most this many points, which is about one for each pixel.
+_TREND_POINTS = 1200
+_FIT_SHARE = 0.3
+
+
+def backtest(
+    history: Matrix,
+    train: int | Ranges,
+    *,
+    exclude: Ranges = (),
+    stream: Stream | None = None,
+    progress: Progress = no_progress,
+    **options: Any,
+) -> Backtest:
+    """Fit a basemap on a part of a machine's history, and replay the rest through a stream.
+
+    A range is a start and an end, each a row's number, a time, or None for no bound. It includes
+    its start and not its end.
+
+    Args:
+        history: Rows in time order, in any form that `Basemap.fit` takes.
+        train: The normal rows: a number of first rows, a range, or a list of ranges.
+        exclude: A range, or a list of them, whose rows are neither fitted nor replayed.
+        stream: A new `Stream`, to set its delays or give it known faults.
+        progress: Called with the share of the work that is done. It may raise to stop the work.
+        options: Those of `Basemap.fit`, such as `running`, `roles` or `false_alarm_rate`. Give
+            `labels` as a column's name.
+
+    Returns:
+        The incidents, their number per day, the columns that cause them, and a page of trends.
+
+    Raises:
+        InputError: The history, a range or an option cannot be used, or no row is left to replay.
+
+    Example:
+        >>> import numpy as np
+        >>> history = np.random.default_rng(0).normal(size=(900, 3))
+        >>> history[700:750, 1] += 12
+        >>> backtest(history, train=500, method="pca").columns
+        {'1': 1}
+    """
+    stream = Stream(keep=None) if stream is None else stream
+    if stream.position:
+        raise InputError("stream: expected a new one, but it has been given points")
+    table = as_table(history, "history", options.pop("columns", None))
+    times = _times(table, options.get("roles") or {})
+    left_out = rows_in(exclude, times, "exclude")
+    trained = rows_in(
+        (0, int(train)) if isinstance(train, int | np.integer) else train, times, "train"
+    )
+    rows = np.flatnonzero(~trained & ~left_out)
+    if not len(rows):
+        raise InputError(f"train: it leaves none of the {len(table):,} rows to replay")
+    normal = table.take(trained & ~left_out)
+    normal = replace(normal, origin=replace(normal.origin, notes=table.origin.notes))
+    basemap = Basemap.fit(normal, progress=subprogress(progress, 0, _FIT_SHARE), **options)
+
+    scores, alarms, trends, unread = _replay(
+        basemap, stream, table, rows, subprogress(progress, _FIT_SHARE, 1)
+    )
+    incidents = [
+        replace(found, start=int(rows[found.start]), end=_row_at(rows, found.end))
+        for found in stream.incidents
+    ]
+    days = _days_covered(times[:, 0], rows)
+    return Backtest(
+        basemap=basemap,
+        incidents=incidents,
+        per_day=len(incidents) / days if days else None,
+        columns=dict(Counter(found.contributions[0].column for found in incidents).most_common()),
+        rows=rows,
+        scores=scores,
+        alarms=alarms > 0,
+        trends=trends,
+        notes=[*basemap.notes, *unread],
+    )
+
+
+def _times(table: Table, roles: dict[str, str]) -> Floats:
+    """As `as_seconds` gives them, from the first time column."""
+    found = infer_roles(table, roles, raw=False)
+    if "time" not in found:
+        return np.full((len(table), 2), np.nan)
+    return as_seconds(parse_times(table.cells(found.index("time"))))
+
+
+def _row_at(rows: Ints, position: int | None) -> int | None:
+    return None if position is None else int(rows[position])
+
+
+def _days_covered(instants: Floats, rows: Ints) -> float:
+    """The time from the first row to the last of each unbroken stretch of these rows."""
+    stretches = np.split(instants[rows], np.flatnonzero(np.diff(rows) > 1) + 1)
+    spans = [np.fmax.reduce(stretch) - np.fmin.reduce(stretch) for stretch in stretches]
+    return float(np.nansum(spans)) / DAY
+
+
+def _replay(
+    basemap: Basemap, stream: Stream, table: Table, rows: Ints, progress: Progress
+) -> tuple[Floats, Floats, Trends, list[str]]:
+    """Each row's score and alarm, the trends, and a note on the rows that cannot be read."""
+    stretch = -(-len(rows) // _TREND_POINTS)
+    size = min(_BATCH_CELLS // len(table.columns), _MOST_BATCH_ROWS)
+    alarms = np.full((len(rows), 2), np.nan)
+    parts = []
+    unread: list[int] = []
+    for batch in chunk_slices(len(rows), max(size // stretch, 1) * stretch):
+        judgement = basemap.judge(table.take(rows[batch]), None, None, no_progress, for_stream=True)
+        stream.follow(judgement)
+        for position, result in enumerate(judgement.results, batch.start):
+            if isinstance(result, RowError):
+                unread.append(int(rows[position]))
+            elif result.alarm:
+                alarms[position] = result.alarm.score, result.alarm.on
+        assert judgement.sequel
+        parts.append(_trends(basemap, judgement.sequel, stretch))
+        progress(batch.stop / len(rows))
+    names = [basemap.columns[column] for column in basemap.geometry.schema.numeric_columns]
+    trends = Trends(names, rows[::stretch], *map(np.concatenate, zip(*parts, strict=True)))
+    notes = []
+    if unread:
+        first = table.origin.place(unread[0])
+        notes.append(f"{len(unread):,} row(s) could not be read; the first is {first}")
+    return alarms[:, 0], alarms[:, 1], trends, notes
+
+
+def _trends(basemap: Basemap, sequel: Sequel, stretch: int) -> list[Floats]:
+    """The arrays of `Trends` from `times` on, for one batch."""
+    numbers = np.arange(len(basemap.geometry.schema.numeric_columns))
+    detector = sequel.space.detector
+    points, z_scores, _ = sequel.evidence
+    excess = z_scores * detector.conditional_deviations
+    counted = np.isfinite(sequel.written[:, numbers]) & (sequel.roles == LIVE)[:, None]
+    actual, expected = (
+        np.where(counted, detector.standardiser.restore(values[:, numbers], numbers), np.nan)
+        for values in (points, points - excess)
+    )
+    if basemap.preprocess != "cosine":
+        actual = np.where(counted, sequel.written[:, numbers], np.nan)
+    starts = np.arange(0, len(actual), stretch)
+    counts = np.add.reduceat(counted, starts, dtype=np.float64)
+    counts[counts == 0] = np.nan
+    extremes = [extreme.reduceat(actual, starts) for extreme in (np.fmin, np.fmax)]
+    means = [
+        np.add.reduceat(np.nan_to_num(values), starts) / counts for values in (actual, expected)
+    ]
+    return [sequel.times[starts, 0], *extremes, *means]
