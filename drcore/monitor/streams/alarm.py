@@ -14,6 +14,7 @@ from drcore.monitor.streams.charts import (
     N_STATISTICS,
     ROW,
     SLOW_MEAN,
+    SPIKE,
     UNREST,
     VARIANCE,
     Charts,
@@ -32,13 +33,18 @@ FAULT_OPENED = 1
 FAULT_ENDED = 2
 FAULT_SETTLED = 4
 CREPT_AWAY = 8
-RETURNED = 16
+CREPT_ON = 16
+RETURNED = 32
 
 # The score is this norm of the charts, each 1 at its line, plus this share of their sum. Tuned.
-_NORM = 4.0
-_SUM_SHARE = 0.05
+_NORM = 8.0
+_SUM_SHARE = 0.02
 # The alarm goes off below this score. The dead band keeps it from chattering.
 _OFF_BELOW = 0.65
+# Each spike that turns the alarm on raises the line for spikes by this share, which then fades with
+# this weight. A stream that is spikier than its normal rows would otherwise never be quiet.
+_HABIT = 0.3
+_HABIT_FADING = 0.001
 # While the alarm is off, the reference follows the rows with this weight, by up to so many spreads.
 _LEARNING = 0.002
 _LEARNING_CLIP = 3.0
@@ -48,9 +54,15 @@ _RECENT_WEIGHT = 0.01
 _SPREAD = 1.5
 # A stream has crept away once it is past the anchor's line for this many rows without a fault.
 _CREPT_ROWS = 10
-# It has returned once it is below this share of that line for this many rows.
-_RETURNED_BELOW = 0.4
+# Its cause is named anew each time that it is this many times as far away.
+_CREPT_ON = 1.5
+# After so many more such rows its level is taken as settled, so that further creep is no fault.
+_CREEP_SETTLES = 200
+# It has returned once it has been below this share of that line for this many rows. Each row above
+# that takes back so many of them.
+_RETURNED_BELOW = 0.5
 _RETURNED_ROWS = 50
+_SETBACK = 3
 
 STREAM = np.dtype([
     ("drift", "f8"),
@@ -64,6 +76,8 @@ STREAM = np.dtype([
     ("score", "f8"),
     ("moved", "f8"),
     ("most_moved", "f8"),
+    ("described_at", "f8"),
+    ("habit", "f8"),
     ("peak", "f8"),
     ("start_time", "f8"),
     ("end_time", "f8"),
@@ -75,6 +89,7 @@ STREAM = np.dtype([
     ("n_against", "i8"),
     ("n_quiet", "i8"),
     ("n_turning", "i8"),
+    ("n_crept", "i8"),
     ("is_on", "i1"),
     ("has_fault", "i1"),
     ("has_shift", "i1"),
@@ -147,7 +162,7 @@ def follow_rows(
                 charts, z_scores, innovations, nonconformity, stream, levels, columns, statistics
             )
             is_confirmed = _judge(charts, settings, rows, i, statistics, stream, levels)
-            _learn(charts, z_scores, rows.points[i], stream, levels, columns)
+            _learn(charts, rows, i, stream, levels, columns)
             if stream.is_on and is_confirmed:
                 events = _add_to_fault(charts, rows, i, position + i, stream, levels, columns)
             events |= _watch_shift(stream, levels, columns)
@@ -197,6 +212,10 @@ def _judge(
     heights[UNREST] -= stream.usual_unrest / charts.spans[UNREST]
     stream.variance = statistics[VARIANCE] - charts.medians[VARIANCE]
     heights[VARIANCE] -= stream.usual_variance / charts.spans[VARIANCE]
+    heights[SPIKE] /= 1 + stream.habit
+    stream.habit *= 1 - _HABIT_FADING
+    if heights[SPIKE] > 1 and not stream.is_on:
+        stream.habit += _HABIT * (1 + stream.habit)
     powers = total = 0.0
     for height in heights[:N_CHARTS]:
         powers += min(max(height, 0), LARGEST_Z) ** _NORM
@@ -241,18 +260,18 @@ def _is_going_back(charts: Charts, z_scores: Floats, stream: Any, levels: Number
 
 @kernel
 def _learn(
-    charts: Charts,
-    z_scores: Floats,
-    point: Floats,
-    stream: Any,
-    levels: Numbers,
-    columns: Numbers,
+    charts: Charts, rows: Rows, i: int, stream: Any, levels: Numbers, columns: Numbers
 ) -> None:
     """Let the reference follow what changes slowly. The anchor stays, so that nothing is hidden."""
     for k, column in enumerate(columns):
-        column.recent_value += _RECENT_WEIGHT * (clip(point[k], LARGEST_Z) - column.recent_value)
+        value = clip(rows.points[i, k], LARGEST_Z)
+        column.recent_value += _RECENT_WEIGHT * (value - column.recent_value)
+        column.recent += _RECENT_WEIGHT * (rows.innovations[i, k] - column.recent)
+        if not stream.is_on:
+            offset = clip(rows.innovations[i, k] - column.reference, _LEARNING_CLIP)
+            column.reference += _LEARNING * offset
     for k, level in enumerate(levels):
-        z_score = in_tail_units(charts, z_scores, k)
+        z_score = in_tail_units(charts, rows.z_scores[i], k)
         offset = z_score - level.recent
         level.recent += _RECENT_WEIGHT * offset
         level.recent_spread += _RECENT_WEIGHT * (_SPREAD * abs(offset) - level.recent_spread)
@@ -300,7 +319,7 @@ def _add_to_fault(
         level.mean = (1 - weight) * level.mean + weight * offset
         level.mean_square = (1 - weight) * level.mean_square + weight * offset**2
     for k, column in enumerate(columns):
-        square = clip(rows.innovations[i, k], LARGEST_Z) ** 2
+        square = clip(rows.innovations[i, k] - column.reference, LARGEST_Z) ** 2
         column.mean_square = (1 - weight) * column.mean_square + weight * square
         value = clip(rows.points[i, k], LARGEST_Z)
         column.mean_value = (1 - weight) * column.mean_value + weight * value
@@ -312,17 +331,26 @@ def _watch_shift(stream: Any, levels: Numbers, columns: Numbers) -> int:
     """Notice that the stream has crept away from its anchor, or has come back to it."""
     stream.most_moved = max(stream.most_moved, stream.moved) * stream.has_shift
     if stream.has_shift:
-        is_turning = stream.moved < _RETURNED_BELOW
+        step = 1 if stream.moved < _RETURNED_BELOW else -_SETBACK
+        stream.n_turning = max(stream.n_turning + step, 0)
     else:
-        is_turning = stream.moved > 1 and not stream.has_fault
-    stream.n_turning = stream.n_turning + 1 if is_turning else 0
+        stream.n_turning = stream.n_turning + 1 if stream.moved > 1 and not stream.has_fault else 0
+    stream.n_crept += stream.has_shift and not stream.has_fault
+    stream.has_moved |= stream.n_crept >= _CREEP_SETTLES
     if stream.n_turning < (_RETURNED_ROWS if stream.has_shift else _CREPT_ROWS):
-        return 0
+        if stream.has_fault or not 0 < _CREPT_ON * stream.described_at < stream.moved:
+            return 0
+        stream.described_at = stream.moved
+        return CREPT_ON
     stream.n_turning = 0
+    stream.n_crept = 0
     stream.has_shift = not stream.has_shift
-    stream.has_moved = stream.has_shift or stream.was_accepted
+    stream.has_moved = stream.was_accepted
+    stream.described_at = stream.moved * stream.has_shift
     if stream.has_shift:
         return CREPT_AWAY
+    for column in columns:
+        column.reference = column.recent * stream.was_accepted
     for level in levels:
         level.reference = level.anchor
         level.reference_spread = level.anchor_spread
@@ -338,6 +366,8 @@ def settle(stream: Any, levels: Numbers, columns: Numbers) -> None:
     """Make the open fault a shift, and its level the reference."""
     levels["reference"] = levels["recent"]
     levels["reference_spread"] = np.maximum(levels["recent_spread"], 1)
+    columns["reference"] = columns["recent"]
+    stream["described_at"] = 0
     stream["usual_unrest"] = max(stream["unrest"], 0)
     stream["usual_variance"] = max(stream["variance"], 0)
     stream["has_shift"] = stream["has_moved"] = 1
@@ -357,6 +387,6 @@ def accept(stream: Any, levels: Numbers) -> None:
     levels["anchor"] = levels["reference"] = levels[trusted]
     levels["anchor_spread"] = levels["reference_spread"]
     levels["anchored_slow"] = 0
-    for name in "anchored_lasting", "moved", "has_shift", "n_turning":
+    for name in "anchored_lasting", "moved", "has_shift", "n_turning", "described_at":
         stream[name] = 0
     stream["was_accepted"] = stream["has_moved"] = 1

@@ -40,17 +40,17 @@ ANCHORED_MEAN = 10
 N_STATISTICS = 11
 
 # For each chart, the newest row's weight in it.
-WEIGHTS = (1.0, 0.06, 0.03, 1.0, 0.18, 0.13, 0.04)
+WEIGHTS = (1.0, 0.08, 0.06, 1.0, 0.2, 0.13, 0.04)
 # A level counts for at most this in a mean. A mean then answers to how many rows lie on one side,
 # and neither rises for one spike nor lingers after a large fault.
-LEVEL_CLIP = 0.8
+LEVEL_CLIP = 0.7
 INNOVATION_CLIP = 4.0
 # In an EWMA of logarithms, a row counts for at most this many times the way to the line.
-_LOG_CLIP = 8.0
+_LOG_CLIP = 3.0
 # Added before a logarithm is taken, since a size may be 0.
 LOG_OFFSET = 0.15
 # The size of a vector is its largest coordinate plus this many times its root mean square.
-RMS_WEIGHT = 2.5
+RMS_WEIGHT = 3.0
 
 LEVEL = np.dtype([
     ("fast", "f4"),
@@ -69,6 +69,8 @@ LEVEL = np.dtype([
 
 INNOVATION = np.dtype([
     ("variance", "f4"),
+    ("reference", "f4"),
+    ("recent", "f4"),
     ("mean_square", "f4"),
     ("mean_value", "f4"),
     ("recent_value", "f4"),
@@ -124,8 +126,8 @@ def measure(
 ) -> None:
     """Move the charts on by one row, and give each statistic."""
     sizes = np.zeros((2, N_STATISTICS))
-    for k, innovation in enumerate(innovations):
-        column = columns[k]
+    for k, column in enumerate(columns):
+        innovation = innovations[k] - column.reference
         excess = abs(clip(innovation, INNOVATION_CLIP)) - charts.mean_sizes[k]
         column.variance += WEIGHTS[VARIANCE] * (excess - column.variance)
         _add(sizes, SPIKE, innovation)
@@ -154,6 +156,8 @@ def measure(
     out[ROW] = _stand_in(charts, out[LEVEL_SIZE]) if stream.has_moved else nonconformity
     anchored_row = _stand_in(charts, out[ANCHORED_ROW])
     out[ANCHORED_ROW] = anchored_row if stream.was_accepted else nonconformity
+    if len(levels) > len(columns):  # Nor do they know of rhythms.
+        out[ROW] = max(out[ROW], _stand_in(charts, out[LEVEL_SIZE]))
     stream.unrest = _log_ewma(charts, UNREST, stream.unrest, unrest)
     stream.lasting = _log_ewma(charts, LASTING, stream.lasting, out[ROW])
     stream.anchored_lasting = _log_ewma(charts, LASTING, stream.anchored_lasting, out[ANCHORED_ROW])

@@ -66,6 +66,9 @@ class Logbook(BaseModel):
             shift.source = space.sources[source]
             self._summarise(shift, space.describe_shift(state))
             self.open.append(shift)
+        if events & alarm.CREPT_ON:
+            for shift in self.opened("shift"):
+                self._summarise(shift, space.describe_shift(state))
         if events & alarm.FAULT_ENDED:
             self.close(self.opened("fault"), int(stream["end"]), float(stream["end_time"]))
         if events & alarm.FAULT_SETTLED:

@@ -20,12 +20,16 @@ _MOST_ROWS = 20_000
 _MOST_CELLS = 4_000_000
 # For each chart, its line is this many times as far above its median as the normal rows' 99th
 # percentile is. Tuned. A stream of 1,000 rows would otherwise have 10 alarms from each.
-_LINES = (2.6, 3.5, 4.6, 3.7, 1.9, 1.4, 2.6)
-# The anchor's means have a lower line than the alarm's, so that creep is a shift and not a fault.
-_ANCHOR_LINE = 0.8
+_LINES = (1.55, 2.3, 18.0, 2.7, 1.95, 2.2, 4.0)
+# The same for the anchor's three. Creep must pass one of them before it can raise the alarm.
+_ANCHOR_LINES = (3.0, 1.3, 2.0)
 # Few rows show few independent values of an average, so its line is raised by this many times its
 # memory's share of them.
-_FEW_ROWS = 3.0
+_FEW_ROWS = 2.0
+# If columns wander within fewer rows than this, those rows are too short a sample of their noise as
+# well, and the lines for innovations rise in proportion to what is lacking. Tuned.
+_SHORT_RECORD = 1000
+_DOUBT = 10.0
 # The detector widens a column that wanders. What it adds is slow, so this share of that deviation
 # is left after averaging.
 _SLOW_SHARE = 0.35
@@ -71,6 +75,7 @@ class StreamModel:
                 innovations,
                 detector.calibration.held_out[-count:],
                 detector.calibration.threshold(0.01),
+                float(np.log10(detector.widenings).mean()),
             ),
             interval=interval,
             is_ordered=float(training.is_ordered),
@@ -89,9 +94,12 @@ class StreamModel:
 
 
 def _calibrate(
-    z_scores: Floats, innovations: Floats, nonconformity: Floats, threshold: float
+    z_scores: Floats, innovations: Floats, nonconformity: Floats, threshold: float, wandering: float
 ) -> Charts:
-    """Run the charts over held-out rows: first for each column's unit, then for the lines."""
+    """Run the charts over held-out rows: first for each column's unit, then for the lines.
+
+    `wandering` is the mean logarithm of the detector's widenings.
+    """
     n_rows, n_levels = z_scores.shape
     width = innovations.shape[1]
     memories = 1 / np.array(charts.WEIGHTS)
@@ -144,12 +152,14 @@ def _calibrate(
     spans[charts.ROW] = threshold - medians[charts.ROW]
     spans = np.maximum(spans, 1e-3)
     slope = float(spans[charts.ROW] / spans[charts.LEVEL_SIZE])
-    spans[: charts.N_CHARTS] *= _LINES * (1 + _FEW_ROWS * memories / n_rows)
-
+    spans[: charts.N_CHARTS] *= 1 + _FEW_ROWS * memories / n_rows
+    doubt = 1 + wandering * _DOUBT * max(_SHORT_RECORD / n_rows - 1, 0)
+    spans[[charts.SPIKE, charts.UNREST, charts.VARIANCE]] *= doubt
     anchored = [charts.ANCHORED_ROW, charts.ANCHORED_LASTING, charts.ANCHORED_MEAN]
     like = [charts.ROW, charts.LASTING, charts.SLOW_MEAN]
     medians[anchored] = medians[like]
-    spans[anchored] = spans[like] * [1, 1, _ANCHOR_LINE]
+    spans[anchored] = spans[like] * _ANCHOR_LINES
+    spans[: charts.N_CHARTS] *= _LINES
     return fitted._replace(medians=medians, spans=spans, nonconformity_slope=slope)
 
 

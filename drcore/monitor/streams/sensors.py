@@ -29,6 +29,7 @@ _NEVER = np.iinfo(np.int64).max
 
 SENSOR = np.dtype([
     ("value", "f8"),
+    ("least_change", "f8"),
     ("still_since", "i8"),
     ("still_time", "f8"),
     ("empty_since", "i8"),
@@ -37,7 +38,7 @@ SENSOR = np.dtype([
     ("n_empty", "i4"),
     ("condition", "i4"),
 ])  # fmt: skip
-"""The latest value; and where, when and how long it has been still, or empty."""
+"""The latest value; its least change so far, or 0; and where, when and how long it has been still, or empty."""
 
 
 class SensorLimits(NamedTuple):
@@ -46,6 +47,8 @@ class SensorLimits(NamedTuple):
     most_still: Ints
     """The most rows for which a working sensor shows one value."""
     most_empty: Ints
+    mean_changes: Floats
+    """From one value to the next that differs."""
     resting_values: Floats
     """A value at which it may stay for good, such as a flow of 0; NaN if it has none."""
 
@@ -54,35 +57,47 @@ def fit_limits(numbers: Floats) -> SensorLimits:
     """From the normal rows in order, with their gaps."""
     width = numbers.shape[1]
     longest, long_rows, longest_gaps = np.zeros((3, width), np.int64)
+    mean_changes = np.zeros(width)
     resting_values = np.full(width, np.nan)
-    _measure_runs(numbers, longest, long_rows, longest_gaps, resting_values)
+    _measure_runs(numbers, longest, long_rows, longest_gaps, mean_changes, resting_values)
     is_setpoint = 2 * np.maximum(long_rows, longest) >= np.isfinite(numbers).sum(axis=0)
     return SensorLimits(
         most_still=np.where(is_setpoint, _NEVER, (_MARGIN * longest).astype(int) + _STILL_ROWS),
         most_empty=(_MARGIN * longest_gaps).astype(np.int64) + _EMPTY_ROWS,
+        mean_changes=mean_changes,
         resting_values=np.where(longest > _STILL_ROWS, resting_values, np.nan),
     )
 
 
 def check_limits(limits: SensorLimits, n_numbers: int) -> None:
     check_shapes(np.int64, (n_numbers,), limits.most_still, limits.most_empty)
-    check_shapes(np.float64, (n_numbers,), limits.resting_values, finite=False)
+    check_shapes(np.float64, (n_numbers,), limits.mean_changes, limits.resting_values, finite=False)
 
 
 @kernel
 def _measure_runs(
-    numbers: Floats, longest: Ints, long_rows: Ints, longest_gaps: Ints, resting_values: Floats
+    numbers: Floats,
+    longest: Ints,
+    long_rows: Ints,
+    longest_gaps: Ints,
+    mean_changes: Floats,
+    resting_values: Floats,
 ) -> None:
     """`long_rows` counts the rows that lie in runs of more than `_STILL_ROWS`."""
     values = np.full(len(longest), np.nan)
     n_still = np.zeros(len(longest), np.int64)
     n_empty = np.zeros(len(longest), np.int64)
+    n_changes = np.zeros(len(longest), np.int64)
     for row in numbers:
         for k, value in enumerate(row):
             n_empty[k] = n_empty[k] + 1 if np.isnan(value) else 0
             longest_gaps[k] = max(longest_gaps[k], n_empty[k])
             if n_empty[k]:
                 continue
+            change = abs(value - values[k])
+            if change > 0:
+                n_changes[k] += 1
+                mean_changes[k] += (change - mean_changes[k]) / n_changes[k]
             n_still[k] = n_still[k] + 1 if value == values[k] else 1
             values[k] = value
             if n_still[k] > _STILL_ROWS:
@@ -143,12 +158,19 @@ def _observe(
             sensor.condition = DROPPED_OUT
     else:
         if value != sensor.value:
+            change = abs(value - sensor.value)
+            if change < sensor.least_change or (change > 0 and not sensor.least_change):
+                sensor.least_change = change
             sensor.value = value
             sensor.still_since = position
             sensor.still_time = time
             sensor.n_still = 0
         sensor.n_still += 1
         sensor.n_empty = 0
-        is_frozen = sensor.n_still > limits.most_still[k] and value != limits.resting_values[k]
+        # A stream that is rounded more coarsely than its normal rows stands still for longer. As for
+        # a random walk, the time goes with the square of the step.
+        coarseness = max(1.0, sensor.least_change / limits.mean_changes[k])
+        is_frozen = sensor.n_still > limits.most_still[k] * coarseness**2
+        is_frozen &= value != limits.resting_values[k]
         sensor.condition = FROZEN if is_frozen else WORKING
     return bool(sensor.condition != before)

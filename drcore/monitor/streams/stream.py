@@ -25,7 +25,7 @@ from drcore.monitor.streams.state import State, StateSpace
 from drcore.numerics.arrays import Flags, Floats, Ints
 from drcore.support.saving import atomic_write
 
-_OFF_DELAY = 3
+_OFF_DELAY = 2
 # The charts' lines are set for this false-alarm rate. For another they move as a normal
 # distribution's quantile does, but stay above this share of their height.
 _USUAL_RATE = 0.01
@@ -59,7 +59,7 @@ class Stream:
     Args:
         level: The drift's EWMA to start from.
         on_delay: For how many rows on end the score must be above 1 for the alarm to go on.
-        off_delay: For how many it must be low for the alarm to go off: by default 3, or 1 if the
+        off_delay: For how many it must be low for the alarm to go off: by default 2, or 1 if the
             normal rows had no order.
         merge: A fault ends after this many rows without an alarm, so that a flicker is one fault.
         settle: A fault that lasts this many rows becomes a shift, and its level is learnt.
