@@ -55,6 +55,8 @@ def river_alarms(name: str, run: Run) -> Alarms:
     if name == "HalfSpaceTrees":
         window = min(250, len(run.train) // 4)
         model = preprocessing.MinMaxScaler() | anomaly.HalfSpaceTrees(window_size=window, seed=0)
+    elif name == "LODA":
+        model = anomaly.LODA(seed=0)
     else:
         model = feature_extraction.RBFSampler(0.1, 10, seed=0) | anomaly.OneClassSVM()
     scores = np.empty(len(rows))
@@ -103,7 +105,7 @@ def recorded(folder: Path) -> None:
 
 def peers(folder: Path) -> None:
     report(folder, "Mahalanobis", mahalanobis_alarms)
-    for name in "HalfSpaceTrees", "OneClassSVM":
+    for name in "HalfSpaceTrees", "LODA", "OneClassSVM":
         report(folder, f"river's {name}", partial(river_alarms, name))
 
 

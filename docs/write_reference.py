@@ -14,9 +14,12 @@ import drcore
 import drmap
 from drcore.synthetic import GENERATORS
 
-FIRST = ["score", "Scorer", "embed", "BandMap", "compare", "Basemap", "Stream", "NoveltyDetector"]
+FIRST = ["score", "Scorer", "embed", "BandMap", "compare", "Basemap", "Stream", "backtest"]
 PUBLIC = [
-    *(f"drcore.{name}" for name in dict.fromkeys([*FIRST, "read_table", *drcore.__all__])),
+    *(
+        f"drcore.{name}"
+        for name in dict.fromkeys([*FIRST, "NoveltyDetector", "read_table", *drcore.__all__])
+    ),
     "drcore.methods.registry.configure",
     "drcore.methods.embedding.draw",
     "drcore.synthetic.generate",

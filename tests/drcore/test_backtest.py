@@ -21,12 +21,14 @@ def history():
 
 def test_a_backtest_is_a_fit_and_a_stream(history, monkeypatch):
     monkeypatch.setattr("drcore.backtesting.replay._MOST_BATCH_ROWS", 700)
-    found = drcore.backtest(history, train=1440, exclude=(500, 600), method="pca")
-    on, incidents = follow(fit(history[:1440].drop(range(500, 600))), history[1440:])
+    found = drcore.backtest(
+        history, train=1440, exclude=(500, 600), stream=drcore.Stream(on_delay=3), method="pca"
+    )
+    on, incidents = follow(fit(history[:1440].drop(range(500, 600))), history[1440:], on_delay=3)
     assert found.alarms.tolist() == on.tolist()
     assert brief(found.incidents) == brief(incidents) == [("fault", "heat"), ("dropout", "speed")]
-    assert [incident.start for incident in found.incidents] == [3000, 5000]
-    assert found.incidents[0].start_time == datetime(2026, 3, 4, 2, tzinfo=UTC)
+    assert [incident.start for incident in found.incidents] == [3002, 5000]
+    assert found.incidents[0].start_time == datetime(2026, 3, 4, 2, 2, tzinfo=UTC)
     assert found.per_day == pytest.approx(2 / 3, rel=0.01)
     assert found.columns == {"heat": 1, "speed": 1}
 
@@ -54,7 +56,9 @@ def test_the_training_period_may_be_ranges_of_time(history, train):
 
 def test_the_page_shows_each_sensor_and_keeps_text_as_text(history, tmp_path):
     named = history.rename(columns={"heat": "<b>$heat_$</b>"})
-    drcore.backtest(named, 1440, running="speed > 100", method="pca").save_html(tmp_path / "a.html")
+    drcore.backtest(
+        named, 1440, running="speed > 100", stream=drcore.Stream(on_delay=3), method="pca"
+    ).save_html(tmp_path / "a.html")
     page = BeautifulSoup((tmp_path / "a.html").read_text(), "html.parser")
     assert [image["alt"] for image in page("img")][1:] == [
         "<b>$heat_$</b>",

@@ -34,13 +34,19 @@ FAULT_ENDED = 2
 FAULT_SETTLED = 4
 CREPT_AWAY = 8
 CREPT_ON = 16
-RETURNED = 32
+CREEP_WORSENED = 32
+RETURNED = 64
+ONSET_OVER = 128
 
 # The score is this norm of the charts, each 1 at its line, plus this share of their sum. Tuned.
 _NORM = 8.0
 _SUM_SHARE = 0.02
 # The alarm goes off below this score. The dead band keeps it from chattering.
 _OFF_BELOW = 0.65
+# If the rows had no order, the alarm is the row's own verdict, and a fault opens at this score.
+_CONFIRMED = 1.25
+# A fault is compared with others by so many of its first rows, since faults develop.
+ONSET_ROWS = 150
 # Each spike that turns the alarm on raises the line for spikes by this share, which then fades with
 # this weight. A stream that is spikier than its normal rows would otherwise never be quiet.
 _HABIT = 0.3
@@ -240,7 +246,7 @@ def _judge(
     if stream.n_against >= (settings.off_delay if stream.is_on else settings.on_delay):
         stream.is_on = not stream.is_on
         stream.n_against = 0
-    return bool(settings.is_ordered or combined > (_OFF_BELOW if stream.has_fault else 1))
+    return bool(settings.is_ordered or combined > (_OFF_BELOW if stream.has_fault else _CONFIRMED))
 
 
 @kernel
@@ -307,12 +313,18 @@ def _add_to_fault(
         stream.peak = 0
         stream.age = 0
         stream.n_averaged = 0
+        if stream.has_shift and not stream.has_moved:
+            events |= CREEP_WORSENED
+            stream.has_shift = 0
+            stream.n_turning = 0
+            stream.described_at = 0
     stream.end = position
     stream.end_time = rows.times[i, 0]
     if stream.score > stream.peak:
         stream.peak = stream.score
         stream.source = int(rows.verdicts[i, 3])
     stream.n_averaged += 1
+    events |= ONSET_OVER * (stream.n_averaged == ONSET_ROWS)
     weight = 1 / stream.n_averaged
     for k, level in enumerate(levels):
         offset = in_tail_units(charts, rows.z_scores[i], k) - level.reference

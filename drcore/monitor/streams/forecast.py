@@ -19,6 +19,8 @@ from drcore.preprocessing.imputation import impute_rows
 # A forecast is a linear function of the last two values, and of two EWMAs with these weights.
 _WEIGHTS = (0.1, 0.01)
 _N_INPUTS = 4
+# After so many rows, neither EWMA shows where it started.
+_STARTED_ROWS = 1000
 # The regression's ridge, as a share of the column's variance.
 _RIDGE = 0.01
 # Each column's innovations get noise of their own: this share of their variance, and this much.
@@ -47,6 +49,8 @@ PAST = np.dtype([
 class Forecaster(NamedTuple):
     coefficients: Floats
     """By column and input."""
+    start_errors: Floats
+    """By column and EWMA, the share by which its want of a past raises an error's variance."""
     scales: Floats
     """What each column's error is multiplied by, so that its noise has a variance of 1."""
     axes: Singles
@@ -67,10 +71,15 @@ def fit_forecaster(rows: Floats) -> tuple[Forecaster, Floats]:
     coefficients = np.ascontiguousarray(solved[..., 0])
 
     ones = np.ones(width)
-    plain = Forecaster(coefficients, ones, *_no_axes(width), ones)
+    plain = Forecaster(coefficients, np.zeros((width, 2)), ones, *_no_axes(width), ones)
     errors = innovations(plain, np.zeros(width, PAST), rows, np.zeros(n_rows, np.int64))
     variances = np.einsum("ij,ij->j", errors, errors) / n_rows
     noise = np.where(np.ptp(rows, axis=0) > 0, _NOISE_SHARE * variances + _LEAST_NOISE, 1)
+    lagging = np.einsum("kaa->ka", moments)[:, 2:4] - 2 * moments[:, 2:4, -1] + moments[:, -1:, -1]
+    start_errors = (
+        coefficients[:, 2:] ** 2 * np.abs(lagging) / n_rows / (variances + noise)[:, None]
+    )
+    plain = plain._replace(start_errors=np.ascontiguousarray(start_errors))
     if width > min(n_rows / _ROWS_PER_COLUMN, _MOST_WHITENED):
         fitted = plain._replace(scales=(variances + noise) ** -0.5)
         errors *= fitted.scales
@@ -91,6 +100,7 @@ def fit_forecaster(rows: Floats) -> tuple[Forecaster, Floats]:
 
 def check_forecaster(model: Forecaster, width: int) -> None:
     check_shapes(np.float64, (width, _N_INPUTS), model.coefficients)
+    check_shapes(np.float64, (width, len(_WEIGHTS)), model.start_errors)
     check_shapes(np.float64, (width,), model.scales, model.units)
     check_shapes(np.float32, (len(model.precisions), width), model.axes)
     check_shapes(np.float32, (len(model.axes),), model.precisions)
@@ -170,7 +180,11 @@ def _fill_innovations(
                 forecast = 0.0
                 for a in range(_N_INPUTS):
                     forecast += model.coefficients[k, a] * inputs[a]
-                errors[k] = (value - forecast) * model.scales[k]
+                variance = 1.0
+                if column.n_seen < _STARTED_ROWS:
+                    for a, weight in enumerate(_WEIGHTS):
+                        variance += model.start_errors[k, a] * (1 - weight) ** column.n_seen
+                errors[k] = (value - forecast) * model.scales[k] / np.sqrt(variance)
             _remember(column, value)
         impute_rows(out[i : i + 1], model.axes, model.precisions, 1.0)
         # ZCA whitening keeps each coordinate close to its own column.

@@ -13,7 +13,7 @@ from drcore.support.documents import documented
 Kind = Literal["fault", "shift", "frozen", "dropout"]
 
 # Signatures whose cosine is below this are of different faults. Tuned.
-_RESEMBLANCE = 0.8
+_RESEMBLANCE = 0.85
 
 
 @documented
@@ -42,7 +42,7 @@ class Incident:
     resembles: str | None = None
     """The label of the known incident that it is most like; null if it is like none."""
     signature: list[float] = field(default_factory=list, repr=False)
-    """What it is compared by: how each column's mean and spread have changed."""
+    """What it is compared by: how each column's mean and spread changed at its onset."""
 
     @property
     def blamed(self) -> list[Contribution]:

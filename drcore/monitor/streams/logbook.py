@@ -47,14 +47,20 @@ class Logbook(BaseModel):
         for fault in self.opened("fault"):
             fault.peak = float(stream["peak"])
             fault.source = space.sources[stream["source"]]
-            self._summarise(fault, space.describe_fault(state))
+            summary = space.describe_fault(state)
+            if stream["n_averaged"] > alarm.ONSET_ROWS:
+                summary = summary._replace(signature=fault.signature)
+            self._summarise(fault, summary)
 
     def note_events(
         self, space: StateSpace, state: State, events: int, position: int, time: float, source: int
     ) -> None:
         """Record what the alarm says has come about at a row, which is in the cluster `source`."""
         stream = state.streams[0]
-        if events & alarm.FAULT_OPENED:
+        if events & alarm.CREEP_WORSENED:
+            for shift in self.opened("shift"):
+                shift.kind = "fault"
+        elif events & alarm.FAULT_OPENED:
             self.open.append(Incident("fault", position, start_time=as_time(time)))
         else:
             self.update(space, state)

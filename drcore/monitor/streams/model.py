@@ -20,7 +20,7 @@ _MOST_ROWS = 20_000
 _MOST_CELLS = 4_000_000
 # For each chart, its line is this many times as far above its median as the normal rows' 99th
 # percentile is. Tuned. A stream of 1,000 rows would otherwise have 10 alarms from each.
-_LINES = (1.55, 2.3, 18.0, 2.7, 1.95, 2.2, 4.0)
+_LINES = (1.55, 2.3, 6.0, 2.7, 1.95, 2.2, 4.0)
 # The same for the anchor's three. Creep must pass one of them before it can raise the alarm.
 _ANCHOR_LINES = (3.0, 1.3, 2.0)
 # Few rows show few independent values of an average, so its line is raised by this many times its
@@ -36,6 +36,8 @@ _SLOW_SHARE = 0.35
 # A normal distribution's 99th percentile, of its values and of their sizes.
 _Z_99 = 2.33
 _SIZE_99 = 2.58
+# The highest of a column's variances counts as this many deviations, so that bursts are ordinary.
+_HIGHEST_Z = 3.0
 
 
 @dataclass(frozen=True)
@@ -118,23 +120,26 @@ def _calibrate(
         tails, ones, ones, sizes, ones[:width], medians, np.full(N_STATISTICS, np.inf), 0.0
     )
 
-    def run(model: Charts) -> tuple[Floats, Floats]:
+    def run(model: Charts) -> tuple[Floats, Floats, Floats]:
         state = np.zeros(1, STREAM), new_levels(n_levels), np.zeros(width, INNOVATION)
         statistics = np.empty((n_rows, N_STATISTICS))
-        squares = np.zeros((3, n_levels))
-        _run_charts(model, z_scores, innovations, nonconformity, *state, statistics, squares)
-        return statistics, np.sqrt(squares / n_rows)
+        squares = np.zeros((2, n_levels))
+        highest = np.zeros(width)
+        _run_charts(
+            model, z_scores, innovations, nonconformity, *state, statistics, squares, highest
+        )
+        return statistics, np.sqrt(squares / n_rows), highest
 
     # No unit is smaller than that of independent normal values.
     normal = np.random.default_rng(0).normal(size=10_000)
     clipped = normal.clip(-charts.LEVEL_CLIP, charts.LEVEL_CLIP).std()
     widened = _SLOW_SHARE * np.sqrt(np.maximum(1 - np.mean(z_scores**2, axis=0), 0))
-    fast, slow, variance = run(fitted)[1]
+    _, (fast, slow), highest = run(fitted)
     fitted = fitted._replace(
         fast_deviations=np.hypot(np.maximum(fast, clipped * shrinking[charts.FAST_MEAN]), widened),
         slow_deviations=np.hypot(np.maximum(slow, clipped * shrinking[charts.SLOW_MEAN]), widened),
         variance_deviations=np.maximum(
-            variance[:width], np.abs(normal).std() * shrinking[charts.VARIANCE]
+            highest / _HIGHEST_Z, np.abs(normal).std() * shrinking[charts.VARIANCE]
         ),
     )
 
@@ -184,8 +189,9 @@ def _run_charts(
     columns: Numbers,
     statistics: Floats,
     squares: Floats,
+    highest: Floats,
 ) -> None:
-    """Give each row's statistics, and the sums of squares of the three charts by column."""
+    """Give each row's statistics, the sums of squares of the means, and the highest variances."""
     stream = streams[0]
     for i, out in enumerate(statistics):
         measure(model, z_scores[i], innovations[i], nonconformity[i], stream, levels, columns, out)
@@ -193,4 +199,4 @@ def _run_charts(
             squares[0, k] += level.fast**2
             squares[1, k] += level.slow**2
         for k, column in enumerate(columns):
-            squares[2, k] += column.variance**2
+            highest[k] = max(highest[k], column.variance)

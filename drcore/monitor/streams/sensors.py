@@ -38,7 +38,7 @@ SENSOR = np.dtype([
     ("n_empty", "i4"),
     ("condition", "i4"),
 ])  # fmt: skip
-"""The latest value; its least change so far, or 0; and where, when and how long it has been still, or empty."""
+"""The latest value, the least change so far or 0, and the runs of still and of empty cells."""
 
 
 class SensorLimits(NamedTuple):
@@ -167,8 +167,8 @@ def _observe(
             sensor.n_still = 0
         sensor.n_still += 1
         sensor.n_empty = 0
-        # A stream that is rounded more coarsely than its normal rows stands still for longer. As for
-        # a random walk, the time goes with the square of the step.
+        # A stream that is rounded more coarsely than its normal rows stands still for longer. As
+        # for a random walk, the time goes with the square of the step.
         coarseness = max(1.0, sensor.least_change / limits.mean_changes[k])
         is_frozen = sensor.n_still > limits.most_still[k] * coarseness**2
         is_frozen &= value != limits.resting_values[k]

@@ -123,6 +123,5 @@ class StateSpace:
                 cells = (float(actual[k]), float(expected[k])) if is_number else (None, None)
                 part = parts.setdefault(self.names[k], Contribution(self.names[k], 0.0, *cells))
                 part.share += float(shares[k])
-        changes = np.log(np.maximum(np.r_[spreads, unrest], 1))
-        signature = np.r_[np.arcsinh(shifts), changes].round(3)
+        signature = np.r_[np.arcsinh(shifts), np.log(np.maximum(spreads**2, 1))].round(3)
         return Summary(sorted(parts.values(), key=lambda part: -part.share), signature.tolist())

@@ -142,7 +142,8 @@ def test_any_array_that_is_missing_cut_short_or_retyped_is_refused(mixed_file, n
     members = members_of(mixed_file)
     for name in members.keys() - {"document"}:
         damaged = [members | {name: members[name].astype(np.float16)}]
-        if name not in ("derived/left_out", "derived/episodes"):  # These have any length.
+        # These two may have any length.
+        if len(members[name]) and name not in ("derived/left_out", "derived/episodes"):
             damaged.append(members | {name: members[name][:0]})
         if name != "derived/version":
             damaged.append({other: members[other] for other in members if other != name})
