@@ -158,15 +158,10 @@ def _trends(basemap: Basemap, sequel: Sequel, stretch: int) -> list[Floats]:
     """The arrays of `Trends` from `times` on, for one batch."""
     numbers = np.arange(len(basemap.geometry.schema.numeric_columns))
     detector = sequel.space.detector
-    points, z_scores, _ = sequel.evidence
-    excess = z_scores * detector.conditional_deviations
+    values, points, z_scores, _ = sequel.evidence
+    implied = detector.standardiser.restore(points - z_scores * detector.conditional_deviations)
     counted = np.isfinite(sequel.written[:, numbers]) & (sequel.roles == LIVE)[:, None]
-    actual, expected = (
-        np.where(counted, detector.standardiser.restore(values[:, numbers], numbers), np.nan)
-        for values in (points, points - excess)
-    )
-    if basemap.preprocess != "cosine":
-        actual = np.where(counted, sequel.written[:, numbers], np.nan)
+    actual, expected = (np.where(counted, part[:, numbers], np.nan) for part in (values, implied))
     starts = np.arange(0, len(actual), stretch)
     counts = np.add.reduceat(counted, starts, dtype=np.float64)
     counts[counts == 0] = np.nan

@@ -99,8 +99,8 @@ class Predictor:
             roles[batch.stopped] = STOPPED
         if features.faults:
             roles[list(features.faults)] = IDLE
-        points, z_scores = np.zeros((2, *written.shape))
-        evidence = Evidence(points, z_scores, np.zeros((len(written), 4)))
+        values, points, z_scores = np.zeros((3, *written.shape))
+        evidence = Evidence(values, points, z_scores, np.zeros((len(written), 4)))
 
         def without(positions: Ints, masked: Flags) -> Evidence:
             found = Evidence(*(array[positions] for array in evidence))
@@ -175,6 +175,7 @@ class Predictor:
                 results[i].stopped = True
         if sequel:
             self._record(batch, positions, assessed, sequel.evidence, positions)
+            sequel.evidence.values[positions] = monitored
             sequel.evidence.verdicts[positions, 2] = calibration.z_scores(nonconformity)
             sequel.evidence.verdicts[positions, 3] = places.sources
         return results

@@ -42,6 +42,7 @@ class BasemapOptions(ReadKeywords, total=False):
     name: str | None
     tags: Mapping[str, str]
     embedding: Data | None
+    running: str | None
 
 
 class AddplotOptions(ReadKeywords, total=False):

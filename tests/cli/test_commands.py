@@ -176,3 +176,34 @@ def test_sigterm_leaves_no_process_of_a_comparison_behind():
         family = command.family()
         assert command.stop() == 143
     wait_for(lambda: all_gone(family), 30)
+
+
+def run(line):
+    return CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
+
+
+def test_a_stream_is_resumed_from_its_state_file():
+    run("basemap normal.csv -o pump.drmap --method pca")
+    POINTS[:172].to_csv("first.csv", index=False)
+    POINTS[172:200].to_csv("second.csv", index=False)
+    assert "dropout" not in run("addplot pump.drmap first.csv --state pump.stream").stdout
+    printed = run("addplot pump.drmap second.csv --state pump.stream").stdout
+    assert re.search(r"^dropout +170 .* 173 .* outlet °C", printed, re.MULTILINE)
+    assert drcore.Stream.load("pump.stream").position == 200
+
+
+def test_a_backtest_lists_incidents_and_saves_its_page_and_basemap(tmp_path):
+    pd.concat(map(pd.DataFrame, pump())).to_csv("history.csv", sep=";", decimal=",", index=False)
+    ended = run(
+        "backtest history.csv --train ..2026-03-10 --exclude 0..100 --labels mode --method pca "
+        "--running 'flow m³/h > 5' -o report.html --basemap pump.drmap"
+    )
+    assert ended.exit_code == 3
+    assert re.search(
+        r"^fault +1465 \(2026-03-10 00:25:00\).* vibration", ended.stdout, re.MULTILINE
+    )
+    assert "4 incidents in 400 rows" in (tmp_path / "report.html").read_text()
+    assert len(drcore.Basemap.load("pump.drmap").table) == 1340
+    found = json.loads(run("backtest history.csv --train 1440 --method pca --json").stdout)
+    assert list(found["columns"]) == ["vibration mm/s", "pressure bar", "outlet °C", "bearing °C"]
+    assert run("backtest history.csv --train soon").exit_code == 2

@@ -19,6 +19,7 @@ from drmap_backend.store import Store
 from tests.support.data import blobs
 from tests.support.processes import Server, wait_for
 from tests.support.stores import addplot
+from tests.support.streams import COLUMNS, fit, machine, minutes
 
 ROWS, POINTS = blobs(300)[0], 1.3 * blobs(60, seed=1)[0]
 LOCAL = drcore.Basemap.fit(ROWS, method="pca")
@@ -217,3 +218,22 @@ def test_a_columns_name_cannot_spoil_the_stored_basemap(client, tmp_path):
     loaded = drcore.Basemap.load(tmp_path / "map")
     assert loaded.weights["$array"] == 2
     assert client.addplot(stored.id, POINTS[:, :2]) == loaded.addplot(POINTS[:, :2])
+
+
+def test_alarms_are_the_librarys_through_faults_late_rows_and_stops(client):
+    normal = machine(600)
+    basemap = client.fit_basemap(normal, method="pca", columns=COLUMNS, running="speed > 100")
+    rows = machine(300, seed=1)
+    rows[40:70, 0] = rows[40, 0]
+    rows[100:200, 2] += 16
+    rows[250:270] = 0
+    times = minutes(300)
+    times[130:150] = 20 * times[:1]
+    results = []
+    for part in np.split(np.arange(300), [1, 50, 51, 130, 150]):
+        stamps = [times[row] for row in part]
+        results += client.addplot(basemap.id, rows[part], stream="s", timestamps=stamps)
+    local = fit(normal, columns=COLUMNS, running="speed > 100")
+    assert results == local.addplot(rows, stream=drcore.Stream(), timestamps=times)
+    assert all(result.alarm.on for result in results[101:200])
+    assert all(result.stopped for result in results[250:270])

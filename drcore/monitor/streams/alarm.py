@@ -128,7 +128,7 @@ class Rows(NamedTuple):
     """Arrays by row."""
 
     roles: Ints
-    points: Floats
+    values: Floats
     z_scores: Floats
     """By level."""
     innovations: Floats
@@ -270,8 +270,7 @@ def _learn(
 ) -> None:
     """Let the reference follow what changes slowly. The anchor stays, so that nothing is hidden."""
     for k, column in enumerate(columns):
-        value = clip(rows.points[i, k], LARGEST_Z)
-        column.recent_value += _RECENT_WEIGHT * (value - column.recent_value)
+        column.recent_value += _RECENT_WEIGHT * (rows.values[i, k] - column.recent_value)
         column.recent += _RECENT_WEIGHT * (rows.innovations[i, k] - column.recent)
         if not stream.is_on:
             offset = clip(rows.innovations[i, k] - column.reference, _LEARNING_CLIP)
@@ -333,8 +332,7 @@ def _add_to_fault(
     for k, column in enumerate(columns):
         square = clip(rows.innovations[i, k] - column.reference, LARGEST_Z) ** 2
         column.mean_square = (1 - weight) * column.mean_square + weight * square
-        value = clip(rows.points[i, k], LARGEST_Z)
-        column.mean_value = (1 - weight) * column.mean_value + weight * value
+        column.mean_value = (1 - weight) * column.mean_value + weight * rows.values[i, k]
     return events
 
 

@@ -40,11 +40,15 @@ ANCHORED_MEAN = 10
 N_STATISTICS = 11
 
 # For each chart, the newest row's weight in it.
-WEIGHTS = (1.0, 0.08, 0.06, 1.0, 0.2, 0.13, 0.04)
+WEIGHTS = (1.0, 0.08, 0.025, 1.0, 0.2, 0.13, 0.04)
 # A level counts for at most this in a mean. A mean then answers to how many rows lie on one side,
 # and neither rises for one spike nor lingers after a large fault.
 LEVEL_CLIP = 0.7
 INNOVATION_CLIP = 4.0
+# A column's variance rises slowly, but must not linger once the noise is gone. So it is held to
+# twice a faster EWMA of this weight, plus a margin that chance does not reach.
+_RELEASE_WEIGHT = 0.2
+_RELEASE_MARGIN = 0.3
 # In an EWMA of logarithms, a row counts for at most this many times the way to the line.
 _LOG_CLIP = 3.0
 # Added before a logarithm is taken, since a size may be 0.
@@ -69,13 +73,14 @@ LEVEL = np.dtype([
 
 INNOVATION = np.dtype([
     ("variance", "f4"),
+    ("fast_variance", "f4"),
     ("reference", "f4"),
     ("recent", "f4"),
     ("mean_square", "f4"),
-    ("mean_value", "f4"),
-    ("recent_value", "f4"),
+    ("mean_value", "f8"),
+    ("recent_value", "f8"),
 ])  # fmt: skip
-"""By column. The means are over the rows of the open fault, and the values are z-scores."""
+"""By column. The means are over the rows of the open fault, and values in the user's units."""
 
 
 class Charts(NamedTuple):
@@ -130,6 +135,8 @@ def measure(
         innovation = innovations[k] - column.reference
         excess = abs(clip(innovation, INNOVATION_CLIP)) - charts.mean_sizes[k]
         column.variance += WEIGHTS[VARIANCE] * (excess - column.variance)
+        column.fast_variance += _RELEASE_WEIGHT * (excess - column.fast_variance)
+        column.variance = min(column.variance, 2 * max(column.fast_variance, 0) + _RELEASE_MARGIN)
         _add(sizes, SPIKE, innovation)
         _add(sizes, VARIANCE, max(column.variance, 0) / charts.variance_deviations[k])
     unrest = np.sqrt(sizes[1, SPIKE] / len(columns))
@@ -176,6 +183,7 @@ def forget(stream: Any, levels: Numbers, columns: Numbers) -> None:
         level.slow = 0
     for column in columns:
         column.variance = 0
+        column.fast_variance = 0
 
 
 @kernel

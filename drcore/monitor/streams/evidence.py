@@ -13,6 +13,8 @@ from drcore.preprocessing.schema import Features
 class Evidence(NamedTuple):
     """Arrays by point, over the features that the detector sees."""
 
+    values: Floats
+    """Normalised, and with empty cells filled in."""
     points: Floats
     """As in `Assessment`."""
     z_scores: Floats

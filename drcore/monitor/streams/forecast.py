@@ -18,9 +18,12 @@ from drcore.preprocessing.imputation import impute_rows
 
 # A forecast is a linear function of the last two values, and of two EWMAs with these weights.
 _WEIGHTS = (0.1, 0.01)
+_N_LAGS = 2
 _N_INPUTS = 4
 # After so many rows, neither EWMA shows where it started.
 _STARTED_ROWS = 1000
+# In standard deviations.
+_USUAL_RANGE = 2.0
 # The regression's ridge, as a share of the column's variance.
 _RIDGE = 0.01
 # Each column's innovations get noise of their own: this share of their variance, and this much.
@@ -138,8 +141,13 @@ def _remember(past: Any, value: float) -> None:
     past.n_seen += 1
     past.before_last = past.last
     past.last = value
-    past.recent += max(_WEIGHTS[0], 1 / past.n_seen) * (value - past.recent)
-    past.long_run += max(_WEIGHTS[1], 1 / past.n_seen) * (value - past.long_run)
+    recent = past.recent + max(_WEIGHTS[0], 1 / past.n_seen) * (value - past.recent)
+    long_run = past.long_run + max(_WEIGHTS[1], 1 / past.n_seen) * (value - past.long_run)
+    # An average may not stay far out once the values are back, or a large fault would linger.
+    low = min(value, past.before_last, 0) - _USUAL_RANGE
+    high = max(value, past.before_last, 0) + _USUAL_RANGE
+    past.recent = min(max(recent, low), high)
+    past.long_run = min(max(long_run, low), high)
 
 
 @kernel
@@ -176,7 +184,7 @@ def _fill_innovations(
                 continue
             value = min(max(point[k], -LARGEST_Z), LARGEST_Z)
             inputs = _inputs(column, value)
-            if not column.is_stale:
+            if not column.is_stale and column.n_seen >= _N_LAGS:
                 forecast = 0.0
                 for a in range(_N_INPUTS):
                     forecast += model.coefficients[k, a] * inputs[a]

@@ -66,8 +66,9 @@ class StateSpace:
         sensors = np.zeros(width, SENSOR)
         sensors["value"] = np.nan
         levels = new_levels(len(self.model.charts.tails))
-        by_column = np.zeros(width, PAST), np.zeros(width, INNOVATION)
-        return State(clocks, np.zeros(1, STREAM), sensors, *by_column, levels)
+        columns = np.zeros(width, INNOVATION)
+        columns["recent_value"] = self.detector.standardiser.mean
+        return State(clocks, np.zeros(1, STREAM), sensors, np.zeros(width, PAST), columns, levels)
 
     def read_state(self, content: bytes) -> State:
         """From the arrays' bytes, one after another."""
@@ -98,7 +99,7 @@ class StateSpace:
     def _summary(
         self, state: State, means: Floats, spreads: Floats, unrest: Floats, values: Numbers
     ) -> Summary:
-        """By level, its mean and spread. By feature, its innovations' size and its mean z-score."""
+        """By level, its mean and spread. By feature, its innovations' size and its mean value."""
         width = len(self.names)
         features = np.r_[np.arange(width), self.model.rhythms.columns]
         shifts = means / state.levels["reference_spread"]
@@ -112,15 +113,15 @@ class StateSpace:
         offsets = np.empty(width)
         order = np.argsort(excess, kind="stable")
         offsets[features[order]] = (means * self.model.charts.tails * units)[order]
-        restore = self.detector.standardiser.restore
-        actual = restore(values.astype(np.float64))
-        expected = restore(values - offsets)
+        mean = self.detector.standardiser.mean
+        deviation = self.detector.standardiser.deviation
+        expected = np.where(deviation > 0, values - offsets * deviation, mean)
 
         parts: dict[str, Contribution] = {}
         for k in np.argsort(-shares, kind="stable")[:MOST_CONTRIBUTIONS]:
             if not parts or shares[k] >= _LEAST_SHARE:
                 is_number = k < len(self.model.limits.most_still)
-                cells = (float(actual[k]), float(expected[k])) if is_number else (None, None)
+                cells = (float(values[k]), float(expected[k])) if is_number else (None, None)
                 part = parts.setdefault(self.names[k], Contribution(self.names[k], 0.0, *cells))
                 part.share += float(shares[k])
         signature = np.r_[np.arcsinh(shifts), np.log(np.maximum(spreads**2, 1))].round(3)

@@ -261,15 +261,15 @@ class Stream:
         unknown = np.isnan(sequel.written[chosen])
         times = sequel.times[chosen]
         if frozen.any():
-            points, z_scores, verdicts = sequel.without(chosen, frozen)
+            values, points, z_scores, verdicts = sequel.without(chosen, frozen)
             unknown |= frozen
         else:
-            points, z_scores, verdicts = (array[chosen] for array in sequel.evidence)
+            values, points, z_scores, verdicts = (array[chosen] for array in sequel.evidence)
         if len(model.rhythms.columns):
             known = np.where(unknown, np.nan, points)
             z_scores = with_rhythms(model.rhythms, z_scores, known, times[:, 1])
         errors = innovations(model.forecaster, self._state.past, points, roles, unknown)
-        return alarm.Rows(roles, points, z_scores, errors, verdicts, times)
+        return alarm.Rows(roles, values, z_scores, errors, verdicts, times)
 
     def _chart(self, sequel: Sequel, rows: alarm.Rows, out: Floats) -> None:
         state = self._state

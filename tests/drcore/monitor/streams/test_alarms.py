@@ -173,3 +173,13 @@ def test_one_column_among_many_that_gets_noisy_is_one_incident():
     incidents = follow(fit(train), rows)[1]
     assert incidents[0].end is None
     assert brief(incidents) == [("fault", "7")]
+
+
+def test_a_huge_fault_does_not_linger_and_a_constant_shows_its_value():
+    rows = np.c_[machine(2600, memory=0.95), np.full(2600, 7.0)]
+    rows[2100:2200, 2:] += [3000, 0, 2]
+    (incident,) = follow(fit(rows[:2000]), rows[2000:], on_delay=3)[1]
+    assert incident.end < 240
+    part = next(part for part in incident.contributions if part.column == "4")
+    assert part.expected == 7
+    assert 8 < part.value <= 9
