@@ -159,7 +159,7 @@ class Stream:
         """Give what `save` writes.
 
         Returns:
-            About 130 bytes for each column, and the incidents.
+            About 160 bytes for each column, and the incidents.
         """
         self._logbook()
         state = b"".join(array.tobytes() for array in self._state) if self._space else self._saved
