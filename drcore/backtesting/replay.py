@@ -12,10 +12,11 @@ from drcore.backtesting.periods import Ranges, rows_in
 from drcore.backtesting.results import Backtest, Trends
 from drcore.errors import InputError
 from drcore.monitor.basemap import Basemap
+from drcore.monitor.notes import late_notes
 from drcore.monitor.results import RowError
 from drcore.monitor.streams.clock import DAY, as_seconds
 from drcore.monitor.streams.evidence import Sequel
-from drcore.monitor.streams.sensors import LIVE
+from drcore.monitor.streams.sensors import FRESH, LIVE
 from drcore.monitor.streams.stream import Stream
 from drcore.numerics.arrays import Floats, Ints
 from drcore.parallel import chunk_slices
@@ -74,6 +75,11 @@ def backtest(
         raise InputError("stream: expected a new one, but it has been given points")
     table = as_table(history, "history", options.pop("columns", None))
     times = _times(table, options.get("roles") or {})
+    notes = table.origin.notes
+    if np.nansum(np.sign(np.diff(times[:, 0]))) < 0:
+        table = table.take(np.arange(len(table))[::-1])
+        times = times[::-1]
+        notes += ("the history had its newest row first; rows are counted from the oldest",)
     left_out = rows_in(exclude, times, "exclude")
     trained = rows_in(
         (0, int(train)) if isinstance(train, int | np.integer) else train, times, "train"
@@ -82,10 +88,10 @@ def backtest(
     if not len(rows):
         raise InputError(f"train: it leaves none of the {len(table):,} rows to replay")
     normal = table.take(trained & ~left_out)
-    normal = replace(normal, origin=replace(normal.origin, notes=table.origin.notes))
+    normal = replace(normal, origin=replace(normal.origin, notes=notes))
     basemap = Basemap.fit(normal, progress=subprogress(progress, 0, _FIT_SHARE), **options)
 
-    scores, alarms, trends, unread = _replay(
+    scores, alarms, trends, replay_notes = _replay(
         basemap, stream, table, rows, subprogress(progress, _FIT_SHARE, 1)
     )
     incidents = [
@@ -102,7 +108,7 @@ def backtest(
         scores=scores,
         alarms=alarms > 0,
         trends=trends,
-        notes=[*basemap.notes, *unread],
+        notes=[*basemap.notes, *replay_notes],
     )
 
 
@@ -128,26 +134,31 @@ def _days_covered(instants: Floats, rows: Ints) -> float:
 def _replay(
     basemap: Basemap, stream: Stream, table: Table, rows: Ints, progress: Progress
 ) -> tuple[Floats, Floats, Trends, list[str]]:
-    """Each row's score and alarm, the trends, and a note on the rows that cannot be read."""
+    """Each row's score and alarm, the trends, and notes on rows that are late or unreadable."""
     stretch = -(-len(rows) // _TREND_POINTS)
     size = min(_BATCH_CELLS // len(table.columns), _MOST_BATCH_ROWS)
     alarms = np.full((len(rows), 2), np.nan)
+    is_after_gap = np.diff(rows, prepend=rows[0]) > 1
+    n_late = 0
     parts = []
     unread: list[int] = []
     for batch in chunk_slices(len(rows), max(size // stretch, 1) * stretch):
         judgement = basemap.judge(table.take(rows[batch]), None, None, no_progress, for_stream=True)
+        assert judgement.sequel
+        roles = judgement.sequel.roles
+        roles[is_after_gap[batch] & (roles == LIVE)] = FRESH
         stream.follow(judgement)
         for position, result in enumerate(judgement.results, batch.start):
             if isinstance(result, RowError):
                 unread.append(int(rows[position]))
             elif result.alarm:
                 alarms[position] = result.alarm.score, result.alarm.on
-        assert judgement.sequel
+                n_late += result.late
         parts.append(_trends(basemap, judgement.sequel, stretch))
         progress(batch.stop / len(rows))
     names = [basemap.columns[column] for column in basemap.geometry.schema.numeric_columns]
     trends = Trends(names, rows[::stretch], *map(np.concatenate, zip(*parts, strict=True)))
-    notes = []
+    notes = late_notes(n_late)
     if unread:
         first = table.origin.place(unread[0])
         notes.append(f"{len(unread):,} row(s) could not be read; the first is {first}")
@@ -160,7 +171,7 @@ def _trends(basemap: Basemap, sequel: Sequel, stretch: int) -> list[Floats]:
     detector = sequel.space.detector
     values, points, z_scores, _ = sequel.evidence
     implied = detector.standardiser.restore(points - z_scores * detector.conditional_deviations)
-    counted = np.isfinite(sequel.written[:, numbers]) & (sequel.roles == LIVE)[:, None]
+    counted = np.isfinite(sequel.written[:, numbers]) & (sequel.roles <= FRESH)[:, None]
     actual, expected = (np.where(counted, part[:, numbers], np.nan) for part in (values, implied))
     starts = np.arange(0, len(actual), stretch)
     counts = np.add.reduceat(counted, starts, dtype=np.float64)
@@ -169,4 +180,4 @@ def _trends(basemap: Basemap, sequel: Sequel, stretch: int) -> list[Floats]:
     means = [
         np.add.reduceat(np.nan_to_num(values), starts) / counts for values in (actual, expected)
     ]
-    return [sequel.times[starts, 0], *extremes, *means]
+    return [sequel.times[starts, 1], *extremes, *means]

@@ -18,7 +18,7 @@ class Trends(NamedTuple):
     rows: Ints
     """Each stretch's first row in the history."""
     times: Floats
-    """Its time, in seconds since 1970; NaN if it has none."""
+    """Its time on the rows' clock, in seconds since 1970; NaN if it has none."""
     lowest: Floats
     highest: Floats
     actual: Floats

@@ -54,7 +54,9 @@ class DerivedPart:
         n_monitored = int(geometry.monitored.sum())
         check_shapes(np.float64, (n_monitored,), self.detector.standardiser.mean)
         check_index(self.detector.index, n_rows, n_monitored)
-        self.streams.check_fits(n_monitored, len(geometry.schema.numeric_columns))
+        self.streams.check_fits(
+            n_monitored, len(geometry.schema.numeric_columns), len(self.detector.mode_factors)
+        )
         if self.map_index:
             weighting = geometry.weighting
             n_drawn = int(weighting.drawn.sum()) if weighting else n_monitored

@@ -15,7 +15,7 @@ from drcore.monitor.results import AddplotResult, Contribution, RowError, Source
 from drcore.monitor.running import RunningCondition
 from drcore.monitor.special_cells import SpecialCells
 from drcore.monitor.streams.evidence import Evidence, Judgement, Sequel
-from drcore.monitor.streams.sensors import IDLE, LIVE, STOPPED
+from drcore.monitor.streams.sensors import LIVE, STOPPED, UNREADABLE
 from drcore.monitor.streams.state import StateSpace
 from drcore.numerics.arrays import Flags, Floats, Ints, Numbers
 from drcore.numerics.index import find_neighbours
@@ -98,13 +98,13 @@ class Predictor:
         if batch.stopped is not None:
             roles[batch.stopped] = STOPPED
         if features.faults:
-            roles[list(features.faults)] = IDLE
+            roles[list(features.faults)] = UNREADABLE
         values, points, z_scores = np.zeros((3, *written.shape))
-        evidence = Evidence(values, points, z_scores, np.zeros((len(written), 4)))
+        evidence = Evidence(values, points, z_scores, np.zeros((len(written), 5)))
 
         def without(positions: Ints, masked: Flags) -> Evidence:
             found = Evidence(*(array[positions] for array in evidence))
-            readable = np.flatnonzero(roles[positions] != IDLE)
+            readable = np.flatnonzero(roles[positions] != UNREADABLE)
             for block in chunk_slices(len(readable), self.derived.detector.points_per_task):
                 chosen = positions[readable[block]]
                 monitored = self.geometry.select_monitored(batch.values[chosen])
@@ -136,6 +136,7 @@ class Predictor:
         out.z_scores[rows] = assessed.residuals.z_scores
         out.verdicts[rows, 0] = nonconformity
         out.verdicts[rows, 1] = calibration.scores(nonconformity, batch.rate)
+        out.verdicts[rows, 4] = assessed.residuals.modes
 
     def _judge_task(
         self, batch: _Batch, sequel: Sequel | None, positions: Ints

@@ -90,6 +90,8 @@ class AddplotResult:
     """Only in a stream, since it depends on earlier points."""
     stopped: bool = False
     """Whether the point fails the basemap's running condition. It then has a score of 0."""
+    late: bool = False
+    """Whether it is older than its stream's latest point, and so has left the stream as it was."""
 
 
 @documented

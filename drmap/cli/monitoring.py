@@ -180,12 +180,14 @@ def _report(
     """Print each result as it comes, and give the exit code."""
     from collections import Counter, deque
 
+    from drcore.monitor.notes import late_notes
     from drcore.monitor.results import RowError
-    from drmap.cli.printing import RESULT_HEADER, print_json, result_line, verdict_of
+    from drmap.cli.printing import RESULT_HEADER, print_json, print_notes, result_line, verdict_of
 
     counts = Counter[str]()
     drawn = deque["AddplotResult"](maxlen=_PLOTTED_POINTS)
     standing = None
+    n_late = 0
     for row, result in enumerate(results):
         kind = verdict_of(result)
         stood = standing
@@ -195,6 +197,7 @@ def _report(
                 bool(result.drift and result.drift.alarm),
             )
             drawn.append(result)
+            n_late += result.late
         counts[kind] += 1
         if not row and not as_json:
             click.echo(RESULT_HEADER)
@@ -208,6 +211,7 @@ def _report(
     click.echo(
         ", ".join(f"{count:,} {kind}" for kind, count in counts.items()) or "no points", err=True
     )
+    print_notes(late_notes(n_late))
     if plot:
         _plot(opened, list(drawn), plot)
     found = any(counts[kind] for kind in _FOUND)

@@ -92,3 +92,11 @@ def test_rows_without_times_and_one_that_cannot_be_read():
 def test_a_wrong_training_period_is_refused(history, train, message):
     with pytest.raises(drcore.InputError, match=message):
         drcore.backtest(history, train)
+
+
+def test_a_history_with_its_newest_row_first_gives_the_same(history):
+    forward, backward = (
+        drcore.backtest(rows, 1440, method="pca") for rows in (history, history[::-1])
+    )
+    assert backward.incidents == forward.incidents != []
+    assert "newest row first" in backward.notes[0]

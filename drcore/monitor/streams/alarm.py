@@ -15,8 +15,6 @@ from drcore.monitor.streams.charts import (
     ROW,
     SLOW_MEAN,
     SPIKE,
-    UNREST,
-    VARIANCE,
     Charts,
     clip,
     forget,
@@ -24,8 +22,8 @@ from drcore.monitor.streams.charts import (
     measure,
 )
 from drcore.monitor.streams.forecast import LARGEST_Z
-from drcore.monitor.streams.sensors import FRESH, HELD, IDLE, LIVE, STOPPED
-from drcore.numerics.arrays import Floats, Ints, Numbers
+from drcore.monitor.streams.sensors import FRESH, HELD, OUT_OF_TURN, STOPPED, SWITCHED
+from drcore.numerics.arrays import Flags, Floats, Ints, Numbers
 from drcore.numerics.kernels import kernel
 
 # What a row may bring about, as bits.
@@ -58,6 +56,8 @@ _LEARNING_CLIP = 3.0
 _RECENT_WEIGHT = 0.01
 # A spread is this many times the mean absolute deviation; a normal distribution's is 1.25 times.
 _SPREAD = 1.5
+# An innovation whose reference is larger than this has been moved by a shift.
+_MOVED_INNOVATION = 0.5
 # A stream has crept away once it is past the anchor's line for this many rows without a fault.
 _CREPT_ROWS = 10
 # Its cause is named anew each time that it is this many times as far away.
@@ -75,9 +75,7 @@ STREAM = np.dtype([
     ("unrest", "f8"),
     ("lasting", "f8"),
     ("anchored_lasting", "f8"),
-    ("variance", "f8"),
-    ("usual_unrest", "f8"),
-    ("usual_variance", "f8"),
+    ("mode", "i8"),
     ("way_back", "f8"),
     ("score", "f8"),
     ("moved", "f8"),
@@ -133,8 +131,10 @@ class Rows(NamedTuple):
     """By level."""
     innovations: Floats
     verdicts: Floats
-    """Its nonconformity, its score, what it adds to the drift, and its source."""
+    """Its nonconformity, its score, what it adds to the drift, its source and its mode."""
     times: Floats
+    is_blind: Flags
+    """Whether one of its sensors has failed."""
 
 
 @kernel
@@ -151,7 +151,8 @@ def follow_rows(
 ) -> tuple[int, int]:
     """Take rows from `first` up to one that brings something about. Give the next row, and what.
 
-    `position` is that of row 0. Each row gets its alarm's score and state, and its drift's score.
+    `position` is that of row 0. Each row gets its alarm's score and state, its drift's score, and
+    whether it is late.
     """
     stream = streams[0]
     statistics = np.empty(N_STATISTICS)
@@ -160,21 +161,25 @@ def follow_rows(
         events = 0
         if role in (FRESH, STOPPED):
             silence(stream, levels, columns)
-        if role in (LIVE, FRESH):
+        if role <= SWITCHED:
             z_scores = rows.z_scores[i]
             innovations = rows.innovations[i]
+            is_blind = rows.is_blind[i] and (stream.has_shift or stream.was_accepted)
+            if is_blind:
+                _look_away(charts, z_scores, innovations, levels, columns)
             nonconformity = rows.verdicts[i, 0]
             measure(
                 charts, z_scores, innovations, nonconformity, stream, levels, columns, statistics
             )
             is_confirmed = _judge(charts, settings, rows, i, statistics, stream, levels)
-            _learn(charts, rows, i, stream, levels, columns)
+            if not is_blind:
+                _learn(charts, rows, i, stream, levels, columns)
             if stream.is_on and is_confirmed:
                 events = _add_to_fault(charts, rows, i, position + i, stream, levels, columns)
             events |= _watch_shift(stream, levels, columns)
             if stream.has_fault and stream.age >= settings.settle:
                 events |= FAULT_SETTLED
-        if stream.has_fault and role != IDLE:
+        if stream.has_fault and role <= HELD:
             stream.age += 1
             if role == HELD and stream.is_on and not stream.n_quiet:
                 stream.end = position + i
@@ -183,12 +188,13 @@ def follow_rows(
             if stream.n_quiet > settings.merge and not events & FAULT_SETTLED:
                 stream.has_fault = 0
                 events |= FAULT_ENDED
-        if role not in (IDLE, STOPPED):
+        if role <= HELD:
             stream.drift = next_level(stream.drift, rows.verdicts[i, 2])
         drift = stream.moved if stream.was_accepted else stream.drift / settings.control_limit
         out[i, 0] = stream.score
         out[i, 1] = stream.is_on
         out[i, 2] = max(drift, np.nextafter(1.0, 2.0) * stream.has_shift)
+        out[i, 3] = role == OUT_OF_TURN
         if events:
             return i + 1, events
     return len(out), 0
@@ -204,6 +210,21 @@ def silence(stream: Any, levels: Numbers, columns: Numbers) -> None:
 
 
 @kernel
+def _look_away(
+    charts: Charts, z_scores: Floats, innovations: Floats, levels: Numbers, columns: Numbers
+) -> None:
+    """Make the residuals say nothing wherever a shift has moved them.
+
+    A failed sensor is filled in from the others as they were before it, which looks like a change.
+    """
+    for k, level in enumerate(levels):
+        z_scores[k] = level.reference * charts.tails[k]
+    for k, column in enumerate(columns):
+        if abs(column.reference) > _MOVED_INNOVATION:
+            innovations[k] = 0
+
+
+@kernel
 def _judge(
     charts: Charts,
     settings: Settings,
@@ -215,9 +236,6 @@ def _judge(
 ) -> bool:
     """Set the score and the alarm, and say whether the charts bear out an incident."""
     heights = (statistics - charts.medians) / (charts.spans * settings.strictness)
-    heights[UNREST] -= stream.usual_unrest / charts.spans[UNREST]
-    stream.variance = statistics[VARIANCE] - charts.medians[VARIANCE]
-    heights[VARIANCE] -= stream.usual_variance / charts.spans[VARIANCE]
     heights[SPIKE] /= 1 + stream.habit
     stream.habit *= 1 - _HABIT_FADING
     if heights[SPIKE] > 1 and not stream.is_on:
@@ -271,26 +289,23 @@ def _learn(
     """Let the reference follow what changes slowly. The anchor stays, so that nothing is hidden."""
     for k, column in enumerate(columns):
         column.recent_value += _RECENT_WEIGHT * (rows.values[i, k] - column.recent_value)
-        column.recent += _RECENT_WEIGHT * (rows.innovations[i, k] - column.recent)
-        if not stream.is_on:
-            offset = clip(rows.innovations[i, k] - column.reference, _LEARNING_CLIP)
-            column.reference += _LEARNING * offset
+        _follow_level(column, rows.innovations[i, k], stream)
     for k, level in enumerate(levels):
-        z_score = in_tail_units(charts, rows.z_scores[i], k)
-        offset = z_score - level.recent
-        level.recent += _RECENT_WEIGHT * offset
-        level.recent_spread += _RECENT_WEIGHT * (_SPREAD * abs(offset) - level.recent_spread)
-        if not stream.is_on:
-            spread = level.reference_spread
-            offset = clip(z_score - level.reference, _LEARNING_CLIP * spread)
-            level.reference += _LEARNING * offset
-            if stream.has_moved:
-                level.reference_spread = max(
-                    spread + _LEARNING * (_SPREAD * abs(offset) - spread), 1
-                )
-    if stream.has_moved and not stream.is_on:
-        stream.usual_unrest += _LEARNING * (max(stream.unrest, 0) - stream.usual_unrest)
-        stream.usual_variance += _LEARNING * (max(stream.variance, 0) - stream.usual_variance)
+        _follow_level(level, in_tail_units(charts, rows.z_scores[i], k), stream)
+
+
+@kernel
+def _follow_level(record: Any, value: float, stream: Any) -> None:
+    """Move the recent mean and spread of a level or an innovation, and its reference."""
+    offset = value - record.recent
+    record.recent += _RECENT_WEIGHT * offset
+    record.recent_spread += _RECENT_WEIGHT * (_SPREAD * abs(offset) - record.recent_spread)
+    if not stream.is_on:
+        spread = record.reference_spread
+        offset = clip(value - record.reference, _LEARNING_CLIP * spread)
+        record.reference += _LEARNING * offset
+        if stream.has_moved:
+            record.reference_spread = max(spread + _LEARNING * (_SPREAD * abs(offset) - spread), 1)
 
 
 @kernel
@@ -323,7 +338,8 @@ def _add_to_fault(
         stream.peak = stream.score
         stream.source = int(rows.verdicts[i, 3])
     stream.n_averaged += 1
-    events |= ONSET_OVER * (stream.n_averaged == ONSET_ROWS)
+    if stream.n_averaged == ONSET_ROWS:
+        events |= ONSET_OVER
     weight = 1 / stream.n_averaged
     for k, level in enumerate(levels):
         offset = in_tail_units(charts, rows.z_scores[i], k) - level.reference
@@ -361,25 +377,22 @@ def _watch_shift(stream: Any, levels: Numbers, columns: Numbers) -> int:
         return CREPT_AWAY
     for column in columns:
         column.reference = column.recent * stream.was_accepted
+        if not stream.was_accepted:
+            column.reference_spread = 1
     for level in levels:
         level.reference = level.anchor
         level.reference_spread = level.anchor_spread
     stream.way_back = 0
-    if not stream.was_accepted:
-        stream.usual_unrest = 0
-        stream.usual_variance = 0
     forget(stream, levels, columns)
     return RETURNED
 
 
 def settle(stream: Any, levels: Numbers, columns: Numbers) -> None:
     """Make the open fault a shift, and its level the reference."""
-    levels["reference"] = levels["recent"]
-    levels["reference_spread"] = np.maximum(levels["recent_spread"], 1)
-    columns["reference"] = columns["recent"]
+    for records in levels, columns:
+        records["reference"] = records["recent"]
+        records["reference_spread"] = np.maximum(records["recent_spread"], 1)
     stream["described_at"] = 0
-    stream["usual_unrest"] = max(stream["unrest"], 0)
-    stream["usual_variance"] = max(stream["variance"], 0)
     stream["has_shift"] = stream["has_moved"] = 1
     drop_fault(stream, levels, columns)
 

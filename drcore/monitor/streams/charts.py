@@ -75,7 +75,9 @@ INNOVATION = np.dtype([
     ("variance", "f4"),
     ("fast_variance", "f4"),
     ("reference", "f4"),
+    ("reference_spread", "f4"),
     ("recent", "f4"),
+    ("recent_spread", "f4"),
     ("mean_square", "f4"),
     ("mean_value", "f8"),
     ("recent_value", "f8"),
@@ -108,6 +110,12 @@ def new_levels(count: int) -> Numbers:
     return levels
 
 
+def new_columns(count: int) -> Numbers:
+    columns = np.zeros(count, INNOVATION)
+    columns["reference_spread"] = columns["recent_spread"] = 1
+    return columns
+
+
 @kernel
 def clip(value: float, bound: float) -> float:
     return min(max(value, -bound), bound)
@@ -132,7 +140,8 @@ def measure(
     """Move the charts on by one row, and give each statistic."""
     sizes = np.zeros((2, N_STATISTICS))
     for k, column in enumerate(columns):
-        innovation = innovations[k] - column.reference
+        innovation = (innovations[k] - column.reference) / column.reference_spread
+        innovation *= innovations[k] != 0  # Without a forecast, it is exactly 0.
         excess = abs(clip(innovation, INNOVATION_CLIP)) - charts.mean_sizes[k]
         column.variance += WEIGHTS[VARIANCE] * (excess - column.variance)
         column.fast_variance += _RELEASE_WEIGHT * (excess - column.fast_variance)
@@ -176,7 +185,7 @@ def measure(
 @kernel
 def forget(stream: Any, levels: Numbers, columns: Numbers) -> None:
     """Put back the charts that raise the alarm."""
-    stream.unrest = stream.usual_unrest
+    stream.unrest = 0
     stream.lasting = 0
     for level in levels:
         level.fast = 0

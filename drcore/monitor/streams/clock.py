@@ -1,7 +1,7 @@
 """What a row's time says of its place in a stream: next in turn, after a pause, or late."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime, timedelta, timezone
 from typing import Any
 
 import numpy as np
@@ -23,16 +23,18 @@ _YEAR = 365.2425 * DAY
 _PAUSE_INTERVALS = 10.0
 # The usual interval moves toward each gap by at most this factor, and so follows their median.
 _INTERVAL_STEP = 1.1
-# A lone row that is this far ahead of the rows around it has a wrong date.
-_WRONG_DATE = 27 * DAY
+# A pause was only a wrong date if, within this many rows, the times go on from before it.
+_WRONG_ROWS = 3
 
 CLOCK = np.dtype([
     ("latest", "f8"),
     ("previous", "f8"),
     ("interval", "f8"),
     ("repeated_hour", "f8"),
+    ("before_pause", "f8"),
+    ("n_since_pause", "f8"),
 ])  # fmt: skip
-"""In seconds; NaN until known."""
+"""Times are in seconds, and NaN until known. A stream begins as if after a pause."""
 
 
 def as_seconds(times: Sequence[datetime | None]) -> Floats:
@@ -50,9 +52,13 @@ def as_seconds(times: Sequence[datetime | None]) -> Floats:
     return seconds
 
 
-def as_time(instant: float) -> datetime | None:
-    """The time in UTC, or None for NaN."""
-    return None if np.isnan(instant) else datetime.fromtimestamp(instant, UTC)
+def as_time(instant: float, offset: float) -> datetime | None:
+    """The time in the zone that is `offset` seconds ahead of UTC, or None for NaN."""
+    if np.isnan(instant):
+        return None
+    return datetime(1970, 1, 1, tzinfo=timezone(timedelta(seconds=offset))) + timedelta(
+        seconds=instant + offset
+    )
 
 
 def usual_interval(instants: Floats) -> float:
@@ -67,8 +73,9 @@ def tick(clock: Any, instant: float) -> int:
     if np.isnan(instant):
         return IN_TURN
     if instant < clock.latest:
-        if clock.latest - clock.previous > _WRONG_DATE and 0 <= instant - clock.previous < DAY:
-            clock.latest = clock.previous
+        if _was_wrong_date(clock, instant):
+            clock.latest = clock.before_pause
+            clock.n_since_pause = _WRONG_ROWS
         elif _ends_summer_time(clock, instant):
             clock.repeated_hour = instant // HOUR
             clock.latest -= HOUR
@@ -81,7 +88,21 @@ def tick(clock: Any, instant: float) -> int:
     if gap > 0:
         nearer = min(max(gap, usual / _INTERVAL_STEP), usual * _INTERVAL_STEP)
         clock.interval = nearer if usual > 0 else gap
-    return AFTER_PAUSE if gap > _PAUSE_INTERVALS * usual > 0 else IN_TURN
+    clock.n_since_pause += 1
+    if not gap > _PAUSE_INTERVALS * usual > 0:
+        return IN_TURN
+    clock.before_pause = clock.previous
+    clock.n_since_pause = 1
+    return AFTER_PAUSE
+
+
+@kernel
+def _was_wrong_date(clock: Any, instant: float) -> bool:
+    """Whether the few rows since the last pause lay far ahead of where this one goes on."""
+    longest_gap = _PAUSE_INTERVALS * clock.interval
+    if clock.n_since_pause > _WRONG_ROWS or clock.latest - instant <= longest_gap:
+        return False
+    return bool(np.isnan(clock.before_pause) or 0 < instant - clock.before_pause <= longest_gap)
 
 
 @kernel

@@ -34,7 +34,7 @@ class Sequel:
     written: Floats
     """The features as they were given."""
     roles: Ints
-    """`LIVE`, `STOPPED`, or `IDLE` for one that cannot be read."""
+    """`LIVE`, `STOPPED` or `UNREADABLE`. A caller may make one `FRESH`."""
     times: Floats
     """As `as_seconds` gives them."""
     without: Callable[[Ints, Flags], Evidence]

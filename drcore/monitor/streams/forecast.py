@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from drcore.monitor.detector.modes import N_FOLDS
-from drcore.monitor.streams.sensors import FRESH, LIVE, STOPPED
+from drcore.monitor.streams.sensors import FRESH, LIVE, STOPPED, SWITCHED
 from drcore.numerics.arrays import Flags, Floats, Ints, Numbers, Singles, check_shapes
 from drcore.numerics.kernels import kernel, vector_kernel
 from drcore.numerics.linalg import principal_axes
@@ -63,19 +63,22 @@ class Forecaster(NamedTuple):
     """What each whitened column is divided by."""
 
 
-def fit_forecaster(rows: Floats) -> tuple[Forecaster, Floats]:
-    """From standardised rows in time order. Also gives their innovations, as if held out."""
+def fit_forecaster(rows: Floats, roles: Ints) -> tuple[Forecaster, Floats]:
+    """From standardised rows in time order. Also gives their innovations, as if held out.
+
+    `roles` are `LIVE` or `SWITCHED`.
+    """
     n_rows, width = rows.shape
     past = np.zeros(width, PAST)
     moments = np.zeros((width, _N_INPUTS + 1, _N_INPUTS + 1))
-    _add_moments(rows, past, moments)
+    _add_moments(rows, roles, past, moments)
     ridges = _RIDGE * moments[:, -1, -1, None, None] * np.eye(_N_INPUTS) + np.eye(_N_INPUTS) * 1e-9
     solved = np.linalg.solve(moments[:, :-1, :-1] + ridges, moments[:, :-1, -1:])
     coefficients = np.ascontiguousarray(solved[..., 0])
 
     ones = np.ones(width)
     plain = Forecaster(coefficients, np.zeros((width, 2)), ones, *_no_axes(width), ones)
-    errors = innovations(plain, np.zeros(width, PAST), rows, np.zeros(n_rows, np.int64))
+    errors = innovations(plain, np.zeros(width, PAST), rows, roles)
     variances = np.einsum("ij,ij->j", errors, errors) / n_rows
     noise = np.where(np.ptp(rows, axis=0) > 0, _NOISE_SHARE * variances + _LEAST_NOISE, 1)
     lagging = np.einsum("kaa->ka", moments)[:, 2:4] - 2 * moments[:, 2:4, -1] + moments[:, -1:, -1]
@@ -119,6 +122,17 @@ def innovations(
     return out
 
 
+@kernel
+def mark_switches(roles: Ints, modes: Ints, is_steady: Flags, streams: Numbers) -> None:
+    """Give the role `SWITCHED` to each row that is in another steady mode than the last such."""
+    stream = streams[0]
+    for i, role in enumerate(roles):
+        if role <= FRESH and is_steady[modes[i]]:
+            if role == LIVE and modes[i] != stream.mode:
+                roles[i] = SWITCHED
+            stream.mode = modes[i]
+
+
 def _no_axes(width: int) -> tuple[Singles, Singles]:
     return np.empty((0, width), np.float32), np.empty(0, np.float32)
 
@@ -151,10 +165,11 @@ def _remember(past: Any, value: float) -> None:
 
 
 @kernel
-def _add_moments(rows: Floats, past: Numbers, moments: Floats) -> None:
+def _add_moments(rows: Floats, roles: Ints, past: Numbers, moments: Floats) -> None:
     """For each column, the sums of products of its inputs and, last, its value."""
-    for row in rows:
+    for i, row in enumerate(rows):
         for k, value in enumerate(row):
+            past[k].n_seen *= roles[i] == LIVE
             inputs = _inputs(past[k], value)
             for a in range(_N_INPUTS):
                 moments[k, a, -1] += inputs[a] * value
@@ -170,10 +185,10 @@ def _fill_innovations(
 ) -> None:
     roots = np.sqrt(model.precisions)
     for i, point in enumerate(points):
-        if roles[i] in (FRESH, STOPPED):
+        if roles[i] in (FRESH, SWITCHED, STOPPED):
             for column in past:
                 column.n_seen = 0
-        if roles[i] not in (LIVE, FRESH):
+        if roles[i] > SWITCHED:
             continue
         errors = out[i]
         for k in range(len(point)):

@@ -28,7 +28,7 @@ class Incident:
     end: int | None = None
     """That of its last row; null while it lasts."""
     start_time: datetime | None = None
-    """The time of its first row, in UTC, if rows have times."""
+    """The time of its first row, if rows have times. One that had no zone counts as UTC."""
     end_time: datetime | None = None
     """That of its last row."""
     peak: float = 0.0

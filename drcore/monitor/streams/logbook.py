@@ -9,7 +9,7 @@ from drcore.monitor.streams.clock import as_time
 from drcore.monitor.streams.incidents import Incident, Kind, most_alike
 from drcore.monitor.streams.sensors import DROPPED_OUT, FROZEN
 from drcore.monitor.streams.state import State, StateSpace, Summary
-from drcore.numerics.arrays import Ints
+from drcore.numerics.arrays import Floats, Ints
 
 # A fault is a frozen sensor's doing if it began after the freeze, and that column has this share.
 _FROZEN_SHARE = 0.1
@@ -25,6 +25,8 @@ class Logbook(BaseModel):
     known: list[Incident]
     open: list[Incident] = []
     ended: list[Incident] = []
+    zone_offset: float = 0.0
+    """How many seconds the clock was ahead of UTC at the latest row that was noted."""
 
     def opened(self, kind: Kind) -> list[Incident]:
         return [incident for incident in self.open if incident.kind == kind]
@@ -32,12 +34,16 @@ class Logbook(BaseModel):
     def close(self, incidents: list[Incident], end: int, time: float) -> None:
         for incident in incidents:
             incident.end = end
-            incident.end_time = as_time(time)
+            incident.end_time = as_time(time, self.zone_offset)
         self.ended += incidents
         self.open = [incident for incident in self.open if incident.end is None]
         if self.keep is not None and (n_old := len(self.ended) - self.keep) > 0:
             self.known += [incident for incident in self.ended[:n_old] if incident.label]
             del self.ended[:n_old]
+
+    def set_zone(self, times: Floats) -> None:
+        """From one row's times, as `as_seconds` gives them."""
+        self.zone_offset = float(np.nan_to_num(times[1] - times[0]).round())
 
     def update(self, space: StateSpace, state: State) -> None:
         """Bring the open incidents up to date."""
@@ -61,13 +67,15 @@ class Logbook(BaseModel):
             for shift in self.opened("shift"):
                 shift.kind = "fault"
         elif events & alarm.FAULT_OPENED:
-            self.open.append(Incident("fault", position, start_time=as_time(time)))
+            self.open.append(
+                Incident("fault", position, start_time=as_time(time, self.zone_offset))
+            )
         else:
             self.update(space, state)
         if events & alarm.RETURNED:
             self.close(self.opened("shift"), position, time)
         if events & alarm.CREPT_AWAY:
-            shift = Incident("shift", position, start_time=as_time(time))
+            shift = Incident("shift", position, start_time=as_time(time, self.zone_offset))
             shift.peak = float(stream["moved"])
             shift.source = space.sources[source]
             self._summarise(shift, space.describe_shift(state))
@@ -79,7 +87,12 @@ class Logbook(BaseModel):
             self.close(self.opened("fault"), int(stream["end"]), float(stream["end_time"]))
         if events & alarm.FAULT_SETTLED:
             for fault in self.opened("fault"):
-                fault.kind = "shift"
+                # More of a change that has been reported is not reported again.
+                causes = {shift.contributions[0].column for shift in self.opened("shift")}
+                if fault.contributions[0].column in causes:
+                    self.close([fault], position, time)
+                else:
+                    fault.kind = "shift"
             self.close(self.opened("shift")[:-_MOST_SHIFTS], position, time)
 
     def note_sensors(self, space: StateSpace, state: State, changed: Ints, position: int) -> bool:
@@ -115,7 +128,9 @@ class Logbook(BaseModel):
         if fault:
             self.open = [other for other in self.open if other is not fault]
         if incident is None:
-            incident = Incident(kind, start, start_time=as_time(sensor[f"{run}_time"]))
+            incident = Incident(
+                kind, start, start_time=as_time(sensor[f"{run}_time"], self.zone_offset)
+            )
             self.open.append(incident)
         value = float(sensor["value"]) if kind == "frozen" else None
         incident.contributions.append(Contribution(name, 1.0, value, None))

@@ -7,20 +7,27 @@ import numpy as np
 from drcore.monitor.detector.training import Training
 from drcore.monitor.streams import charts
 from drcore.monitor.streams.alarm import STREAM
-from drcore.monitor.streams.charts import INNOVATION, N_STATISTICS, Charts, measure, new_levels
+from drcore.monitor.streams.charts import N_STATISTICS, Charts, measure, new_columns, new_levels
 from drcore.monitor.streams.clock import usual_interval
-from drcore.monitor.streams.forecast import Forecaster, check_forecaster, fit_forecaster
+from drcore.monitor.streams.forecast import (
+    Forecaster,
+    check_forecaster,
+    fit_forecaster,
+    mark_switches,
+)
 from drcore.monitor.streams.rhythms import Rhythms, check_rhythms, fit_rhythms, with_rhythms
-from drcore.monitor.streams.sensors import SensorLimits, check_limits, fit_limits
-from drcore.numerics.arrays import Floats, Numbers, check_shapes
+from drcore.monitor.streams.sensors import LIVE, SensorLimits, check_limits, fit_limits
+from drcore.numerics.arrays import Flags, Floats, Numbers, check_shapes
 from drcore.numerics.kernels import kernel
 
 # The charts are calibrated on the latest rows, up to this many and this many cells.
 _MOST_ROWS = 20_000
 _MOST_CELLS = 4_000_000
+# If a larger share of rows switch modes, that is among the usual errors of a forecast.
+_RARE_SWITCHES = 0.03
 # For each chart, its line is this many times as far above its median as the normal rows' 99th
 # percentile is. Tuned. A stream of 1,000 rows would otherwise have 10 alarms from each.
-_LINES = (1.55, 2.3, 6.0, 2.7, 1.95, 2.2, 4.0)
+_LINES = (1.55, 2.3, 7.0, 2.7, 1.95, 2.2, 4.0)
 # The same for the anchor's three. Creep must pass one of them before it can raise the alarm.
 _ANCHOR_LINES = (3.0, 1.3, 2.0)
 # Few rows show few independent values of an average, so its line is raised by this many times its
@@ -48,6 +55,8 @@ class StreamModel:
     charts: Charts
     interval: float
     """The usual seconds from one row to the next; 0 if the rows had no times."""
+    is_steady: Flags
+    """By mode, whether rows stay in it for long, so that a forecast starts afresh there."""
     is_ordered: float
     """1 if rows that were close in the table resembled each other, and else 0."""
 
@@ -62,7 +71,12 @@ class StreamModel:
         is_shuffled = (np.diff(normal.sample) < 0).any()
         # A sample has jumps between its runs, which a forecast would take for spikes.
         in_order = sample if is_shuffled else normal.numbers[-count:]
-        forecaster, innovations = fit_forecaster(normal.rows[in_order])
+        modes = normal.modes[in_order]
+        roles = np.full(count, LIVE)
+        is_steady = ~normal.is_rare & (np.sum(~normal.is_rare) > 1)
+        is_steady &= np.count_nonzero(np.diff(modes[is_steady[modes]])) < _RARE_SWITCHES * count
+        mark_switches(roles, modes, is_steady, np.zeros(1, STREAM))
+        forecaster, innovations = fit_forecaster(normal.rows[in_order], roles)
 
         interval = usual_interval(times[:, 0])
         sampled = normal.rows[normal.sample] if interval else normal.rows[:0]
@@ -80,14 +94,16 @@ class StreamModel:
                 float(np.log10(detector.widenings).mean()),
             ),
             interval=interval,
+            is_steady=is_steady,
             is_ordered=float(training.is_ordered),
         )
 
-    def check_fits(self, width: int, n_numbers: int) -> None:
+    def check_fits(self, width: int, n_numbers: int, n_modes: int) -> None:
         """The kernels trust these shapes, so a damaged file must not get past here."""
         check_limits(self.limits, n_numbers)
         check_forecaster(self.forecaster, width)
         check_rhythms(self.rhythms, width)
+        check_shapes(np.bool_, (n_modes,), self.is_steady)
         usual = self.charts
         by_level = usual.tails, usual.fast_deviations, usual.slow_deviations
         check_shapes(np.float64, (width + len(self.rhythms.columns),), *by_level)
@@ -121,7 +137,7 @@ def _calibrate(
     )
 
     def run(model: Charts) -> tuple[Floats, Floats, Floats]:
-        state = np.zeros(1, STREAM), new_levels(n_levels), np.zeros(width, INNOVATION)
+        state = np.zeros(1, STREAM), new_levels(n_levels), new_columns(width)
         statistics = np.empty((n_rows, N_STATISTICS))
         squares = np.zeros((2, n_levels))
         highest = np.zeros(width)

@@ -8,13 +8,17 @@ from drcore.monitor.streams.clock import AFTER_PAUSE, LATE, tick
 from drcore.numerics.arrays import Flags, Floats, Ints, Numbers, check_shapes
 from drcore.numerics.kernels import kernel
 
-# What a row is to its stream. An idle one is late or unreadable, and a held one only repeats the
-# row before it. A fresh one has no past.
+# What a row is to its stream.
 LIVE = 0
 FRESH = 1
-HELD = 2
-STOPPED = 3
-IDLE = 4
+"""It has no past."""
+SWITCHED = 2
+"""It is the first in another mode, or with other sensors, so it cannot be forecast."""
+HELD = 3
+"""It only repeats the row before it."""
+STOPPED = 4
+OUT_OF_TURN = 5
+UNREADABLE = 6
 
 # A sensor's condition.
 WORKING = 0
@@ -25,6 +29,10 @@ DROPPED_OUT = 2
 _MARGIN = 1.5
 _STILL_ROWS = 10
 _EMPTY_ROWS = 2
+# A column that changes less often than once in this many rows is a setpoint.
+_SETPOINT_ROWS = 20
+# So many changes show how finely a stream is written.
+_TELLING_CHANGES = 3
 _NEVER = np.iinfo(np.int64).max
 
 SENSOR = np.dtype([
@@ -34,6 +42,7 @@ SENSOR = np.dtype([
     ("still_time", "f8"),
     ("empty_since", "i8"),
     ("empty_time", "f8"),
+    ("n_changes", "i4"),
     ("n_still", "i4"),
     ("n_empty", "i4"),
     ("condition", "i4"),
@@ -56,17 +65,24 @@ class SensorLimits(NamedTuple):
 def fit_limits(numbers: Floats) -> SensorLimits:
     """From the normal rows in order, with their gaps."""
     width = numbers.shape[1]
-    longest, long_rows, longest_gaps = np.zeros((3, width), np.int64)
+    longest, n_changes, longest_gaps = np.zeros((3, width), np.int64)
     mean_changes = np.zeros(width)
     resting_values = np.full(width, np.nan)
-    _measure_runs(numbers, longest, long_rows, longest_gaps, mean_changes, resting_values)
-    is_setpoint = 2 * np.maximum(long_rows, longest) >= np.isfinite(numbers).sum(axis=0)
+    _measure_runs(numbers, longest, n_changes, longest_gaps, mean_changes, resting_values)
+    is_setpoint = _SETPOINT_ROWS * n_changes <= np.isfinite(numbers).sum(axis=0)
+    extremes = np.fmin.reduce(numbers), np.fmax.reduce(numbers), np.zeros(width)
+    rests = (longest > _STILL_ROWS) & (resting_values == extremes).any(axis=0)
     return SensorLimits(
         most_still=np.where(is_setpoint, _NEVER, (_MARGIN * longest).astype(int) + _STILL_ROWS),
         most_empty=(_MARGIN * longest_gaps).astype(np.int64) + _EMPTY_ROWS,
         mean_changes=mean_changes,
-        resting_values=np.where(longest > _STILL_ROWS, resting_values, np.nan),
+        resting_values=np.where(rests, resting_values, np.nan),
     )
+
+
+def is_failure(limits: SensorLimits, empty: Flags) -> Flags:
+    """For each row, whether a cell is empty that no normal row had empty."""
+    return np.asarray(empty[:, : len(limits.most_empty)] @ (limits.most_empty <= _EMPTY_ROWS))
 
 
 def check_limits(limits: SensorLimits, n_numbers: int) -> None:
@@ -78,16 +94,15 @@ def check_limits(limits: SensorLimits, n_numbers: int) -> None:
 def _measure_runs(
     numbers: Floats,
     longest: Ints,
-    long_rows: Ints,
+    n_changes: Ints,
     longest_gaps: Ints,
     mean_changes: Floats,
     resting_values: Floats,
 ) -> None:
-    """`long_rows` counts the rows that lie in runs of more than `_STILL_ROWS`."""
+    """`resting_values` get those of the longest still runs."""
     values = np.full(len(longest), np.nan)
     n_still = np.zeros(len(longest), np.int64)
     n_empty = np.zeros(len(longest), np.int64)
-    n_changes = np.zeros(len(longest), np.int64)
     for row in numbers:
         for k, value in enumerate(row):
             n_empty[k] = n_empty[k] + 1 if np.isnan(value) else 0
@@ -100,8 +115,6 @@ def _measure_runs(
                 mean_changes[k] += (change - mean_changes[k]) / n_changes[k]
             n_still[k] = n_still[k] + 1 if value == values[k] else 1
             values[k] = value
-            if n_still[k] > _STILL_ROWS:
-                long_rows[k] += n_still[k] if n_still[k] == _STILL_ROWS + 1 else 1
             if n_still[k] > longest[k]:
                 longest[k] = n_still[k]
                 resting_values[k] = value
@@ -120,14 +133,16 @@ def screen(
 ) -> int:
     """Take rows up to the first that changes a sensor's condition, and say how many they were.
 
-    `roles` come as `LIVE`, `STOPPED` or `IDLE`, and are refined. `position` is the first row's.
+    `roles` come as `LIVE`, `FRESH`, `STOPPED` or `UNREADABLE`, and are refined. `position` is the
+    first row's.
     """
     for i, row in enumerate(features):
-        turn = LATE if roles[i] == IDLE else tick(clocks[0], times[i, 0])
-        if turn == LATE:
-            roles[i] = IDLE
+        if roles[i] == UNREADABLE:
             continue
-        if roles[i] == STOPPED:
+        turn = tick(clocks[0], times[i, 0])
+        if turn == LATE:
+            roles[i] = OUT_OF_TURN
+        if roles[i] >= STOPPED:
             continue
         is_held = True
         for k, value in enumerate(row):
@@ -137,8 +152,11 @@ def screen(
                 changed[k] = _observe(sensor, value, position + i, times[i, 0], limits, k)
             else:  # A category's level is no sensor.
                 sensor.value = value
-        roles[i] = FRESH if turn == AFTER_PAUSE else HELD if is_held else LIVE
+        if roles[i] == LIVE:
+            roles[i] = FRESH if turn == AFTER_PAUSE else HELD if is_held else LIVE
         if changed.any():
+            # Related columns are forecast alike only if their pasts are equally long.
+            roles[i] = SWITCHED if roles[i] == LIVE else roles[i]
             return i + 1
     return len(features)
 
@@ -161,6 +179,7 @@ def _observe(
             change = abs(value - sensor.value)
             if change < sensor.least_change or (change > 0 and not sensor.least_change):
                 sensor.least_change = change
+            sensor.n_changes = min(sensor.n_changes + (change > 0), _TELLING_CHANGES)
             sensor.value = value
             sensor.still_since = position
             sensor.still_time = time
@@ -169,7 +188,8 @@ def _observe(
         sensor.n_empty = 0
         # A stream that is rounded more coarsely than its normal rows stands still for longer. As
         # for a random walk, the time goes with the square of the step.
-        coarseness = max(1.0, sensor.least_change / limits.mean_changes[k])
+        step = sensor.least_change * (sensor.n_changes == _TELLING_CHANGES)
+        coarseness = max(1.0, step / limits.mean_changes[k])
         is_frozen = sensor.n_still > limits.most_still[k] * coarseness**2
         is_frozen &= value != limits.resting_values[k]
         sensor.condition = FROZEN if is_frozen else WORKING

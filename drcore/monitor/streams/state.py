@@ -12,7 +12,7 @@ from drcore.monitor.detector.attribution import MOST_CONTRIBUTIONS
 from drcore.monitor.detector.model import Detector
 from drcore.monitor.results import Contribution, Source
 from drcore.monitor.streams.alarm import STREAM
-from drcore.monitor.streams.charts import INNOVATION, LEVEL, new_levels
+from drcore.monitor.streams.charts import INNOVATION, LEVEL, new_columns, new_levels
 from drcore.monitor.streams.clock import CLOCK
 from drcore.monitor.streams.forecast import PAST
 from drcore.monitor.streams.model import StreamModel
@@ -62,11 +62,12 @@ class StateSpace:
     def new_state(self) -> State:
         width = len(self.names)
         clocks = np.full(1, np.nan, CLOCK)
+        clocks["n_since_pause"] = 0
         clocks["interval"] = self.model.interval
         sensors = np.zeros(width, SENSOR)
         sensors["value"] = np.nan
         levels = new_levels(len(self.model.charts.tails))
-        columns = np.zeros(width, INNOVATION)
+        columns = new_columns(width)
         columns["recent_value"] = self.detector.standardiser.mean
         return State(clocks, np.zeros(1, STREAM), sensors, np.zeros(width, PAST), columns, levels)
 
@@ -86,7 +87,7 @@ class StateSpace:
         means = state.levels["mean"].astype(np.float64)
         variances = np.maximum(state.levels["mean_square"] - means**2, 0)
         spreads = np.sqrt(variances) / state.levels["reference_spread"]
-        unrest = np.sqrt(state.columns["mean_square"])
+        unrest = np.sqrt(state.columns["mean_square"]) / state.columns["reference_spread"]
         return self._summary(state, means, spreads, unrest, state.columns["mean_value"])
 
     def describe_shift(self, state: State) -> Summary:

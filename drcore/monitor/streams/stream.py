@@ -16,11 +16,11 @@ from drcore.errors import FormatError, InputError, as_input_errors
 from drcore.monitor.results import AddplotResult, Alarm, Drift
 from drcore.monitor.streams import alarm
 from drcore.monitor.streams.evidence import Judgement, Sequel
-from drcore.monitor.streams.forecast import innovations
+from drcore.monitor.streams.forecast import innovations, mark_switches
 from drcore.monitor.streams.incidents import Incident
 from drcore.monitor.streams.logbook import Logbook
 from drcore.monitor.streams.rhythms import with_rhythms
-from drcore.monitor.streams.sensors import FROZEN, screen
+from drcore.monitor.streams.sensors import FROZEN, is_failure, screen
 from drcore.monitor.streams.state import State, StateSpace
 from drcore.numerics.arrays import Flags, Floats, Ints
 from drcore.support.saving import atomic_write
@@ -159,7 +159,7 @@ class Stream:
         """Give what `save` writes.
 
         Returns:
-            About 160 bytes for each column, and the incidents.
+            About 180 bytes for each column, and the incidents.
         """
         self._logbook()
         state = b"".join(array.tobytes() for array in self._state) if self._space else self._saved
@@ -201,10 +201,11 @@ class Stream:
         self._header.level = float(state.streams[0]["drift"])
         latest = float(state.clocks[0]["latest"])
         self._header.latest_time = None if isnan(latest) else latest
-        for position, (score, on, drift) in zip(chosen.tolist(), out.tolist(), strict=True):
+        for position, (score, on, drift, late) in zip(chosen.tolist(), out.tolist(), strict=True):
             if isinstance(result := judgement.results[position], AddplotResult):
                 result.alarm = Alarm(score, bool(on))
                 result.drift = Drift(drift, drift > 1)
+                result.late = bool(late)
 
     def _logbook(self) -> Logbook:
         """With its open incidents up to date."""
@@ -235,7 +236,7 @@ class Stream:
         written = sequel.written[chosen]
         times = sequel.times[chosen]
         roles = sequel.roles[chosen]
-        out = np.empty((len(chosen), 3))
+        out = np.empty((len(chosen), 4))
         origin = self.position
         done = screened = 0
         while done < len(chosen):
@@ -250,9 +251,11 @@ class Stream:
                 rows = self._rows(sequel, chosen[span], roles[span], frozen)
                 self._chart(sequel, rows, out[span])
             done = span.stop
-            logbook = self._header.logbook
-            if len(features) and logbook.note_sensors(sequel.space, state, features, self.position):
-                alarm.drop_fault(state.streams[0], state.levels, state.columns)
+            if len(features):
+                logbook = self._header.logbook
+                logbook.set_zone(times[done])
+                if logbook.note_sensors(sequel.space, state, features, self.position):
+                    alarm.drop_fault(state.streams[0], state.levels, state.columns)
         return out
 
     def _rows(self, sequel: Sequel, chosen: Ints, roles: Ints, frozen: Flags) -> alarm.Rows:
@@ -260,7 +263,9 @@ class Stream:
         model = sequel.space.model
         unknown = np.isnan(sequel.written[chosen])
         times = sequel.times[chosen]
+        is_blind = is_failure(model.limits, unknown)
         if frozen.any():
+            is_blind[:] = True
             values, points, z_scores, verdicts = sequel.without(chosen, frozen)
             unknown |= frozen
         else:
@@ -268,8 +273,11 @@ class Stream:
         if len(model.rhythms.columns):
             known = np.where(unknown, np.nan, points)
             z_scores = with_rhythms(model.rhythms, z_scores, known, times[:, 1])
+        if len(model.is_steady) > 1:
+            modes = verdicts[:, 4].astype(np.int64)
+            mark_switches(roles, modes, model.is_steady, self._state.streams)
         errors = innovations(model.forecaster, self._state.past, points, roles, unknown)
-        return alarm.Rows(roles, values, z_scores, errors, verdicts, times)
+        return alarm.Rows(roles, values, z_scores, errors, verdicts, times, is_blind)
 
     def _chart(self, sequel: Sequel, rows: alarm.Rows, out: Floats) -> None:
         state = self._state
@@ -281,6 +289,7 @@ class Stream:
             taken, events = alarm.follow_rows(rows, taken, origin, *model, *arrays, out)
             self._header.position = origin + taken
             if events:
+                self._header.logbook.set_zone(rows.times[taken - 1])
                 row = self.position - 1, rows.times[taken - 1, 0], int(rows.verdicts[taken - 1, 3])
                 self._header.logbook.note_events(sequel.space, state, events, *row)
             if events & alarm.FAULT_SETTLED:

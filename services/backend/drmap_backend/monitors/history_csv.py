@@ -12,7 +12,7 @@ _HEADER = [
     "radius_ratio", "cluster", "label", "drift_score", "drift_alarm",
     *(f"{part}_{n + 1}" for n in range(_NAMED_COLUMNS) for part in _PARTS),
     *(f"{end}_{n + 1}" for n in range(_NAMED_COLUMNS) for end in ("low", "high")),
-    "alarm_score", "alarm", "stopped",
+    "alarm_score", "alarm", "stopped", "late",
 ]  # fmt: skip
 
 
@@ -32,4 +32,4 @@ def _cells(record: Record) -> Iterator[object]:
     for part in named:
         yield from (part.low, part.high) if part else (None, None)
     yield from (result.alarm.score, result.alarm.on) if result.alarm else (None, None)
-    yield result.stopped
+    yield from (result.stopped, result.late)

@@ -183,3 +183,25 @@ def test_a_huge_fault_does_not_linger_and_a_constant_shows_its_value():
     part = next(part for part in incident.contributions if part.column == "4")
     assert part.expected == 7
     assert 8 < part.value <= 9
+
+
+@pytest.mark.parametrize("memory", [0.0, 0.9])
+def test_a_switch_between_known_modes_is_no_fault(memory):
+    modes = np.arange(9000) // 400 % 3
+    rows = noise(9000, memory=memory) + np.outer(modes, [20, 30, -15, 0])
+    starts = [incident.start for incident in follow(fit(rows[:4000]), rows[4000:])[1]]
+    assert [start for start in starts if start % 400 < 10] == []
+
+
+def test_noise_that_lasts_is_reported_once():
+    train, rows = np.split(noise(6000, memory=0.9), [2000])
+    rows[500:, 1] += 3 * noise(3500, 1, seed=1)[:, 0]
+    first, *others = follow(fit(train), rows)[1]
+    assert brief([first]) == [("shift", "1")]
+    assert len(others) <= 3
+
+
+def test_steady_wear_is_one_shift():
+    train, rows = np.split(noise(7000), [2000])
+    rows[:, 2] += np.linspace(0, 40, 5000)
+    assert [incident.kind for incident in follow(fit(train), rows)[1]].count("shift") == 1

@@ -108,3 +108,29 @@ def test_a_running_condition_may_be_text():
 def test_a_running_condition_that_cannot_be_used_is_refused(running, message):
     with pytest.raises(InputError, match=message):
         fit(machine(50), columns=COLUMNS, running=running)
+
+
+def test_a_change_settles_on_a_machine_that_often_stops():
+    basemap = fit(with_stops(2000, 0), columns=COLUMNS, running="speed > 100")
+    rows = with_stops(2400, seed=1)
+    rows[100:, 2] += 16
+    assert brief(follow(basemap, rows)[1]) == [("shift", "heat")]
+
+
+@pytest.mark.parametrize("column", [0, 1])
+def test_a_dropout_neither_ends_a_shift_nor_raises_the_alarm(basemap, column):
+    rows = machine(2200, seed=1)
+    rows[100:, 1] += 0.5
+    rows[1300:1800, column] = np.nan
+    on, incidents = follow(basemap, rows)
+    assert [(i.kind, i.end) for i in incidents] == [("shift", None), ("dropout", 1799)]
+    assert not on[1300:].any()
+
+
+def test_a_coarse_sensor_and_one_that_dies_at_once_are_named():
+    train, rows = np.split(noise(2400, memory=0.9), [2000])
+    train[:, 0] = (train[:, 0] / 2).round() + 50
+    rows[:, 0] = 50
+    rows[1:, 1] = 9
+    frozen = {i.contributions[0].column for i in follow(fit(train), rows)[1] if i.kind == "frozen"}
+    assert frozen == {"0", "1"}

@@ -29,6 +29,7 @@ def test_late_rows_are_judged_and_leave_the_live_state_alone(basemap):
     old[7, 3] = 0
     late = basemap.addplot(old, stream=stream, timestamps=minutes(60, MONDAY - timedelta(days=1)))
     assert late[7].anomaly
+    assert all(result.late for result in late)
     assert alarms(late) == 60 * alarms(expected[199:200])
     assert alarms(basemap.addplot(rows[200:], stream=stream, timestamps=times[200:])) == alarms(
         expected[200:]
@@ -60,14 +61,19 @@ def test_the_repeated_hour_of_autumn_is_no_disorder(basemap, zone, start, zoned)
     local = [time.astimezone(ZoneInfo(zone)) for time in minutes(240, start)]
     assert local[120].utcoffset() < local[119].utcoffset()
     times = local if zoned else [time.replace(tzinfo=None) for time in local]
+    (incident,) = follow(basemap, rows, times)[1]
+    assert incident.start_time.hour == local[130].hour
     assert follow(basemap, rows, times)[0].tolist() == follow(basemap, rows)[0].tolist()
 
 
-def test_one_wrong_date_does_not_make_all_later_rows_late(basemap):
+@pytest.mark.parametrize("step", [1, 1440])
+@pytest.mark.parametrize("wrong", [[0], [100], [100, 101]])
+def test_a_wrong_date_does_not_make_all_later_rows_late(basemap, wrong, step):
     rows = machine(300, seed=1)
     rows[200:, 2] += 16
-    times = minutes(300)
-    times[100] = times[100].replace(year=2062)
+    times = minutes(300, step=step)
+    for row in wrong:
+        times[row] += timedelta(minutes=1440 * step)
     assert brief(follow(basemap, rows, times)[1]) == [("fault", "heat")]
 
 
