@@ -60,10 +60,12 @@ _SPREAD = 1.5
 _MOVED_INNOVATION = 0.5
 # A stream has crept away once it is past the anchor's line for this many rows without a fault.
 _CREPT_ROWS = 10
+# A reference that has followed the rows this many spreads from the anchor is past that line too.
+_LEARNT_CREEP = 1.0
 # Its cause is named anew each time that it is this many times as far away.
 _CREPT_ON = 1.5
 # After so many more such rows its level is taken as settled, so that further creep is no fault.
-_CREEP_SETTLES = 200
+_CREEP_SETTLES = 100
 # It has returned once it has been below this share of that line for this many rows. Each row above
 # that takes back so many of them.
 _RETURNED_BELOW = 0.5
@@ -256,7 +258,9 @@ def _judge(
             score, max(heights[ANCHORED_ROW], 0) * (1 if heights[ANCHORED_ROW] > 1 else 0.5)
         )
     stream.score = score
-    stream.moved = max(heights[ANCHORED_MEAN], heights[ANCHORED_LASTING], 0)
+    # The reference lags behind a stream that has gone back.
+    creep = _learnt_creep(levels) * (stream.way_back <= 1 / 2)
+    stream.moved = max(heights[ANCHORED_MEAN], heights[ANCHORED_LASTING], creep)
 
     off_below = _OFF_BELOW if settings.is_ordered else 1
     is_against = score <= off_below if stream.is_on else score > 1
@@ -265,6 +269,16 @@ def _judge(
         stream.is_on = not stream.is_on
         stream.n_against = 0
     return bool(settings.is_ordered or combined > (_OFF_BELOW if stream.has_fault else _CONFIRMED))
+
+
+@kernel
+def _learnt_creep(levels: Numbers) -> float:
+    """How far the reference, and the recent rows too, are from the anchor in any one level."""
+    farthest = 0.0
+    for level in levels:
+        both = min(abs(level.reference - level.anchor), abs(level.recent - level.anchor))
+        farthest = max(farthest, both / level.anchor_spread)
+    return farthest / _LEARNT_CREEP
 
 
 @kernel
@@ -361,20 +375,24 @@ def _watch_shift(stream: Any, levels: Numbers, columns: Numbers) -> int:
         stream.n_turning = max(stream.n_turning + step, 0)
     else:
         stream.n_turning = stream.n_turning + 1 if stream.moved > 1 and not stream.has_fault else 0
-    stream.n_crept += stream.has_shift and not stream.has_fault
-    stream.has_moved |= stream.n_crept >= _CREEP_SETTLES
+    # The count goes on through the faults that creep raises, or those would never stop.
+    if stream.moved > 1 and not stream.has_fault:
+        stream.n_crept += 1
+    elif stream.moved < _RETURNED_BELOW:
+        stream.n_crept = max(stream.n_crept - 1, 0)
+    stream.has_moved |= stream.has_shift and stream.n_crept >= _CREEP_SETTLES
     if stream.n_turning < (_RETURNED_ROWS if stream.has_shift else _CREPT_ROWS):
         if stream.has_fault or not 0 < _CREPT_ON * stream.described_at < stream.moved:
             return 0
         stream.described_at = stream.moved
         return CREPT_ON
     stream.n_turning = 0
-    stream.n_crept = 0
     stream.has_shift = not stream.has_shift
     stream.has_moved = stream.was_accepted
     stream.described_at = stream.moved * stream.has_shift
     if stream.has_shift:
         return CREPT_AWAY
+    stream.n_crept = 0
     for column in columns:
         column.reference = column.recent * stream.was_accepted
         if not stream.was_accepted:

@@ -27,7 +27,7 @@ _MOST_CELLS = 4_000_000
 _RARE_SWITCHES = 0.03
 # For each chart, its line is this many times as far above its median as the normal rows' 99th
 # percentile is. Tuned. A stream of 1,000 rows would otherwise have 10 alarms from each.
-_LINES = (1.55, 2.3, 7.0, 2.7, 1.95, 2.2, 4.0)
+_LINES = (1.55, 2.5, 5.5, 2.7, 1.95, 2.2, 4.0)
 # The same for the anchor's three. Creep must pass one of them before it can raise the alarm.
 _ANCHOR_LINES = (3.0, 1.3, 2.0)
 # Few rows show few independent values of an average, so its line is raised by this many times its
