@@ -12,7 +12,7 @@ from click.testing import CliRunner
 import drcore
 from drcore.synthetic.pump import pump
 from drmap.cli import main
-from tests.support.processes import Process, all_gone, environment, wait_for
+from tests.support.processes import Process, all_gone, command_of, environment, wait_for
 
 NORMAL, POINTS = (pd.DataFrame(records) for records in pump())
 NORMAL = NORMAL[::5].reset_index(drop=True)
@@ -172,7 +172,9 @@ def test_a_backup_of_the_wrong_folder_leaves_the_last_one_alone(tmp_path):
 def test_sigterm_leaves_no_process_of_a_comparison_behind():
     line = "drmap compare normal.csv --preprocess table --methods tsne --seeds 20 --processes 2"
     with Process(*line.split()) as command:
-        wait_for(lambda: sum("LokyProcess" in " ".join(p.cmdline()) for p in command.family()) == 2)
+        wait_for(
+            lambda: sum("LokyProcess" in " ".join(command_of(p)) for p in command.family()) == 2
+        )
         family = command.family()
         assert command.stop() == 143
     wait_for(lambda: all_gone(family), 30)

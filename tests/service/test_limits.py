@@ -15,7 +15,7 @@ from pyarrow.parquet import write_table
 from tests.support.costly_bodies import BODIES, fit_basemaps
 from tests.support.data import npy
 from tests.support.forms import workbook
-from tests.support.processes import Server, wait_for
+from tests.support.processes import Server, command_of, wait_for
 
 
 def gzip_bomb():
@@ -132,5 +132,5 @@ def test_a_method_that_needs_all_pairs_refuses_before_it_starts(http):
 
 
 def test_workers_give_way_to_the_gateway(service):
-    nices = {" ".join(p.cmdline()[3:5]): p.nice() for p in service.family()}
-    assert nices["drmap worker"] > nices["drmap api"]
+    parts = {" ".join(command_of(part)[3:5]): part for part in service.family()}
+    assert parts["drmap worker"].nice() > parts["drmap api"].nice()

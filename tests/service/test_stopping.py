@@ -13,7 +13,7 @@ from drmap_backend.common.settings import StoreSettings
 from drmap_backend.store import Store
 from tests.support.cluster import Cluster
 from tests.support.jobs import attempts, start_long_fit, wait_until_running
-from tests.support.processes import Process, Service, all_gone, wait_for
+from tests.support.processes import Process, Service, all_gone, command_of, wait_for
 
 # A fit that never ends, and that turns whatever interrupts it into an error.
 DISGUISING_LIBRARY = """
@@ -62,7 +62,7 @@ def test_a_job_that_no_heartbeat_has_seen_is_handed_back(cluster, client):
 
 def test_a_job_that_its_process_has_yet_to_accept_does_not_hold_up_the_stop(cluster, client):
     worker = cluster.parts["worker 0"]
-    (child,) = (part for part in worker.family() if "spawn_main" in " ".join(part.cmdline()))
+    (child,) = (part for part in worker.family() if "spawn_main" in " ".join(command_of(part)))
     child.suspend()
     job_id = start_long_fit(cluster.urls[0])
     wait_for(lambda: not cluster.redis.llen("drmap:queue:bandmap"))

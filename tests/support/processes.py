@@ -53,6 +53,13 @@ def refusal(*arguments, **options):
     return run_drmap(*arguments, status=1, **options).stderr
 
 
+def command_of(process):
+    """Its arguments, or none if it has just ended."""
+    with suppress(psutil.NoSuchProcess):
+        return process.cmdline()
+    return []
+
+
 def all_gone(processes):
     def gone(process):
         with suppress(psutil.NoSuchProcess):

@@ -57,7 +57,7 @@ class StateSpace:
     def fingerprint(self) -> int:
         """A state is understood only by a space with the same one."""
         shape = repr([_LAYOUT, list(map(len, self.new_state()))]).encode()
-        return zlib.crc32(shape + self.detector.standardiser.mean.astype("<f4").tobytes())
+        return zlib.crc32(shape + self.detector.standardiser.mean.tobytes())
 
     def new_state(self) -> State:
         width = len(self.names)
