@@ -1,18 +1,22 @@
 """Tables: structure among noise columns, exported files, gaps, and the reader's speed.
 
-python benchmarks/tables.py FOLDER [noise] [fault] [exports] [reading], where FOLDER holds
-monitoring/.
+python benchmarks/tables.py FOLDER [noise] [fault] [exports] [reading] [long] [pivoting], where
+FOLDER holds monitoring/ and streams/.
 """
 
 import io
 import sys
+import time
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from harness import heading, row, seconds
+from alarms import alarms_of, figures
+from harness import alone, heading, row, seconds
+from streams import fit, runs
 
 import drcore
 from drcore import synthetic
@@ -52,7 +56,7 @@ def exported(rows: Any) -> Any:
     frame.insert(0, "Probe", [f"P{number:06}" for number in range(len(rows))])
     frame.insert(0, "Zeit", pd.date_range("2026-01-01", periods=len(rows), freq="3min"))
     text = frame.to_csv(sep=";", decimal=",", index=False, date_format="%d.%m.%Y %H:%M")
-    return drcore.read_table(text.encode("cp1252"))
+    return drcore.read_table(text.encode("cp1252"), encoding="cp1252")
 
 
 def plants(folder: Path) -> dict[str, Any]:
@@ -112,7 +116,67 @@ def reading(folder: Path) -> None:
         row(name, len(content) // 10**6, ours, theirs, f"{ours / theirs:.2f}")
 
 
+def readings(rows: Any, delay: float, start: int = 0) -> Any:
+    """A row a second as a long table, in which each reading comes up to `delay` seconds late."""
+    late = np.random.default_rng(start).uniform(0, delay, rows.shape)
+    at = (start + np.arange(len(rows))[:, None] + late).round(3).ravel()
+    tags = np.tile([f"PLANT.P{k:02}.PV" for k in range(rows.shape[1])], len(rows))
+    times = pd.Timestamp("2026-03-16") + pd.to_timedelta((1000 * at).round(), "ms")
+    return pd.DataFrame({"time": times, "tag": tags, "value": rows.ravel()})
+
+
+def long(folder: Path) -> None:
+    heading("SKAB's runs", "F1 of the alarm", "F1 of the verdict")
+    for form, delay in ("wide", 0), ("long, within the step", 0.999), ("long, up to 2 late", 2):
+        judged: dict[str, list[Any]] = {"alarm": [], "verdict": []}
+        for run in runs(folder, "skab"):
+            train, test = run.train, run.test
+            if delay:
+                files = (readings(train, delay), readings(test, delay, len(train)))
+                normal, later = (part.to_csv(index=False).encode() for part in files)
+                train = drcore.read_table(normal, pivot="tag", every="1s")
+            basemap = fit(train)
+            if delay:
+                test = basemap.read_table(later)
+            scores = np.array([result.score for result in basemap.addplot(test)])
+            outcomes = {"alarm": alarms_of(basemap, test), "verdict": (scores, scores > 1)}
+            for kind, pair in outcomes.items():
+                judged[kind].append((run, tuple(part[: len(run.fault)] for part in pair)))
+        row(form, *(figures(outcomes)["f1"] for outcomes in judged.values()))
+
+
+def _pivoted(reader: str, path: Path, every: str, form: str) -> float:
+    import drcore.tables.readers.pivot  # Neither side is timed on its imports.
+
+    start = time.perf_counter()
+    if reader == "drmap":
+        drcore.read_table(path, pivot="tag", every=every)
+    else:
+        frame = pd.read_csv(path, parse_dates=["time"], date_format=form)
+        frame.pivot(index="time", columns="tag", values="value").resample(every).last().ffill()
+    return time.perf_counter() - start
+
+
+def pivoting(folder: Path) -> None:
+    rows = np.random.default_rng(0).normal(50, 9, (500_000, 20)).round(3)
+    heading("Ten million readings", "drmap, s", "pandas, s", "drmap, GB", "pandas, GB")
+    for name, delay, every, form in [
+        ("Shared times, by the second", 0, "1s", "ISO8601"),
+        ("Shared times, as 16.03.2026", 0, "1min", "%d.%m.%Y %H:%M:%S"),
+        ("Each tag at its own times", 0.999, "1min", "ISO8601"),
+    ]:
+        with TemporaryDirectory() as scratch:
+            frame = readings(rows, delay)
+            if form != "ISO8601":
+                codes, times = frame["time"].factorize()
+                frame["time"] = times.strftime(form)[codes]
+            frame.to_csv(path := Path(scratch) / "long.csv", index=False)
+            readers = "drmap", "pandas"
+            trials = [[alone(_pivoted, r, path, every, form) for r in readers] for _ in range(3)]
+            row(name, *(f"{figure:.2f}" for figure in np.median(trials, axis=0).T.ravel()))
+
+
 if __name__ == "__main__":
-    for part in (noise, fault, exports, reading):
+    for part in (noise, fault, exports, reading, long, pivoting):
         if not sys.argv[2:] or part.__name__ in sys.argv[2:]:
             part(Path(sys.argv[1]))

@@ -3,6 +3,7 @@
 DrmapError
 ├── InputError                  the caller can fix it
 │   ├── LimitError              the input is past a stated limit
+│   ├── UnsettledError          a file needs a reading option
 │   ├── FormatError             a basemap file cannot be opened
 │   └── MethodUnavailableError  the method is not installed or not set up
 └── MethodError                 a method ran, and gave no map
@@ -35,6 +36,14 @@ class LimitError(InputError):
     """The input is larger than a documented limit allows."""
 
     code = "limit_exceeded"
+
+
+class UnsettledError(InputError):
+    """A file can be read in more than one way. The message names the option that says which."""
+
+    def __init__(self, message: str, option: str = "") -> None:
+        super().__init__(message)
+        self.option = option
 
 
 class FormatError(InputError):

@@ -7,9 +7,8 @@ from numbers import Integral
 import numpy as np
 
 from drcore.errors import InputError
-from drcore.monitor.streams.clock import as_seconds
 from drcore.numerics.arrays import Flags, Floats
-from drcore.tables.times import parse_times
+from drcore.tables.times import as_seconds, parse_times
 
 Bound = int | str | date | None
 Range = tuple[Bound, Bound]

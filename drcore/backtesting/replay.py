@@ -14,7 +14,7 @@ from drcore.errors import InputError
 from drcore.monitor.basemap import Basemap
 from drcore.monitor.notes import late_notes
 from drcore.monitor.results import RowError
-from drcore.monitor.streams.clock import DAY, as_seconds
+from drcore.monitor.streams.clock import DAY
 from drcore.monitor.streams.evidence import Sequel
 from drcore.monitor.streams.sensors import FRESH, LIVE
 from drcore.monitor.streams.stream import Stream
@@ -24,7 +24,8 @@ from drcore.preprocessing.roles import infer_roles
 from drcore.support.progress import Progress, no_progress, subprogress
 from drcore.tables.matrices import Matrix, as_table
 from drcore.tables.table import Table
-from drcore.tables.times import parse_times
+from drcore.tables.timeline import day_order, is_newest_first, time_cells, time_order
+from drcore.tables.times import as_seconds, parse_times
 
 # Rows are replayed so many cells at a time, since their results take far more memory than they do.
 _BATCH_CELLS = 400_000
@@ -76,10 +77,11 @@ def backtest(
     table = as_table(history, "history", options.pop("columns", None))
     times = _times(table, options.get("roles") or {})
     notes = table.origin.notes
-    if np.nansum(np.sign(np.diff(times[:, 0]))) < 0:
-        table = table.take(np.arange(len(table))[::-1])
-        times = times[::-1]
-        notes += ("the history had its newest row first; rows are counted from the oldest",)
+    order = time_order(times[:, 0])
+    if order is not None and (table.origin.files or is_newest_first(times[:, 0])):
+        table = table.take(order)
+        times = times[order]
+        notes += ("the history had a newer row first; rows are counted from the oldest",)
     left_out = rows_in(exclude, times, "exclude")
     trained = rows_in(
         (0, int(train)) if isinstance(train, int | np.integer) else train, times, "train"
@@ -113,11 +115,10 @@ def backtest(
 
 
 def _times(table: Table, roles: dict[str, str]) -> Floats:
-    """As `as_seconds` gives them, from the first time column."""
-    found = infer_roles(table, roles, raw=False)
-    if "time" not in found:
-        return np.full((len(table), 2), np.nan)
-    return as_seconds(parse_times(table.cells(found.index("time"))))
+    """As `as_seconds` gives them."""
+    columns = [k for k, role in enumerate(infer_roles(table, roles, raw=False)) if role == "time"]
+    cells = time_cells(table, columns) or len(table) * [None]
+    return as_seconds(parse_times(cells, day_order(table, columns)))
 
 
 def _row_at(rows: Ints, position: int | None) -> int | None:
@@ -147,7 +148,7 @@ def _replay(
         assert judgement.sequel
         roles = judgement.sequel.roles
         roles[is_after_gap[batch] & (roles == LIVE)] = FRESH
-        stream.follow(judgement)
+        stream.follow(judgement, range(len(roles)))
         for position, result in enumerate(judgement.results, batch.start):
             if isinstance(result, RowError):
                 unread.append(int(rows[position]))
@@ -156,7 +157,7 @@ def _replay(
                 n_late += result.late
         parts.append(_trends(basemap, judgement.sequel, stretch))
         progress(batch.stop / len(rows))
-    names = [basemap.columns[column] for column in basemap.geometry.schema.numeric_columns]
+    names = [basemap.columns[column] for column in basemap.geometry.schema.columns_with("number")]
     trends = Trends(names, rows[::stretch], *map(np.concatenate, zip(*parts, strict=True)))
     notes = late_notes(n_late)
     if unread:
@@ -167,7 +168,7 @@ def _replay(
 
 def _trends(basemap: Basemap, sequel: Sequel, stretch: int) -> list[Floats]:
     """The arrays of `Trends` from `times` on, for one batch."""
-    numbers = np.arange(len(basemap.geometry.schema.numeric_columns))
+    numbers = np.flatnonzero(basemap.geometry.schema.is_number)
     detector = sequel.space.detector
     values, points, z_scores, _ = sequel.evidence
     implied = detector.standardiser.restore(points - z_scores * detector.conditional_deviations)

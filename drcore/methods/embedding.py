@@ -19,9 +19,8 @@ from drcore.numerics.arrays import LARGEST_SEED, LARGEST_VALUE, Flags, Floats
 from drcore.numerics.blas import single_threaded_blas
 from drcore.numerics.duplicates import UniqueRows
 from drcore.numerics.magnitudes import Rescaling, rescaled
-from drcore.preprocessing.options import Preprocess
+from drcore.preprocessing.options import Preprocess, Role
 from drcore.preprocessing.pipeline import PreprocessedData
-from drcore.preprocessing.roles import Role
 from drcore.support.progress import Progress, no_progress
 from drcore.tables.matrices import Matrix, as_table
 

@@ -43,7 +43,9 @@ def clusters_of(labels: Groups, at_least: int = 1) -> dict[Label, Ints]:
     return {
         label: rows
         for label, rows in zip(labels.labels, members, strict=True)
-        if len(rows) >= at_least and not (label == "-1" if isinstance(label, str) else label < 0)
+        if label is not None
+        and len(rows) >= at_least
+        and not (label == "-1" if isinstance(label, str) else label < 0)
     }
 
 

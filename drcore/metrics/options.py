@@ -10,8 +10,7 @@ from typing import Annotated, Any, Literal, TypedDict, get_args
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from drcore.numerics.arrays import LARGEST_SEED
-from drcore.preprocessing.options import Preprocess
-from drcore.preprocessing.roles import Role
+from drcore.preprocessing.options import Preprocess, Role
 
 # The forms that an input may take. The library, the service and the client each have their own.
 

@@ -96,6 +96,7 @@ class Scorer:
             "cosine" if chosen.distance == "cosine" else chosen.preprocess,
             chosen.roles,
             chosen.weights,
+            "ignored",
             **vectors,
         )
         self.rows = self.preprocessed.transformed()

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from importlib import import_module
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
-from drcore.errors import InputError, prefix_errors
+from drcore.errors import InputError, as_input_errors, prefix_errors
 from drcore.methods.embedding import draw
 from drcore.methods.registry import DEFAULT_METHOD, configure
 from drcore.metrics.plots import row_fidelity
@@ -27,7 +27,6 @@ from drcore.monitor.placement import CentredMap, centre_map
 from drcore.monitor.prediction import Predictor
 from drcore.monitor.results import AddplotResult, RowError, Source
 from drcore.monitor.running import RunningCondition, running_rows
-from drcore.monitor.streams.clock import as_seconds
 from drcore.monitor.streams.evidence import Judgement
 from drcore.monitor.streams.stream import Stream
 from drcore.numerics.arrays import Floats, Ints, check_indices, check_shapes, sample_rows
@@ -35,16 +34,19 @@ from drcore.numerics.blas import single_threaded_blas
 from drcore.numerics.index import search_cost
 from drcore.parallel import run_concurrently
 from drcore.preprocessing.geometry import Geometry
-from drcore.preprocessing.options import GeometryKind, Preprocess
+from drcore.preprocessing.options import GeometryKind, Preprocess, Role
 from drcore.preprocessing.pipeline import PreprocessedData
-from drcore.preprocessing.roles import Role
 from drcore.preprocessing.schema import Features
 from drcore.support.garbage import collection_paused
 from drcore.support.progress import Progress, no_progress, subprogress
+from drcore.support.signatures import with_options
 from drcore.tables.matrices import Matrix, as_table
-from drcore.tables.spellings import ambiguity_message
-from drcore.tables.table import Provenance, Table, check_same_rows
-from drcore.tables.times import is_day_first, parse_times
+from drcore.tables.readers.files import Source as Rows
+from drcore.tables.readers.files import read_source
+from drcore.tables.readers.options import ReadKeywords, ReadOptions
+from drcore.tables.readers.points import as_fitted
+from drcore.tables.table import Table, check_same_rows
+from drcore.tables.times import as_seconds, parse_times
 from drcore.tables.vectors import Label, Vector, as_groups
 
 # Fidelity is measured on a sample of rows, and each row's against a few others, so that measuring
@@ -89,7 +91,7 @@ class Basemap:
     """Each row's place on the map, as an array of shape (rows, 2)."""
     clusters: Ints
     """Each row's cluster number: by your labels, or else by HDBSCAN, with 0 the largest."""
-    labels: tuple[Label, ...] | None
+    labels: tuple[Label | None, ...] | None
     """Your label for each cluster number, or None if you gave no labels."""
     fidelity: Metrics
     """The map's Shepard and stress metrics, by name."""
@@ -156,12 +158,13 @@ class Basemap:
                 scales each row to length 1. `auto` chooses `table` if there are categories, empty
                 cells, weights or columns in different units, and else `none`.
             columns: Names for the columns of `data`.
-            roles: By column name, a role in place of the inferred one: `number`, `category`,
-                `time`, `id` or `ignored`. Only numbers and categories enter distances.
+            roles: By column name, a role in place of the inferred one. A `number`, an `angle` in
+                degrees and a `category` enter distances. A `trend`, which only rises or falls, and
+                a `label` are only watched. A `time`, an `id` and `ignored` are neither.
             weights: By column name, a weight in the map in place of the inferred one. A number
                 with a weight of 0 is not drawn, but it still counts in verdicts.
-            labels: Each row's cluster, or the name of the column that gives it, which then stays
-                out of the distances. Without labels, clusters are found by HDBSCAN.
+            labels: Each row's cluster, or the name of the column that gives it, which then has the
+                role `label`. Without labels, clusters are found by HDBSCAN.
             false_alarm_rate: The share of normal points to flag: above 0, and at most 0.5.
             embedding: A map of your own, with 2 columns, to use in place of a method's.
             running: When the machine runs, such as `speed > 100` or `state == on`. Other rows are
@@ -181,7 +184,7 @@ class Basemap:
         if running is not None:
             table, labels, embedding = running_rows(running, table, labels, embedding)
         table = replace(table, values=np.array(table.values, np.float64, order="C"))
-        prepared = PreprocessedData.fit(table, preprocess, roles, weights, labels=labels)
+        prepared = PreprocessedData.fit(table, preprocess, roles, weights, "label", labels=labels)
         transformed = prepared.transformed()
         labels = prepared.vectors["labels"]
         groups = None if labels is None else as_groups(labels, "labels")
@@ -212,7 +215,7 @@ class Basemap:
             method=method if embedding is None else "embedding",
             params=configured.model_dump() if embedding is None else {},
             seed=int(seed),
-            table=replace(table, origin=Provenance(table.origin.notes, table.origin.decimal)),
+            table=replace(table, origin=table.origin.without_places()),
             coordinates=coordinates,
             clusters=clusters,
             labels=None if groups is None else groups.labels,
@@ -241,7 +244,7 @@ class Basemap:
 
         Args:
             points: Rows in any form that `fit` takes. Columns are matched by name if they have
-                names, and else by position.
+                names, and else by position. `missing` and `pivot` hold as for the normal rows.
             columns: Names for the columns of `points`.
             false_alarm_rate: A rate for this call, in place of the basemap's.
             stream: The sequence that the points continue. With one, each result has an `alarm` and
@@ -287,23 +290,41 @@ class Basemap:
         """
         rate = self.false_alarm_rate if rate is None else rate
         check_rate(rate)
-        table = as_table(points, "points", columns)
+        table = as_fitted(as_table(points, "points", columns), self.table.origin)
+        times = None
         if timestamps is not None:
             _check_timestamps(timestamps, len(table))
+            times = as_seconds(timestamps)
         with prefix_errors("points"):
-            if (doubtful := table.origin.doubtful) and self.table.origin.decimal == ",":
-                raise InputError(
-                    f"the normal rows had decimal commas, so {ambiguity_message(doubtful)}"
-                )
-            features = self.geometry.schema.encode_new(table)
-            times = None
-            if for_stream:
-                given = self.times_of(features) if timestamps is None else timestamps
-                times = as_seconds(given) if given else np.full((len(table), 2), np.nan)
-            judgement = self._predictor.judge(features, rate, progress, times)
+            features = self.geometry.schema.encode_new(
+                table, None if times is None else times[:, 0]
+            )
+            if for_stream and times is None:
+                timestamps = self.times_of(features)
+                times = as_seconds(timestamps or len(table) * [None])
+            judgement = self._predictor.judge(
+                features, rate, progress, times if for_stream else None
+            )
             if len(features.faults) == len(table) > 0:
                 raise InputError(features.faults[0])
-        return judgement
+        return replace(judgement, timestamps=timestamps) if timestamps else judgement
+
+    @with_options(ReadOptions)
+    def read_table(
+        self, source: Rows, field: str | None = None, **options: Unpack[ReadKeywords]
+    ) -> Table:
+        """Read points as `drcore.read_table` does. The options of the normal rows settle any doubt.
+
+        Args:
+            source: A path, a file's bytes, an open file, a list of those, or rows.
+            field: What errors call the file.
+
+        Returns:
+            The points, for `addplot`.
+        """
+        with as_input_errors():
+            checked = ReadOptions.model_validate(options)
+        return as_fitted(read_source(source, field, checked, self.table.origin), self.table.origin)
 
     def times_of(self, features: Features) -> list[datetime | None] | None:
         """Read points' times. A date such as 01/02/2026 is read as the normal rows' were.
@@ -314,8 +335,11 @@ class Basemap:
         Returns:
             Each point's time, or None for one that is unclear; None if there is no such column.
         """
-        cells = self.geometry.schema.times_in(features)
-        return None if cells is None else parse_times(cells, self._is_day_first)
+        schema = self.geometry.schema
+        if (cells := schema.times_in(features)) is None:
+            return None
+        said = features.table.origin.options.day_first
+        return parse_times(cells, schema.day_first if said is None else said)
 
     def save(self, target: File) -> None:
         """Write the basemap as one file, which holds the normal rows too.
@@ -379,6 +403,11 @@ class Basemap:
         return self.geometry.roles
 
     @property
+    def units(self) -> dict[str, str]:
+        """By column name, the unit that its cells or the row below the header gave."""
+        return self.geometry.schema.units
+
+    @property
     def weights(self) -> dict[str, float] | None:
         """Each number's and category's weight in the map; None unless `preprocess` is `table`."""
         return self.geometry.weights
@@ -433,11 +462,6 @@ class Basemap:
     @cached_property
     def _n_clusters(self) -> int:
         return int(self.clusters.max()) + 1
-
-    @cached_property
-    def _is_day_first(self) -> bool | None:
-        columns = self.geometry.schema.columns_with("time")[:1]
-        return is_day_first(word for k in columns for word in self.table.words.get(k, ()))
 
     @cached_property
     def _predictor(self) -> Predictor:

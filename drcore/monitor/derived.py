@@ -8,8 +8,8 @@ from drcore.monitor.detector.model import N_NEIGHBOURS, Detector
 from drcore.monitor.detector.normal_rows import FEWEST_ROWS, run_starts
 from drcore.monitor.detector.rounding import Written
 from drcore.monitor.detector.training import Training, train_detector
+from drcore.monitor.labels import LabelColumn
 from drcore.monitor.placement import centre_map, fit_expansions
-from drcore.monitor.streams.clock import as_seconds
 from drcore.monitor.streams.model import StreamModel
 from drcore.numerics.arrays import Floats, Ints, check_shapes, sample_rows
 from drcore.numerics.blas import single_threaded_blas
@@ -21,7 +21,8 @@ from drcore.preprocessing.imputation import fill_gaps
 from drcore.preprocessing.schema import Features
 from drcore.tables.limits import check_cells
 from drcore.tables.table import Table
-from drcore.tables.times import parse_times
+from drcore.tables.timeline import moments_of, time_order
+from drcore.tables.times import as_seconds, parse_times
 
 # Placement is tried out on a sample of this many rows.
 _PLACED_ROWS = 5000
@@ -44,6 +45,8 @@ class DerivedPart:
     expansions: Floats
     """As in `CentredMap`."""
     streams: StreamModel
+    misplaced_rates: Floats
+    """For each label column, the share of rows whose label none of their nearest rows has."""
 
     @property
     def indexes(self) -> list[InvertedFileIndex]:
@@ -65,6 +68,9 @@ class DerivedPart:
         check_shapes(np.int64, (len(self.episodes), 2), self.episodes)
         check_shapes(np.float64, (len(geometry.schema.numeric_columns) + 1,), self.empty_shares)
         check_shapes(np.float64, (n_clusters,), self.expansions)
+        check_shapes(
+            np.float64, (len(geometry.schema.columns_with("label")),), self.misplaced_rates
+        )
 
 
 @dataclass(frozen=True)
@@ -85,10 +91,16 @@ class RowModel:
         cls, geometry: Geometry, features: Features, imputed: Floats, transformed: Floats
     ) -> RowModel:
         """Fit on the rows' features: as written, as imputed, and after `geometry.transform`."""
-        starts = run_starts(imputed)
-        ends = np.r_[starts[1:], len(imputed)]
-        run_of_row = np.repeat(np.arange(len(starts)), ends - starts)
-        kept = starts if len(starts) < len(imputed) else slice(None)
+        schema = geometry.schema
+        order = time_order(moments_of(features.table, schema.columns_with("time")))
+        in_time = slice(None) if order is None else order
+        all_rows = np.arange(len(imputed))[in_time]
+        firsts = run_starts(imputed[in_time])
+        stops = np.r_[firsts[1:], len(imputed)]
+        starts = all_rows[firsts]
+        run_of_row = np.empty(len(imputed), np.int64)
+        run_of_row[in_time] = np.repeat(np.arange(len(starts)), stops - firsts)
+        kept = starts if len(starts) < len(imputed) else in_time
         length = float(np.median(geometry.lengths(features)))
         written = Written(geometry.select_monitored(features.values[kept]), length)
         training = train_detector(geometry.select_monitored(imputed[kept]), written)
@@ -110,18 +122,22 @@ class RowModel:
         def renumbered(index: InvertedFileIndex) -> InvertedFileIndex:
             return index._replace(row_numbers=starts[index.row_numbers])
 
-        episodes = normal.episodes()
-        numbers = features.values[:, : len(geometry.schema.numeric_columns)]
-        times = geometry.schema.times_in(features, starts[normal.sample])
-        instants = as_seconds(parse_times(times or len(normal.sample) * [None]))
+        first_runs, last_runs = normal.episodes().T
+        numbers = features.values[in_time, : len(schema.numeric_columns)]
+        times = schema.times_in(features, starts[normal.sample]) or len(normal.sample) * [None]
+        instants = as_seconds(parse_times(times, schema.day_first))
+        peers = starts[detector.index.row_numbers[training.neighbours.slots]]
+        labels = [LabelColumn.of(features.table, k) for k in schema.columns_with("label")]
+        misplaced = [one.are_misplaced(one.codes[starts[normal.sample]], peers) for one in labels]
         derived = DerivedPart(
             detector=replace(detector, index=renumbered(detector.index)),
             map_index=map_index and renumbered(map_index),
             left_out=np.flatnonzero(~np.isin(run_of_row, normal.numbers)),
-            episodes=np.stack([starts[episodes[:, 0]], ends[episodes[:, 1]] - 1], axis=1),
+            episodes=np.sort(np.c_[starts[first_runs], all_rows[stops[last_runs] - 1]]),
             empty_shares=_empty_shares(numbers),
             expansions=np.empty(0),
             streams=StreamModel.fit(training, np.ascontiguousarray(numbers), instants),
+            misplaced_rates=np.array([flags.mean() for flags in misplaced], np.float64),
         )
         nearest = starts[(map_index or detector.index).row_numbers[neighbours.slots]]
         return cls(derived, clusters[run_of_row], starts[sample], nearest, neighbours.distances)

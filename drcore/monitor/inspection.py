@@ -10,7 +10,7 @@ import numpy as np
 from drcore.errors import InputError, LimitError
 from drcore.numerics.arrays import Flags, Floats, Ints, sample_rows
 from drcore.support.documents import documented
-from drcore.tables.times import parse_times
+from drcore.tables.timeline import moments_of
 
 if TYPE_CHECKING:
     from drcore.monitor.basemap import Basemap
@@ -100,19 +100,21 @@ def _moments(basemap: Basemap, group: Flags) -> tuple[Floats, Floats]:
     rows = np.flatnonzero(group)
     size = max(_FEWEST_SAMPLE_ROWS, _SAMPLE_VALUES // len(schema.feature_columns))
     sample = basemap.table.take(rows[sample_rows(len(rows), size)])
-    values = np.ma.masked_invalid(schema.encode(sample).values)
+    features = schema.encode(sample).values
+    for feature, column in enumerate(schema.numeric_columns):
+        if schema.roles[column] != "number":  # The user knows such a column by its cells.
+            features[:, feature] = (
+                np.nan if schema.roles[column] == "label" else sample.numbers(column)
+            )
+    values = np.ma.masked_invalid(features)
     return values.mean(axis=0).filled(np.nan), values.var(axis=0).filled(np.nan)
 
 
 def time_order(basemap: Basemap) -> Ints:
-    """Each row's place in time: by the first time column if it can be read, else as given."""
-    table = basemap.table
-    times = basemap.geometry.schema.columns_with("time")
-    moments = np.arange(len(table), dtype=np.float64)
-    if times and times[0] not in table.words:
-        moments = table.numbers(times[0])
-    elif times and any(found := parse_times((text := table.text(times[0])).words)):
-        moments = text.decode([time.timestamp() if time else np.nan for time in found], np.nan)
+    """Each row's place in time: by its time columns if they can be read, else as given."""
+    moments = moments_of(basemap.table, basemap.geometry.schema.columns_with("time"))
+    if moments is None:
+        return np.arange(len(basemap.table))
     return np.argsort(np.argsort(moments, kind="stable"))
 
 
@@ -132,6 +134,7 @@ def arguments_without(basemap: Basemap, dropped: Flags) -> dict[str, Any]:
         "preprocess": basemap.preprocess,
         "roles": basemap.roles,
         "weights": basemap.given_weights,
+        "running": basemap.running,
         "labels": basemap.labels and [basemap.labels[k] for k in basemap.clusters[kept]],
         "false_alarm_rate": basemap.false_alarm_rate,
     }

@@ -10,10 +10,11 @@ from drcore.errors import InputError
 from drcore.monitor.derived import DerivedPart
 from drcore.monitor.detector.attribution import Attribution, Explainer
 from drcore.monitor.detector.model import N_NEIGHBOURS, Assessment
+from drcore.monitor.labels import LabelColumn
 from drcore.monitor.placement import N_NEAREST, CentredMap, Places, departure_angles, place
 from drcore.monitor.results import AddplotResult, Contribution, RowError, Source
 from drcore.monitor.running import RunningCondition
-from drcore.monitor.special_cells import SpecialCells
+from drcore.monitor.special_cells import BUDGET, SpecialCells
 from drcore.monitor.streams.evidence import Evidence, Judgement, Sequel
 from drcore.monitor.streams.sensors import LIVE, STOPPED, UNREADABLE
 from drcore.monitor.streams.state import StateSpace
@@ -38,6 +39,8 @@ class _Batch(NamedTuple):
     cells: SpecialCells
     stopped: Flags | None
     rate: float
+    labels: list[Ints]
+    """The codes in each label column."""
 
 
 @dataclass(frozen=True)
@@ -64,9 +67,9 @@ class Predictor:
         if features.faults:
             readable = np.delete(readable, list(features.faults))
         cells = SpecialCells(features, self.geometry, self.table, self.derived.empty_shares, rate)
-        batch = _Batch(
-            values, self.geometry.lengths(features), cells, self._stopped(features), rate
-        )
+        labels = [column.codes_in(features) for column in self._label_columns]
+        lengths = self.geometry.lengths(features)
+        batch = _Batch(values, lengths, cells, self._stopped(features), rate, labels)
         sequel = None if times is None else self._sequel(batch, times)
 
         results: list[AddplotResult | RowError] = []
@@ -80,6 +83,10 @@ class Predictor:
             progress(group.stop / len(tasks))
         for position, fault in sorted(features.faults.items()):
             results.insert(position, RowError(fault))
+        if ids := self.geometry.schema.ids_in(features):
+            for result, own_id in zip(results, ids, strict=True):
+                if isinstance(result, AddplotResult):
+                    result.id = own_id
         return Judgement(results, features, sequel)
 
     def _stopped(self, features: Features) -> Flags | None:
@@ -148,6 +155,8 @@ class Predictor:
         values = batch.values[positions]
         monitored = self.geometry.select_monitored(values)
         assessed = self._assess(batch, positions, monitored)
+        if batch.labels and self._raise_guards(batch, positions, assessed, monitored):
+            assessed = self._assess(batch, positions, monitored)
         if cells.features.has_gaps:
             filled = detector.standardiser.restore(assessed.points)
             np.copyto(monitored, filled, where=np.isnan(monitored))
@@ -180,6 +189,19 @@ class Predictor:
             sequel.evidence.verdicts[positions, 2] = calibration.z_scores(nonconformity)
             sequel.evidence.verdicts[positions, 3] = places.sources
         return results
+
+    def _raise_guards(
+        self, batch: _Batch, positions: Ints, assessed: Assessment, monitored: Floats
+    ) -> bool:
+        """Set the guard of each label that does not go with its point. Says whether any was."""
+        nearest = self.derived.detector.index.row_numbers[assessed.neighbours.slots]
+        is_raised = False
+        parts = self._label_columns, batch.labels, self.derived.misplaced_rates
+        for labels, codes, misplaced_rate in zip(*parts, strict=True):
+            odd = labels.are_odd(codes[positions], nearest, misplaced_rate, BUDGET * batch.rate)
+            monitored[odd, self.geometry.schema.numeric_columns.index(labels.column)] = 1
+            is_raised |= bool(odd.any())
+        return is_raised
 
     def _place(
         self, values: Floats, assessed: Assessment, attribution: Attribution, scores: Floats
@@ -228,7 +250,7 @@ class Predictor:
             expected - margins,
             expected + margins,
         )
-        parts = list(map(Contribution, *(field.ravel().tolist() for field in fields), strict=False))
+        parts = list(map(Contribution, *(field.ravel().tolist() for field in fields), strict=True))
         return [parts[block] for block in chunk_slices(len(parts), features.shape[1])]
 
     def _results(
@@ -260,7 +282,13 @@ class Predictor:
     @cached_property
     def _state_space(self) -> StateSpace:
         names = self._column_names.tolist()
-        return StateSpace(self.derived.streams, self.derived.detector, names, self.sources)
+        is_number = self.geometry.schema.is_number[self.geometry.monitored]
+        derived = self.derived
+        return StateSpace(derived.streams, derived.detector, names, is_number, self.sources)
+
+    @cached_property
+    def _label_columns(self) -> list[LabelColumn]:
+        return [LabelColumn.of(self.table, k) for k in self.geometry.schema.columns_with("label")]
 
     @cached_property
     def _column_names(self) -> Numbers:

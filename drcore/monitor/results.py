@@ -92,6 +92,8 @@ class AddplotResult:
     """Whether the point fails the basemap's running condition. It then has a score of 0."""
     late: bool = False
     """Whether it is older than its stream's latest point, and so has left the stream as it was."""
+    id: str | None = None
+    """The point's cell in its id column, if it has one."""
 
 
 @documented

@@ -11,7 +11,7 @@ from drcore.numerics.arrays import Flags
 from drcore.tables.matrices import Matrix, as_table
 from drcore.tables.names import find_columns
 from drcore.tables.spellings import parse_number
-from drcore.tables.table import Provenance, Table, check_same_rows, quoted_list
+from drcore.tables.table import Table, check_same_rows, quoted_list
 from drcore.tables.vectors import Vector, as_vector
 
 _COMPARISONS = {
@@ -82,5 +82,5 @@ def running_rows(
     note = (
         f"{len(table) - runs.sum():,} rows fail the running condition, and are not in the basemap"
     )
-    origin = Provenance((*table.origin.notes, note), table.origin.decimal)
-    return replace(table.take(runs), origin=origin), labels, embedding
+    table = table.take(runs)
+    return replace(table, origin=table.origin.with_note(note)), labels, embedding

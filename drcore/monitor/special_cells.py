@@ -1,4 +1,4 @@
-"""What empty cells and categories mean for a verdict, and how its contributions speak of them."""
+"""What empty cells and categories mean for a verdict, and features in the terms of their cells."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from drcore.tables.table import Cell, Table
 
 # A new level, or an unusual number of empty cells, is an anomaly only if normal rows would spend at
 # most this share of the false-alarm rate on such.
-_BUDGET = 0.5
+BUDGET = 0.5
 
 
 class SpecialCells:
@@ -27,13 +27,14 @@ class SpecialCells:
     ) -> None:
         """`empty_shares` are as in `DerivedPart`."""
         self.features = features
-        self.present = features.has_gaps or bool(geometry.schema.categories)
+        self.present = features.has_gaps or not geometry.schema.is_plain
         self.alarms: dict[int, list[int]] = {}
         """By point, the columns that have a new level, or are empty as normal rows' were not."""
         self.new_levels: set[int] = set()
         """The points among those that have a new level."""
         self._schema = geometry.schema
         self._table = table
+        self._courses: dict[int, Floats] = {}
         self._empty = {point: list(columns) for point, columns in features.blank.items()}
         if not self.present:
             return
@@ -41,13 +42,15 @@ class SpecialCells:
         missing = np.isnan(features.values[:, : len(numeric)])
         for point, feature in np.argwhere(missing).tolist():
             self._empty.setdefault(point, []).append(numeric[feature])
-        budget = _BUDGET * rate
+        for feature, column in enumerate(numeric if features.table.origin.awaited else ()):
+            missing[: features.awaited(column), feature] = False
+        budget = BUDGET * rate
         closed = {c.column for c in self._schema.categories if c.new_level_rate <= budget}
         n_missing = missing.sum(axis=1)
         too_many = (n_missing > 1) & (empty_shares[n_missing] <= budget)
         too_many |= missing.all(axis=1) & bool(numeric)
         for point in self._empty.keys() | features.unseen.keys():
-            empty = self._empty.get(point, ())
+            empty = {k for k in self._empty.get(point, ()) if point >= features.awaited(k)}
             columns = [k for k in empty if too_many[point] or not geometry.empty_counts[k]]
             if unseen := [k for k in features.unseen.get(point, ()) if k in closed]:
                 self.new_levels.add(point)
@@ -72,8 +75,12 @@ class SpecialCells:
         result.empty = [schema.columns[column] for column in sorted(empty)]
         result.unseen = [schema.columns[column] for column in self.features.unseen.get(point, ())]
         parts = self._by_column(result.contributions, self.alarms.get(point, []), score)
-        for column, part in parts.items():
-            if schema.roles[column] == "category":
+        for column, part in list(parts.items()):
+            if self.features.sources[column] is None:
+                del parts[column]
+            elif schema.roles[column] == "trend":
+                self._describe_trend(part, point, column)
+            elif schema.roles[column] != "number":
                 part.value = self._cell(point, column)
                 part.expected = self._table.cell(peer, column)
                 part.low = part.high = None
@@ -81,7 +88,7 @@ class SpecialCells:
                 part.value = None
                 part.expected = float(imputed[schema.numeric_columns.index(column)])
         ranked = sorted(parts.values(), key=lambda part: -part.share)
-        result.contributions = ranked[:MOST_CONTRIBUTIONS]
+        result.contributions = ranked[:MOST_CONTRIBUTIONS] or result.contributions
 
     def _by_column(
         self, contributions: list[Contribution], alarms: list[int], score: float
@@ -105,6 +112,18 @@ class SpecialCells:
             for part in parts.values():
                 part.share /= len(alarms) + others
         return parts
+
+    def _describe_trend(self, part: Contribution, point: int, column: int) -> None:
+        if column not in self._courses:
+            course = self._schema.courses[column]
+            instants = self.features.instants
+            assert instants is not None
+            values = self.features.table.numbers(self.features.source(column))
+            self._courses[column] = np.c_[
+                values, course.expected(instants), *course.limits(instants)
+            ]
+        value, part.expected, part.low, part.high = self._courses[column][point].tolist()
+        part.value = value if np.isfinite(value) else None
 
     def _cell(self, point: int, column: int) -> Cell:
         return self.features.table.cell(point, self.features.sources[column] or 0)

@@ -16,6 +16,8 @@ _JoinKeys = list[tuple[int, int]]
 
 def align_rows(data: Table, id_columns: list[int], other: Table, field: str) -> Floats:
     """The numbers of `other`, which errors call `field`, in the order of the rows of `data`."""
+    if empty := other.origin.restored_rows:
+        raise InputError(f"{field}: row {empty[0]} is empty; expected coordinates for every row")
     check_same_rows(data, **{field: other})
     roles = list(infer_roles(other, {}, raw=True))
     keys = _keys_by_name(data, id_columns, other)

@@ -8,14 +8,15 @@ import numpy as np
 
 from drcore.errors import LimitError
 from drcore.numerics.arrays import Flags, Floats
-from drcore.preprocessing.roles import MAX_LEVELS
+from drcore.preprocessing.roles import MACHINE_NAME, MAX_LEVELS
 from drcore.tables.names import normalise_name
-from drcore.tables.spellings import is_missing, parse_number
+from drcore.tables.spellings import is_missing, parse_number, split_unit
 from drcore.tables.table import Table, format_number
 
 _EMPTY_LEVEL = ""
 # One or two rows say nothing about what is normal for a level, so such levels are pooled.
 _MIN_LEVEL_ROWS = 3
+_FEW_BATCHES = 5
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ class Category:
     new_level_rate: float
     """The chance that a normal row brings a new level.
 
-    It is the Good-Turing estimate: the share of rows whose level occurs only once.
+    It is the Good-Turing estimate: the share of rows whose level occurs only once. It is 1 if many
+    levels each came once and never returned, as batches do.
     """
 
     @classmethod
@@ -46,7 +48,11 @@ class Category:
             levels = sorted(counts)[:MAX_LEVELS]
         rare = sorted({*counts} - {*levels})
         n_singletons = sum(count == 1 for count in counts.values())
-        return cls(column, tuple(levels), tuple(rare), n_singletons / len(table))
+        n_runs = np.count_nonzero(np.diff(table.values[:, column])) + 1
+        are_batches = n_runs == len(counts) > _FEW_BATCHES
+        are_batches &= not MACHINE_NAME.fullmatch(table.columns[column])
+        rate = 1.0 if are_batches else n_singletons / len(table)
+        return cls(column, tuple(levels), tuple(rare), rate)
 
     @property
     def width(self) -> int:
@@ -54,11 +60,19 @@ class Category:
         return len(self.levels) + bool(self.rare_levels)
 
     def encode(self, levels: list[str]) -> tuple[Floats, Flags]:
-        """The one-hot features, and which rows have an unseen level. That counts as a rare one."""
+        """The one-hot features, and which rows have an unseen level.
+
+        That counts as a rare one. A new batch's features are NaN, since it may be like any other.
+        """
         features = np.array([self._feature_of.get(level, -1) for level in levels], np.int64)
+        for row in np.flatnonzero(features < 0).tolist():  # Reading may have taken its unit off.
+            features[row] = self._feature_of.get(split_unit(levels[row])[0], -1)
         unseen = features < 0
         features[unseen] = len(self.levels)
-        return np.equal.outer(features, np.arange(self.width)).astype(np.float64), unseen
+        one_hot = np.equal.outer(features, np.arange(self.width)).astype(np.float64)
+        if self.new_level_rate == 1:
+            one_hot[unseen] = np.nan
+        return one_hot, unseen
 
     @cached_property
     def _feature_of(self) -> dict[str, int]:

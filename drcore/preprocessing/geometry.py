@@ -9,14 +9,18 @@ import numpy as np
 from drcore.errors import InputError, prefix_errors
 from drcore.numerics.arrays import LARGEST_VALUE, Flags, Floats, Ints, check_shapes
 from drcore.numerics.magnitudes import FAINT, unit_sized
-from drcore.preprocessing.options import GeometryKind, Preprocess
+from drcore.preprocessing.long_tables import long_table_message
+from drcore.preprocessing.options import GeometryKind, Preprocess, Role
 from drcore.preprocessing.robust import RobustStatistics
-from drcore.preprocessing.roles import Role, infer_roles
+from drcore.preprocessing.roles import infer_roles
 from drcore.preprocessing.schema import Features, Schema
 from drcore.preprocessing.weighting import Weighting
+from drcore.tables.spellings import split_unit
 from drcore.tables.table import Table, quoted_list
 
 _MAX_SENTINELS_NOTED = 5
+_MAX_WORDS_SHOWN = 50
+_UNIT_SAMPLE = 100
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,8 @@ class Geometry:
             raise InputError(f"weights: expected preprocess=table with them; got {preprocess}")
         with prefix_errors("data"):
             all_roles = infer_roles(table, roles or {}, raw=raw)
+            if message := long_table_message(table, all_roles, roles or ()):
+                raise InputError(message)
             schema, features = Schema.fit_encode(table, all_roles, raw=raw)
             values = _unit_rows(features) if preprocess == "cosine" else features.values
             _check_no_faults(features)
@@ -112,7 +118,10 @@ class Geometry:
 
     def transform(self, imputed: Floats) -> Floats:
         """Imputed features as points whose Euclidean distances are the ones that a map keeps."""
-        return self.weighting.transform(imputed) if self.weighting else imputed
+        if self.weighting:
+            return self.weighting.transform(imputed)
+        is_guard = self.schema.is_guard
+        return np.ascontiguousarray(imputed[:, ~is_guard]) if is_guard.any() else imputed
 
     def select_monitored(self, values: Floats) -> Floats:
         """Only the features that the detector sees."""
@@ -134,7 +143,8 @@ class Geometry:
             return None
         columns = self.schema.feature_columns.tolist()
         pairs = sorted(zip(columns, self.weighting.weights.tolist(), strict=True))
-        return {self.schema.columns[column]: round(weight, 3) for column, weight in pairs}
+        measured = set(self.schema.measured)
+        return {self.schema.columns[k]: round(weight, 3) for k, weight in pairs if k in measured}
 
     @property
     def notes(self) -> list[str]:
@@ -144,10 +154,14 @@ class Geometry:
         if unused := schema.columns_with("time", "id", "ignored"):
             names = quoted_list(f"{schema.columns[k]} ({schema.roles[k]})" for k in unused)
             notes.append(f"these columns stay out of the distances: {names}")
-        if incomplete := [
-            schema.columns[k] for k in schema.numeric_columns if self.empty_counts[k]
-        ]:
-            count = self.empty_counts[schema.numeric_columns].sum()
+        if trends := [schema.columns[k] for k in schema.courses]:
+            notes.append(
+                "these columns only rise or fall, so they are not drawn, and are anomalies only "
+                f"far off their course: {quoted_list(trends)}"
+            )
+        numeric = sorted(set(schema.numeric_columns))
+        if incomplete := [schema.columns[k] for k in numeric if self.empty_counts[k]]:
+            count = self.empty_counts[numeric].sum()
             names = quoted_list(incomplete)
             notes.append(f"{count:,} empty cell(s) in {names} were estimated from their rows")
         for feature, sentinel in list(schema.sentinels.items())[:_MAX_SENTINELS_NOTED]:
@@ -191,6 +205,24 @@ def _lengths(rows: Floats) -> Floats:
     return lengths
 
 
+def stray_words(features: Features) -> list[str]:
+    """For each column of numbers that has other words, a clause that lists them."""
+    table = features.table
+    clauses = []
+    for column in features.unreadable_columns:
+        if (source := features.source(column)) in table.words:
+            codes = np.unique(table.values[np.isinf(table.numbers(source)), source])
+            words = [table.words[source][int(code)] for code in codes]
+            units = {split_unit(word)[1] for word in table.words[source][:_UNIT_SAMPLE]} - {""}
+            units |= {split_unit(word)[1] for word in words[:_UNIT_SAMPLE]} - {""}
+            name = f"column {table.columns[source]!r:.80}"
+            if len(units) > 1:
+                clauses.append(f"{name} mixes the units {quoted_list(sorted(units))}")
+            elif words:
+                clauses.append(f"{name} has the words {quoted_list(words, _MAX_WORDS_SHOWN)}")
+    return clauses
+
+
 def _check_no_faults(features: Features) -> None:
     if not features.faults:
         return
@@ -198,6 +230,7 @@ def _check_no_faults(features: Features) -> None:
     message = features.faults[row]
     if n_more := len(features.faults) - 1:
         message += f" ({n_more:,} more rows have faults)"
+        message = "; ".join([message, *stray_words(features)])
     if row not in features.table.origin.broken:  # No option mends a row of the wrong length.
         message += ". Correct it, list it in `missing`, or give the column another role in `roles`"
     raise InputError(message)
@@ -222,4 +255,6 @@ def _count_missing(features: Features, schema: Schema) -> Ints:
     if features.has_gaps:
         numbers = features.values[:, : len(schema.numeric_columns)]
         counts[schema.numeric_columns] = np.isnan(numbers).sum(axis=0)
+    if features.table.origin.awaited:
+        counts = np.maximum(counts - list(map(features.awaited, range(len(counts)))), 0)
     return counts

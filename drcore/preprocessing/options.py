@@ -4,3 +4,4 @@ from typing import Literal
 
 GeometryKind = Literal["none", "table", "cosine"]
 Preprocess = Literal["auto", GeometryKind]
+Role = Literal["number", "angle", "trend", "category", "label", "time", "id", "ignored"]

@@ -9,7 +9,7 @@ from drcore.errors import as_input_errors
 from drcore.numerics.arrays import Floats
 from drcore.preprocessing.alignment import align_rows
 from drcore.preprocessing.geometry import Geometry
-from drcore.preprocessing.options import Preprocess
+from drcore.preprocessing.options import Preprocess, Role
 from drcore.tables.matrices import Matrix, as_table
 from drcore.tables.names import find_columns
 from drcore.tables.table import Table, check_enough_rows
@@ -44,19 +44,20 @@ class PreprocessedData:
         preprocess: Preprocess,
         roles: Mapping[str, str] | None = None,
         weights: Mapping[str, float] | None = None,
+        named_role: Role = "ignored",
         **vectors: Vector | None,
     ) -> PreprocessedData:
-        """A vector may be the name of a column, which is then left out of the distances."""
+        """A vector may be the name of a column, which then has `named_role`."""
         table.check_well_formed("data")
         check_enough_rows(table, _MIN_ROWS)
         with as_input_errors():
             weights = _ColumnOptions(roles=roles, weights=weights).weights
-        given_roles = {}
+        given_roles: dict[int, str] = {}
         for field, vector in vectors.items():
             if isinstance(vector, str):
                 (column,) = find_columns([vector], table.columns, field)
                 vectors[field] = as_vector(table.cells(column), field)
-                given_roles[column] = "ignored"
+                given_roles[column] = named_role
         if roles:
             columns = find_columns(roles, table.columns, "roles")
             given_roles.update(zip(columns, roles.values(), strict=True))
@@ -71,7 +72,11 @@ class PreprocessedData:
     def align(self, matrix: Matrix, field: str) -> Floats:
         """The coordinates in `matrix`, in the order of the data's rows if both have ids."""
         id_columns = self.geometry.schema.columns_with("id")
-        return align_rows(self.table, id_columns, as_table(matrix, field), field)
+        other = as_table(matrix, field)
+        # Empty rows may be left out of both only if they lie alike. Otherwise the rest would shift.
+        if other.origin.empty_rows != self.table.origin.empty_rows:
+            other = other.with_empty_rows()
+        return align_rows(self.table, id_columns, other, field)
 
     @property
     def notes(self) -> list[str]:

@@ -1,6 +1,9 @@
 """What can be said about a table before anything is fitted on it."""
 
-from drcore.preprocessing.roles import Role, infer_roles, numbers_only
+from drcore.preprocessing.geometry import stray_words
+from drcore.preprocessing.long_tables import long_table_message
+from drcore.preprocessing.options import Role
+from drcore.preprocessing.roles import infer_roles, numbers_only
 from drcore.preprocessing.schema import Schema
 from drcore.tables.limits import check_budget
 from drcore.tables.table import Table
@@ -16,6 +19,9 @@ def preview(table: Table) -> Preview:
     """The roles that a basemap would give the columns, and notes that include the first faults."""
     check_budget(_COLUMN_BYTES * table.values.shape[1])
     roles = infer_roles(table, {}, raw=False)
-    faults = Schema(table.columns, numbers_only(roles), ()).encode(table).faults
-    notes = [*table.origin.notes, *(faults[row] for row in sorted(faults)[:_MAX_FAULTS_SHOWN])]
+    features = Schema(table.columns, numbers_only(roles), ()).encode(table)
+    notes = [*table.origin.notes, *filter(None, [long_table_message(table, roles, ())])]
+    notes += [features.faults[row] for row in sorted(features.faults)[:_MAX_FAULTS_SHOWN]]
+    if len(features.faults) > _MAX_FAULTS_SHOWN:
+        notes += stray_words(features)
     return dict(zip(table.columns, roles, strict=True)), notes

@@ -54,16 +54,16 @@ class Weighting:
 
     @classmethod
     def uniform(cls, statistics: RobustStatistics, schema: Schema, features: Floats) -> Weighting:
-        """Give each column a variance of about 1, which a category's levels share between them."""
+        """Give each column a variance of about 1, which its features share between them."""
         centre = statistics.median
         scale = statistics.spread.copy()
         # A number that is constant in the statistics' sample may still vary in the other rows.
         for feature in np.flatnonzero(scale[: len(schema.numeric_columns)] == 0):
             offsets = features[:, feature] - centre[feature]
             (scale[feature],) = deviations(offsets[None])
-        for category in schema.categories:
-            levels = schema.feature_columns == category.column
-            scale[levels] = np.sqrt(np.sum(statistics.spread[levels] ** 2))
+        for column in schema.columns_with("category", "angle"):
+            own = schema.feature_columns == column
+            scale[own] = np.sqrt(np.sum(statistics.spread[own] ** 2))
         varies = scale > 0
         scale[~varies] = 1.0
         percentiles = (np.array([statistics.low, statistics.high]) - centre) / scale
@@ -137,5 +137,5 @@ def _noise_variance(structure: float, noise: float) -> float:
 def _check_weight(weight: float, name: str, role: str) -> None:
     if not 0 <= weight <= _MAX_WEIGHT:
         raise InputError(f"weights: {name!r} is {weight!r}; expected 0 to {_MAX_WEIGHT:,}")
-    if weight and role not in ("number", "category"):
+    if weight and role not in ("number", "angle", "category"):
         raise InputError(f"weights: {name!r} has the role {role}; change it with `roles`")

@@ -1,7 +1,7 @@
 """From columns, whatever they were read from, to a table."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,29 +11,39 @@ from drcore.numerics.arrays import Floats
 from drcore.parallel import chunk_slices, parallel_map
 from drcore.tables.limits import check_cells
 from drcore.tables.names import match_names
-from drcore.tables.spellings import ID_DIGITS, Decimal, is_missing, parse_number
+from drcore.tables.spellings import (
+    ID_DIGITS,
+    Decimal,
+    commonest_unit,
+    is_missing,
+    is_no_reading,
+    parse_number,
+)
 from drcore.tables.table import Provenance, Table, Text, default_names, quoted_list
+from drcore.tables.times import is_time
 
 Column = Floats | Text
 
 # What pandas calls a row index as it saves one, and as it reads that file again.
 INDEX_NAMES = ("", "Unnamed: 0")
+# This many levels are plausible for a category, however few rows each has.
+FEW_LEVELS = 12
 # Columns are transposed into rows in blocks that fit the processor's cache.
 _BLOCK_CELLS = 1 << 17
 _MIN_BLOCK_ROWS = 512
 
 
 def infer_type(text: Text, decimal: Decimal | None = None) -> Column:
-    """The column as numbers if every word is a number or a missing value, and else unchanged."""
+    """The column as numbers if every word is a number or stands for none, and else unchanged."""
     numbers = []
     for word in text.words:
-        number = np.nan if is_missing(word) else parse_number(word, decimal)
+        number = np.nan if is_no_reading(word) else parse_number(word, decimal)
         if number is None or ID_DIGITS.fullmatch(word):
             return text
         numbers.append(number)
-    # A column that only says "None" is not empty: it gives an answer, such as that no alarm is on.
-    only_none = [word.casefold() for word in text.words] == ["none"]
-    return text if only_none else text.decode(numbers, np.nan)
+    # With no number among them, `None` and `Bad` are answers, such as that no alarm is on.
+    answers = any(word.casefold() == "none" or not is_missing(word) for word in text.words)
+    return text if answers and np.isnan(numbers).all() else text.decode(numbers, np.nan)
 
 
 def strip_words(text: Text) -> Text:
@@ -48,31 +58,91 @@ def assemble(columns: Sequence[Column], names: Sequence[str] | None, origin: Pro
     if names is not None:
         columns, names, origin = _without_artefacts(columns, names, origin)
         names, origin = _with_distinct_names(names, origin)
-    words = {k: column.words for k, column in enumerate(columns) if isinstance(column, Text)}
-    arrays = [column.codes if isinstance(column, Text) else column for column in columns]
-    return Table(_column_stack(arrays), explicit_names(names), words, origin)
+    columns, units = zip(*(_without_unit(c, origin.decimal) for c in columns), strict=True)
+    if any(units):
+        pairs = zip(names or default_names(len(units)), units, strict=True)
+        origin = replace(origin, units=origin.units | {name: unit for name, unit in pairs if unit})
+    return _table_of(columns, explicit_names(names), origin)
 
 
-def concatenate_tables(tables: Sequence[Table]) -> Table:
-    """The rows of tables that have the same columns, in any order."""
+def with_missing(table: Table, missing: Sequence[str]) -> Table:
+    """The table with these words made empty in any letter case, and -9999 in any spelling."""
+    words = {word.strip().casefold() for word in missing}
+    numbers = [n for word in words if (n := parse_number(word, None)) is not None]
+
+    def without_numbers(values: Floats) -> Floats:
+        return np.where(np.isin(values, numbers), np.nan, values)
+
+    def blanked(column: Column) -> Column:
+        if isinstance(column, Text):
+            kept = ("" if word.casefold() in words else word for word in column.words)
+            column = infer_type(strip_words(Text(column.codes, tuple(kept))), table.origin.decimal)
+        return column if isinstance(column, Text) else without_numbers(column)
+
+    if not table.words:
+        return replace(table, values=without_numbers(table.values)) if numbers else table
+    return _table_of(list(map(blanked, columns_of(table))), table.names, table.origin)
+
+
+def columns_of(table: Table) -> list[Column]:
+    return [
+        table.text(k) if k in table.words else table.numbers(k) for k in range(len(table.columns))
+    ]
+
+
+def concatenate_tables(tables: Sequence[Table], names: Sequence[str]) -> Table:
+    """The rows of tables that have the same columns, in any order. `names` are for messages."""
     if len(tables) == 1:
         return tables[0]
     if not tables:
         raise InputError("expected at least one table")
     first = tables[0]
-    matches = [match_names(first.columns, table.columns) for table in tables]
-    for table, found in zip(tables, matches, strict=True):
+    parts = []
+    units: dict[str, str] = {}
+    for table, name in zip(tables, names, strict=True):
+        found = match_names(first.columns, table.columns)
         if None in found or len(found) != len(table.columns):
-            raise InputError(
-                f"the columns {quoted_list(table.columns)} differ from {quoted_list(first.columns)}"
-            )
+            odd = sorted({*table.columns} ^ {*first.columns})
+            raise InputError(f"{name} and {names[0]} differ in the columns {quoted_list(odd)}")
+        own = columns_of(table)
+        parts.append([own[k or 0] for k in found])
+        merge_units(units, table.origin.units, name)
     check_cells(sum(map(len, tables)), len(first.columns))
-    columns = [
-        _concatenate_column(tables, [source or 0 for source in sources])
-        for sources in zip(*matches, strict=True)
-    ]
-    origin = Provenance(decimal=first.origin.decimal, left_out=first.origin.left_out)
-    return replace(assemble(columns, first.names, origin), origin=origin)
+    starts = np.cumsum([0, *map(len, tables[:-1])]).tolist()
+    files = tuple(zip(starts, names, (table.origin for table in tables), strict=True))
+    origin = replace(
+        first.origin.without_places(),
+        notes=tuple(dict.fromkeys(f"{name}: {n}" for _, name, o in files for n in o.notes))[:20],
+        left_out=first.origin.left_out,
+        units=units,
+        files=files,
+        broken={start + row: why for start, _, o in files for row, why in o.broken.items()},
+        empty_rows=tuple(start + row for start, _, o in files for row in o.empty_rows),
+    )
+    columns = [concatenate_columns(pieces) for pieces in zip(*parts, strict=True)]
+    return _table_of(columns, first.names, origin)
+
+
+def concatenate_columns(pieces: Sequence[Column]) -> Column:
+    """The result is text if any piece is."""
+    if len(pieces) == 1:
+        return pieces[0]
+    if len(arrays := [piece for piece in pieces if not isinstance(piece, Text)]) == len(pieces):
+        return np.concatenate(arrays)
+    codes = []
+    words: list[str] = []
+    for piece in pieces:
+        text = piece if isinstance(piece, Text) else Table(piece[:, None]).text(0)
+        codes.append(text.codes + len(words))
+        words += text.words
+    return infer_type(strip_words(Text(np.concatenate(codes), tuple(words))))
+
+
+def merge_units(units: dict[str, str], more: Mapping[str, str], source: str) -> None:
+    """Add to `units`. Numbers in different units must not meet in one column."""
+    for column, unit in more.items():
+        if units.setdefault(column, unit) != unit:
+            raise InputError(f"{source} has {column!r} in {unit!r}; expected {units[column]!r}")
 
 
 def explicit_names(names: Sequence[str] | None) -> tuple[str, ...] | None:
@@ -124,18 +194,23 @@ def _column_stack(arrays: list[Floats]) -> Floats:
     return values
 
 
-def _concatenate_column(tables: Sequence[Table], sources: Sequence[int]) -> Column:
-    """One column of each table, joined. The result is text if any of them is."""
-    parts = list(zip(tables, sources, strict=True))
-    if not any(source in table.words for table, source in parts):
-        return np.concatenate([table.numbers(source) for table, source in parts])
-    codes = []
-    words: list[str] = []
-    for table, source in parts:
-        text = table.text(source)
-        codes.append(text.codes + len(words))
-        words += text.words
-    return strip_words(Text(np.concatenate(codes), tuple(words)))
+def _table_of(
+    columns: Sequence[Column], names: tuple[str, ...] | None, origin: Provenance
+) -> Table:
+    words = {k: column.words for k, column in enumerate(columns) if isinstance(column, Text)}
+    arrays = [column.codes if isinstance(column, Text) else column for column in columns]
+    return Table(_column_stack(arrays), names, words, origin)
+
+
+def _without_unit(column: Column, decimal: Decimal | None) -> tuple[Column, str]:
+    """Many different quantities in one unit become numbers. A few, such as doses, may be levels."""
+    if not isinstance(column, Text) or len(column.words) <= FEW_LEVELS:
+        return column, ""
+    if not (unit := commonest_unit(column.words[:FEW_LEVELS])) or is_time(column.words[0]):
+        return column, ""
+    bare = Text(column.codes, tuple(word.removesuffix(unit).rstrip() for word in column.words))
+    numbers = infer_type(bare, decimal)
+    return (column, "") if isinstance(numbers, Text) else (numbers, unit)
 
 
 def _is_blank(column: Column) -> bool:

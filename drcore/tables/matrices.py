@@ -1,10 +1,10 @@
 """Tables from what a program holds: arrays, rows, records and data frames."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from os import PathLike
 from typing import Any, Protocol
 
@@ -14,15 +14,25 @@ from numpy.typing import ArrayLike
 from drcore.errors import InputError, LimitError, prefix_errors
 from drcore.numerics.arrays import Numbers
 from drcore.tables.assembly import Column, assemble, explicit_names, infer_type, strip_words
-from drcore.tables.limits import TOO_SPARSE, check_cells, max_padded_cells
+from drcore.tables.limits import (
+    MAX_CHARACTERS,
+    TOO_SPARSE,
+    check_budget,
+    check_cells,
+    max_padded_cells,
+)
 from drcore.tables.names import ID_NAME, normalise_name
 from drcore.tables.table import Provenance, Table, Text, quoted_list
+from drcore.tables.times import epoch_seconds, is_time
 
 _ROW_TYPES = (list, tuple, np.ndarray)
 # A float holds every integer up to this. A larger one is probably an id, and stays text.
 _MAX_EXACT_INTEGER = 2**53
 # How the missing values of NumPy and pandas print.
 _NULL_TEXTS = ("nan", "NaT", "<NA>")
+# So many first records show how they all are laid out.
+_NESTING_ROWS = 20
+_MAX_NESTING = 8
 
 
 class Frame(Protocol):
@@ -68,10 +78,8 @@ def table_of(matrix: Any) -> Table:
         if hasattr(matrix[0], "_asdict"):
             return _from_records([row._asdict() for row in matrix])
         return _from_records(matrix) if isinstance(matrix[0], Mapping) else _from_rows(matrix)
-    if isinstance(matrix, Mapping):  # Columns by name, or one record.
-        if matrix and all(isinstance(column, (*_ROW_TYPES, Mapping)) for column in matrix.values()):
-            return _from_frame(_frame_of(matrix))
-        return _from_records([matrix])
+    if isinstance(matrix, Mapping):
+        return _from_mapping(matrix)
     if isinstance(matrix, str | bytes | PathLike):
         raise InputError("expected rows; read a file with `drcore.read_table`")
     return _from_array(matrix)
@@ -119,6 +127,8 @@ def _from_rows(rows: Sequence[Any]) -> Table:
 def _from_records(records: Sequence[Any]) -> Table:
     broken = {n: "is not a record" for n, r in enumerate(records) if not isinstance(r, Mapping)}
     records = [{} if n in broken else record for n, record in enumerate(records)]
+    if any(type(cell) is dict for record in records[:_NESTING_ROWS] for cell in record.values()):
+        records = _flattened(records)
     if not (keys := list(dict.fromkeys(chain.from_iterable(records)))):
         raise InputError("the records are empty")
     absent = {}
@@ -132,6 +142,24 @@ def _from_records(records: Sequence[Any]) -> Table:
     table = _from_rows([list(map(record.get, keys)) for record in records])
     origin = Provenance(broken=table.origin.broken | broken, absent=absent, rare_keys=rare_keys)
     return replace(table, names=tuple(map(str, keys)), origin=origin)
+
+
+def _flattened(records: Sequence[Any]) -> list[dict[str, object]]:
+    """A nested value is named by its own key, or by its whole path if another has that key."""
+
+    def leaves(record: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], object]]:
+        for key, cell in record.items():
+            if type(cell) is dict and len(path) < _MAX_NESTING:
+                yield from leaves(cell, (*path, str(key)[:MAX_CHARACTERS]))
+            else:
+                yield (*path, str(key)), cell
+
+    flat = [dict(leaves(record, ())) for record in records]
+    paths = set(chain.from_iterable(flat))
+    uses = Counter(path[-1] for path in paths)
+    check_budget(sum(len(key) for path in paths for key in path))
+    names = {path: path[-1] if uses[path[-1]] == 1 else ".".join(path) for path in paths}
+    return [{names[path]: cell for path, cell in record.items()} for record in flat]
 
 
 def _merge_key_spellings(records: Sequence[Any], keys: list[Any]) -> Sequence[Any]:
@@ -173,14 +201,36 @@ def _fits_a_float(cell: Any) -> bool:
     )
 
 
-def _frame_of(columns: Mapping[Any, Any]) -> Any:
+def _from_mapping(matrix: Mapping[Any, Any]) -> Table:
+    """Columns by name, rows by label as pandas writes them, or one record."""
+    if not matrix or not all(isinstance(part, (*_ROW_TYPES, Mapping)) for part in matrix.values()):
+        return _from_records([matrix])
     import pandas as pd
 
-    check_cells(max(map(len, columns.values())), len(columns))
+    first = next(iter(matrix.values()))
+    by_row = False
+    if isinstance(first, Mapping):
+        by_row = _are_row_labels(matrix)
+        # pandas writes columns unless told otherwise, and they are seldom more than the rows.
+        if by_row == _are_row_labels(first) and len(matrix) >= len(first):
+            raise InputError(
+                f"the keys {quoted_list(matrix)} could name columns or rows; expected a list of "
+                "records, as pandas writes with orient='records'"
+            )
+        by_row &= not _are_row_labels(first)
+    check_cells(max(map(len, matrix.values())), len(matrix))
     try:
-        return pd.DataFrame(columns).reset_index(drop=True)
-    except ValueError as error:
+        frame = pd.DataFrame.from_dict(dict(matrix), orient="index" if by_row else "columns")
+    except (ValueError, AttributeError, TypeError) as error:
         raise InputError(f"the columns do not make a table: {error}") from None
+    label = str(frame.index[0]) if len(frame) else ""
+    is_timed = is_time(label) or (label.isdecimal() and epoch_seconds(float(label)))
+    keeps_index = is_timed and "time" not in frame
+    return _from_frame(frame.reset_index(names="time", drop=not keeps_index))
+
+
+def _are_row_labels(keys: Iterable[object]) -> bool:
+    return all(key.isdecimal() or is_time(key) for key in map(str, islice(keys, _NESTING_ROWS)))
 
 
 def _from_frame(frame: Any) -> Table:

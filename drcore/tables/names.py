@@ -10,6 +10,15 @@ from drcore.tables.table import quoted_list
 
 # Names such as `id`, `unit_id`, `sampleId`, `index` and `No.`.
 ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid)|index|idx|row|serial|#|no\.|nr\.?)|.*[a-z]I[dD]")
+REMARK_NAME = re.compile(r"(remark|comment|note|description|annotation)s?", re.IGNORECASE)
+# For times that are written as numbers.
+TIME_NAME = re.compile(
+    r".*(time|date|datum|zeit|epoch|elapsed).*|ts?([ _]?[(\[].*|_m?s)?", re.IGNORECASE
+)
+# In a long table, the column of the readings.
+VALUE_NAME = re.compile(
+    r"(?i)(.*[ _.]|var|float|num|raw|mess|v)?(val|value|wert|valeur|valor|reading)s?|state"
+)
 
 
 def normalise_name(name: str) -> str:

@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from math import isfinite, isnan
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ import numpy as np
 from drcore.errors import InputError, LimitError
 from drcore.numerics.arrays import Floats, Numbers
 from drcore.tables.limits import TOO_SPARSE
-from drcore.tables.spellings import Decimal, is_missing, parse_number
+from drcore.tables.readers.options import NO_OPTIONS, ReadOptions
+from drcore.tables.spellings import Decimal, commonest_unit, is_no_reading, parse_number, split_unit
 
 Cell = float | str | None
 
@@ -45,8 +47,30 @@ class Provenance:
     rare_keys: int = 0
     """How many keys of records were too rare to become columns."""
 
+    options: ReadOptions = field(default_factory=lambda: NO_OPTIONS)
+    """Those that it was read with."""
+    units: dict[str, str] = field(default_factory=dict)
+    """By column name, the unit that its cells or the row below the header gave."""
+    empty_rows: tuple[int, ...] = ()
+    """For each row of empty cells that was skipped, how many rows came before it."""
+    restored_rows: tuple[int, ...] = ()
+    """The rows of empty cells that were put back."""
+    files: tuple[tuple[int, str, Provenance], ...] = ()
+    """For each of several files: its first row, its name, and how it was read."""
+    ages: dict[str, float] = field(default_factory=dict)
+    """By tag of a pivoted table, for how many seconds a reading held."""
+    awaited: dict[str, int] = field(default_factory=dict)
+    """By tag, how many first rows are empty only because the table began after its last reading."""
+
     def place(self, row: int) -> str:
         """A row as a message names it: `line 12` in a file, and `row 9` otherwise."""
+        n_restored = bisect_right(self.restored_rows, row)
+        if n_restored and self.restored_rows[n_restored - 1] == row:
+            return f"row {row}"
+        row -= n_restored
+        if self.files:
+            first, name, origin = self.files[bisect_right(self.files, row, key=itemgetter(0)) - 1]
+            return f"{name}, {origin.place(row - first)}"
         if self.first_line is None:
             return f"row {row}"
         line = self.first_line + row
@@ -57,6 +81,12 @@ class Provenance:
 
     def with_note(self, note: str) -> Provenance:
         return replace(self, notes=(*self.notes, note))
+
+    def without_places(self) -> Provenance:
+        """Only what is true of any selection of the rows."""
+        return Provenance(
+            self.notes, self.decimal, options=self.options, units=self.units, ages=self.ages
+        )
 
 
 class Text(NamedTuple):
@@ -114,11 +144,12 @@ class Table:
         words = tuple(map(format_number, distinct[~np.isnan(distinct)].tolist()))
         return Text(np.where(np.isnan(values), np.nan, codes), words)
 
-    def numbers(self, column: int) -> Floats:
+    def numbers(self, column: int, unit: str = "") -> Floats:
         """Give any column as numbers.
 
         Args:
             column: The column's number.
+            unit: The unit that may follow a number in text; by default the column's commonest.
 
         Returns:
             The numbers, with NaN for an empty cell and infinity for text that is no number.
@@ -126,9 +157,14 @@ class Table:
         if column not in self.words:
             return self.values[:, column].astype(np.float64)
         text = self.text(column)
-        decimal = self.origin.decimal
-        parsed = [np.nan if is_missing(w) else parse_number(w, decimal) for w in text.words]
-        return text.decode([np.inf if value is None else value for value in parsed], np.nan)
+        unit = unit or commonest_unit(text.words)
+
+        def number_in(word: str) -> float:
+            digits, own_unit = split_unit(word) if unit else (word, "")
+            number = parse_number(digits, self.origin.decimal) if own_unit in ("", unit) else None
+            return np.nan if is_no_reading(word) else np.inf if number is None else number
+
+        return text.decode(list(map(number_in, text.words)), np.nan)
 
     def cell(self, row: int, column: int) -> Cell:
         """Give one cell.
@@ -173,8 +209,23 @@ class Table:
         Returns:
             A table of those rows. Its errors name rows, and no longer the lines of a file.
         """
-        origin = Provenance(decimal=self.origin.decimal)
-        return Table(self.values[rows], self.names, self.words, origin)
+        return Table(self.values[rows], self.names, self.words, self.origin.without_places())
+
+    def with_empty_rows(self) -> Table:
+        """Put back the rows of empty cells that reading skipped, for uses where places count.
+
+        Returns:
+            A table whose rows are all those of the file, up to the last that has a value.
+        """
+        if not (before := self.origin.empty_rows):
+            return self
+        origin = replace(
+            self.origin,
+            empty_rows=(),
+            restored_rows=tuple(row + n for n, row in enumerate(before)),
+            broken={r + bisect_right(before, r): why for r, why in self.origin.broken.items()},
+        )
+        return replace(self, values=np.insert(self.values, before, np.nan, axis=0), origin=origin)
 
     def describe(self, row: int, column: int) -> str:
         """Say where a cell is and what it holds.
@@ -245,11 +296,11 @@ def format_number(number: float) -> str:
     return repr(number).removesuffix(".0")
 
 
-def quoted_list(names: Iterable[object]) -> str:
+def quoted_list(names: Iterable[object], at_most: int = _MAX_NAMES_SHOWN) -> str:
     """The first few names in quotation marks, and a count of the rest, for a message."""
     every = list(names)
-    shown = ", ".join(f"{name!r:.80}" for name in every[:_MAX_NAMES_SHOWN])
-    n_more = len(every) - _MAX_NAMES_SHOWN
+    shown = ", ".join(f"{name!r:.80}" for name in every[:at_most])
+    n_more = len(every) - at_most
     return f"{shown} and {n_more} more" if n_more > 0 else shown
 
 

@@ -5,6 +5,9 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
+import numpy as np
+
+from drcore.numerics.arrays import Floats
 from drcore.tables.table import Cell
 
 _MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
@@ -17,12 +20,14 @@ _DATE = "|".join([
 ])  # fmt: skip
 _CLOCK = r"\d+:\d\d(?::\d\d)?(?:[.,:]\d+)?"
 _TIME = re.compile(
-    rf"(?:[a-z]{{3,9}},? )?(?:{_DATE})(?:[T ,_]+(?:{_CLOCK}|\d{{4,6}}).{{0,20}})?"
+    rf"(?:[a-z]{{3,9}},? )?(?:{_DATE})"
+    rf"(?:[T ,_]+(?:{_CLOCK}|\d{{4,6}})[^;,|\t]{{0,20}}|[T ]\d\d?h?)?"
     rf"|{_CLOCK} ?(?:[ap]m)?",
     re.IGNORECASE,
 )
 _NUMERIC_DATE = re.compile(_DAY_OR_MONTH_FIRST)
-_PLAIN_TIME = re.compile(r"(\d+)[-/.](\d+)[-/.](\d{4}) (\d\d?):(\d\d)(?::(\d\d))?")
+_PLAIN_TIME = re.compile(r"(\d+)[-/.](\d+)[-/.](\d{4}|[0-6]\d) (\d\d?)(?::(\d\d)(?::(\d\d))?)?")
+_CLOCK_ALONE = re.compile(rf"{_CLOCK} ?(?:[ap]m)?", re.IGNORECASE)
 # Counts since 1970, in seconds, ms, µs or ns, that fall between 2001 and 2096.
 _EPOCH_SECONDS = (1e9, 4e9)
 _EPOCH_UNITS = (1, 1e3, 1e6, 1e9)
@@ -32,6 +37,11 @@ _MAX_LENGTH = 80
 
 def is_time(cell: str) -> bool:
     return len(cell) < _MAX_LENGTH and _TIME.fullmatch(cell) is not None
+
+
+def is_clock(cell: str) -> bool:
+    """Whether the cell is a time of day without a date."""
+    return len(cell) < _MAX_LENGTH and _CLOCK_ALONE.fullmatch(cell) is not None
 
 
 def epoch_seconds(count: float) -> float | None:
@@ -60,6 +70,21 @@ def is_day_first(cells: Iterable[Cell]) -> bool | None:
     return None if day_first == month_first else day_first
 
 
+def as_seconds(times: Sequence[datetime | None]) -> Floats:
+    """For each time, the instant and what the local clock showed, both since 1970; else NaNs.
+
+    A time without a zone is taken for UTC.
+    """
+    epoch = datetime(1970, 1, 1)
+    seconds = np.full((len(times), 2), np.nan)
+    for row, time in enumerate(times):
+        if time is not None:
+            local = (time.replace(tzinfo=None) - epoch).total_seconds()
+            offset = time.utcoffset()
+            seconds[row] = local - offset.total_seconds() if offset else local, local
+    return seconds
+
+
 def _parse_time(cell: Cell, day_first: bool | None) -> datetime | None:
     if isinstance(cell, float) or (cell and cell.isdecimal()):
         seconds = epoch_seconds(float(cell))
@@ -75,7 +100,7 @@ def _parse_time(cell: Cell, day_first: bool | None) -> datetime | None:
         first, second, year, *clock = (int(part or 0) for part in plain.groups())
         with suppress(ValueError):
             month, day = (second, first) if day_first else (first, second)
-            return datetime(year, month, day, clock[0], clock[1], clock[2])
+            return datetime(year + 2000 * (year < 100), month, day, clock[0], clock[1], clock[2])
     from dateutil.parser import parse
 
     with suppress(ValueError, OverflowError):

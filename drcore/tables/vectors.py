@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from drcore.errors import InputError
-from drcore.numerics.arrays import Ints, Numbers
+from drcore.numerics.arrays import Flags, Ints, Numbers
 from drcore.tables.limits import check_characters
 from drcore.tables.table import Table, quoted_list
 
 Label = int | float | str
-Vector = ArrayLike | Sequence[Label]
+Vector = ArrayLike | Sequence[Label | None]
 
 
 @dataclass(frozen=True)
@@ -22,19 +22,23 @@ class Groups:
 
     numbers: Ints
     """Each row's group."""
-    labels: tuple[Label, ...]
-    """Each group's label."""
+    labels: tuple[Label | None, ...]
+    """Each group's label. The rows without one come last, under None."""
 
     def __len__(self) -> int:
         return len(self.numbers)
 
 
 def as_vector(vector: object, field: str) -> Numbers:
-    """Numbers, or text if any value is text. No value may be missing.
+    """Numbers, or text if any value is text. Only `labels` may have empty ones, as None.
 
     Text is kept as objects: in an array of strings, each would take the room of the longest.
     """
     values = _one_dimensional(vector, field)
+    if field == "labels" and values.dtype.kind in "fO" and (empty := _are_empty(values)).any():
+        labels = np.full(len(values), None, object)
+        labels[~empty] = as_vector(values[~empty], field).tolist()
+        return labels
     if values.dtype == object:
         _check_scalars(values, field)
         if not any(isinstance(value, str) for value in values):
@@ -55,11 +59,23 @@ def as_groups(vector: Vector, field: str) -> Groups:
     """Group the rows by the vector's values. A whole float becomes an integer label."""
     values = as_vector(vector, field)
     if values.dtype == object:  # NumPy would sort every row's text, and not only the distinct ones.
-        group_of = {label: number for number, label in enumerate(sorted(set(values)))}
-        return Groups(np.array([group_of[label] for label in values], np.int64), tuple(group_of))
-    labels, numbers = np.unique(values, return_inverse=True)
-    plain = [int(x) if isinstance(x, float) and x.is_integer() else x for x in labels.tolist()]
+        distinct = set(values)
+        labels = sorted(distinct - {None}) + [None] * (None in distinct)
+        group_of = {label: number for number, label in enumerate(labels)}
+        numbers = np.array([group_of[label] for label in values], np.int64)
+    else:
+        found, numbers = np.unique(values, return_inverse=True)
+        labels = found.tolist()
+    plain = [int(x) if isinstance(x, float) and x.is_integer() else x for x in labels]
     return Groups(numbers, tuple(plain))
+
+
+def _are_empty(values: Numbers) -> Flags:
+    if values.dtype != object:
+        return np.asarray(np.isnan(values))
+    return np.array(
+        [not isinstance(x, str) and str(x) in ("None", "nan", "<NA>") for x in values], np.bool_
+    )
 
 
 def _one_dimensional(vector: object, field: str) -> Numbers:

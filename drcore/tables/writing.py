@@ -1,14 +1,18 @@
-"""Write rows as CSV, and a table as Parquet."""
+"""Write rows as CSV, a table as Parquet, and several files as one."""
 
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from typing import Any
+from zipfile import ZipFile, ZipInfo
 
 import numpy as np
+from pydantic_core import to_json
 
 from drcore.tables.table import Table
 
+ORIGIN_KEY = b"drmap"
 _CHUNK_CHARACTERS = 1 << 16
 
 
@@ -27,10 +31,9 @@ def csv_chunks(header: Sequence[str], rows: Iterable[Iterable[object]]) -> Itera
     yield text.getvalue()
 
 
-def parquet_bytes(table: Table) -> bytes:
-    """The table as an uncompressed Parquet file, with its text still dictionary-encoded."""
+def arrow_table(table: Table) -> Any:
+    """The table as Arrow's, with its text still dictionary-encoded."""
     import pyarrow as pa
-    from pyarrow.parquet import write_table
 
     columns = [
         pa.DictionaryArray.from_arrays(
@@ -40,10 +43,31 @@ def parquet_bytes(table: Table) -> bytes:
         else values
         for k, values in enumerate(np.ascontiguousarray(table.values.T))
     ]
+    return pa.table(columns, table.columns)
+
+
+def parquet_bytes(table: Table) -> bytes:
+    """The table as an uncompressed Parquet file, whose metadata say how it was read."""
+    from pyarrow.parquet import write_table
+
+    metadata = {ORIGIN_KEY: to_json(table.origin.without_places())}
     texts = [table.columns[k] for k in table.words]
-    file = io.BytesIO()
-    write_table(pa.table(columns, table.columns), file, compression="none", use_dictionary=texts)
+    write_table(
+        arrow_table(table).replace_schema_metadata(metadata),
+        file := io.BytesIO(),
+        compression="none",
+        use_dictionary=texts,
+    )
     return file.getvalue()
+
+
+def zip_bytes(files: Iterable[tuple[str, bytes]]) -> bytes:
+    """Named files as one, which `read_table` reads as it would the list of them."""
+    with ZipFile(packed := io.BytesIO(), "w") as archive:
+        for number, (name, content) in enumerate(files):
+            # The folder keeps the files' order, and equal names apart.
+            archive.writestr(ZipInfo(f"{number:06}/{name.lstrip('.~')[-200:] or number}"), content)
+    return packed.getvalue()
 
 
 def _csv_cell(cell: object) -> object:

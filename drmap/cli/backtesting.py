@@ -27,7 +27,7 @@ def _ranges(
 
 
 @click.command()
-@click.argument("history", type=FILE)
+@click.argument("history", type=FILE, nargs=-1, required=True)
 @click.option(
     "--train",
     metavar="N|START..END",
@@ -48,7 +48,7 @@ def _ranges(
 @options.geometry("auto")
 @options.read_options
 def backtest(
-    history: Path,
+    history: tuple[Path, ...],
     train: list[_Range],
     exclude: list[_Range],
     output: Path | None,

@@ -11,12 +11,11 @@ from drcore.errors import InputError
 from drcore.metrics.report import ScoreReport
 from drcore.parallel import thread_count
 from drcore.support.progress import Progress
-from drcore.tables.matrices import as_table
 from drcore.tables.table import Table
 from drmap.client.client import Client
 from drmap_backend.basemaps.schemas import Basemap, BasemapInfo, BasemapRequest
 from drmap_backend.common.sources import read_request
-from drmap_backend.monitors.schemas import AddplotReply, AddplotRequest, reply_notes
+from drmap_backend.monitors.schemas import AddplotReply, AddplotRequest, points_of, reply_notes
 from drmap_backend.scoring.schemas import CompareRequest, ScoreRequest
 
 Options = dict[str, Any]
@@ -74,7 +73,7 @@ class Local:
 
     def addplot(self, points: object, options: Options, progress: Progress) -> AddplotReply:
         request = read_request(AddplotRequest, {"basemap_id": "", "points": points, **options})
-        table = as_table(request.points, "points")
+        table = points_of(self._basemap, request, request.points)
         results = self._basemap.addplot(
             table,
             false_alarm_rate=request.false_alarm_rate,

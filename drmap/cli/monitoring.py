@@ -54,7 +54,7 @@ def demo(url: str | None, as_json: bool, plot: Path | None) -> None:
 
 
 @click.command()
-@click.argument("data", type=FILE)
+@click.argument("data", type=FILE, nargs=-1, required=True)
 @click.option("-o", "--output", type=TARGET, help="The basemap file. Optional with --url.")
 @click.option("--name", help="Your own name for it on a service.")
 @options.rate
@@ -65,9 +65,14 @@ def demo(url: str | None, as_json: bool, plot: Path | None) -> None:
 @options.output
 @options.read_options
 def basemap(
-    data: Path, output: Path | None, url: str | None, as_json: bool, plot: Path | None, **more: Any
+    data: tuple[Path, ...],
+    output: Path | None,
+    url: str | None,
+    as_json: bool,
+    plot: Path | None,
+    **more: Any,
 ) -> None:
-    """Fit a basemap on the normal rows in DATA."""
+    """Fit a basemap on the normal rows in DATA, which may be several files."""
     if not output and not url:
         raise click.UsageError("name the file to write with -o, or a service with --url")
     from drmap.cli.engines import engine_for
@@ -85,7 +90,7 @@ def basemap(
 @click.command()
 @click.argument("name", metavar="BASEMAP")
 @click.argument(
-    "points", type=click.Path(True, dir_okay=False, allow_dash=True, path_type=Path), default="-"
+    "points", type=click.Path(True, dir_okay=False, allow_dash=True, path_type=Path), nargs=-1
 )
 @options.rate
 @click.option(
@@ -101,7 +106,7 @@ def basemap(
 @options.read_options
 def addplot(
     name: str,
-    points: Path,
+    points: tuple[Path, ...],
     state: Path | None,
     only_anomalies: bool,
     url: str | None,
@@ -135,7 +140,7 @@ def addplot(
         opened = engine.open(name)
         stack.enter_context(_incidents_of(engine, state, shown=not as_json))
         replies: Iterable[AddplotReply]
-        if str(points) == "-":
+        if points in ((), (Path("-"),)):
             replies = replies_to(cast(Any, sys.stdin.buffer), engine, opened.roles, given(more))
         else:
             with progress_bar("Judging") as progress:
@@ -225,7 +230,8 @@ def _plot(opened: Basemap, results: list[AddplotResult], path: Path) -> None:
 
     if opened.coordinates is None or opened.clusters is None:
         raise LimitError("--plot draws up to 100,000 rows; the inspector draws any number")
-    names = opened.labels or [f"cluster {n}" for n in range(max(opened.clusters) + 1)]
+    labels = opened.labels or (max(opened.clusters) + 1) * [None]
+    names = [f"cluster {n}" if label is None else label for n, label in enumerate(labels)]
     title = opened.name or opened.method
     save_figure(path, map_figure(opened.coordinates, opened.clusters, names, title, results))
 

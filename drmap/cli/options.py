@@ -78,7 +78,7 @@ def geometry[Command: Callable[..., Any]](default: str) -> Callable[[Command], C
     kinds = click.Choice(["auto", "none", "table", "cosine"])
     return together(
         click.option("--preprocess", type=kinds, default=default, help="The geometry."),
-        pairs("--role", "roles", "COLUMN=ROLE", "number, category, time, id or ignored."),
+        pairs("--role", "roles", "COLUMN=ROLE", "Such as number, angle, category or ignored."),
         pairs("--weight", "weights", "COLUMN=WEIGHT", "A column's weight in the map."),
         per_row("--labels", "Each row's cluster."),
     )
@@ -87,10 +87,14 @@ def geometry[Command: Callable[..., Any]](default: str) -> Callable[[Command], C
 read_options = together(
     click.option("--delimiter", type=click.Choice([",", ";", "tab", "|", "space"])),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
-    click.option("--encoding", help="If not UTF-8, UTF-16 or Windows-1252."),
+    click.option("--encoding", help="If not UTF-8: cp1252, utf-16, cp932, ..."),
     click.option("--header", type=click.IntRange(0), help="The line of the names; 0 for none."),
     click.option("--sheet", help="The workbook's sheet."),
     click.option("--missing", multiple=True, help="Another spelling of an empty cell."),
+    click.option("--day-first/--month-first", default=None, help="How to read 01/02/2026."),
+    click.option("--pivot", metavar="COLUMN", multiple=True, help="A long table's column of tags."),
+    click.option("--every", metavar="STEP", help="With --pivot: the rows' step, such as 1min."),
+    click.option("--max-age", metavar="TIME", help="With --pivot: how long a reading holds."),
 )
 drawing = together(
     click.option("--method", default="bandmap", help="bandmap, pca, tsne, umap, ..."),

@@ -11,7 +11,6 @@ from drcore.errors import DrmapError, InputError
 from drcore.monitor.results import RowError
 from drcore.support.progress import no_progress
 from drcore.tables.names import match_names
-from drcore.tables.readers.decoding import as_utf8
 from drcore.tables.readers.delimiters import CHARACTERS
 from drcore.tables.readers.options import Delimiter
 from drcore.tables.spellings import is_number
@@ -73,13 +72,15 @@ def _pieces(
     if first[0].strip() == b"{":
         raise InputError("points: expected one JSON record to a line")
     if not first[0].lstrip().startswith(b"{"):
-        delimiter = _header_delimiter(as_utf8(first[0], options.get("encoding"))[0].decode(), roles)
+        delimiter = _header_delimiter(
+            first[0].decode(options.get("encoding", "utf-8-sig"), "replace"), roles
+        )
         named = bool(options.get("header", delimiter))
         header = first.pop(0) + b"\n" if named else b""
         options = {"delimiter": delimiter, **options, "header": int(named)}
     for lines in chain([first], batches):
         if lines := [line for line in lines if line.strip()]:
-            yield header + b"\n".join(lines), len(lines), options
+            yield header + b"\n".join(lines) + b"\n", len(lines), options
 
 
 def _batches(source: io.BufferedReader) -> Iterator[list[bytes]]:
@@ -94,7 +95,7 @@ def _batches(source: io.BufferedReader) -> Iterator[list[bytes]]:
 
 def _header_delimiter(line: str, roles: Mapping[str, str]) -> Delimiter | None:
     """None if the line does not name the basemap's columns."""
-    needed = tuple(name for name, role in roles.items() if role in ("number", "category"))
+    needed = tuple(name for name, role in roles.items() if role in ("number", "angle", "category"))
     splits = {d: next(csv.reader([line], delimiter=mark)) for d, mark in CHARACTERS.items()}
     absent = {
         delimiter: [

@@ -96,9 +96,11 @@ def print_basemap(basemap: Basemap) -> None:
     fidelity = basemap.fidelity
     columns = sorted(basemap.columns, key=lambda name: -weights.get(name, 2))
     shown = basemap.columns if len(columns) <= _MOST_COLUMNS else columns[:_MOST_COLUMNS]
-    print_table(
-        ["Column", "Role", "Weight"], ([n, basemap.roles[n], weights.get(n)] for n in shown)
+    header = ["Column", "Role", "Weight", *(["Unit"] if basemap.units else [])]
+    rows = (
+        [n, basemap.roles[n], weights.get(n), basemap.units.get(n)][: len(header)] for n in shown
     )
+    print_table(header, rows)
     click.echo(
         f"\n{basemap.n_rows:,} rows and {len(columns):,} columns, drawn by {basemap.method} with "
         f"preprocess={basemap.preprocess}. Overall ρ {_shown(fidelity['shepard_full'])}, "
@@ -150,7 +152,8 @@ def result_line(row: int, result: AddplotResult | RowError) -> str:
     first, *others = result.contributions
     blamed = [first, *(part for part in others[:2] if part.share > 0.15)] if result.anomaly else []
     reasons = "; ".join(map(_reason, blamed))
-    return f"{row:5}  {verdict:8} {result.score:8.3g}  {source:14} {reasons}".rstrip()
+    own_id = f"  [{_shown(result.id)}]" if result.id else ""
+    return f"{row:5}  {verdict:8} {result.score:8.3g}  {source:14} {reasons}".rstrip() + own_id
 
 
 def _reason(part: Contribution) -> str:

@@ -97,7 +97,7 @@ class Client:
         """Say how faithfully an embedding keeps the distances of its data.
 
         Args:
-            data: The original rows: an array, a data frame, rows, records, a file's `Path`, or a
+            data: The original rows: an array, a data frame, rows, records, files' `Path`s, or a
                 dataset's id.
             embedding: The same rows as the embedding drew them, in any of those forms.
             progress: Called with the share of the work done. An exception from it cancels the job.
@@ -112,7 +112,7 @@ class Client:
         """Rank methods, and maps of your own, by how faithfully they draw the data.
 
         Args:
-            data: The rows: an array, a data frame, rows, records, a file's `Path`, or a dataset's
+            data: The rows: an array, a data frame, rows, records, files' `Path`s, or a dataset's
                 id.
             progress: Called with the share of the work done. An exception from it cancels the job.
         """
@@ -128,7 +128,7 @@ class Client:
 
         Args:
             data: Rows that are known to be normal, in time order if they have one: an array, a data
-                frame, rows, records, a file's `Path`, or a dataset's id.
+                frame, rows, records, files' `Path`s, or a dataset's id.
             progress: Called with the share of the work done. An exception from it cancels the job.
         """
         return self._post("/basemap", BasemapRequest, {"data": data, **options}, Basemap, progress)
@@ -146,7 +146,7 @@ class Client:
 
         Args:
             basemap_id: The basemap's id.
-            points: The new points: an array, a data frame, rows, records, a file's `Path`, or a
+            points: The new points: an array, a data frame, rows, records, files' `Path`s, or a
                 dataset's id.
             progress: Called with the share of the work done. An exception from it cancels the job.
 
@@ -168,7 +168,7 @@ class Client:
 
         Args:
             basemap_id: The basemap's id.
-            points: The new points: an array, a data frame, rows, records, a file's `Path`, or a
+            points: The new points: an array, a data frame, rows, records, files' `Path`s, or a
                 dataset's id.
             progress: Called with the share of the work done. An exception from it cancels the job.
         """

@@ -1,7 +1,6 @@
 """From the client's arguments to a request body."""
 
 import io
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -11,10 +10,12 @@ from pydantic_core import to_json
 
 from drcore.numerics.arrays import Numbers
 from drcore.tables.matrices import as_table
+from drcore.tables.readers.options import NO_OPTIONS
 from drcore.tables.table import Table
 from drcore.tables.vectors import as_vector
-from drcore.tables.writing import parquet_bytes
+from drcore.tables.writing import parquet_bytes, zip_bytes
 from drmap_backend.common.schemas import FieldKind, Request
+from drmap_backend.common.sources import are_paths
 
 # Below this many values JSON is quicker than a multipart body.
 _JSON_VALUES = 2000
@@ -34,22 +35,27 @@ def encode(request_type: type[Request], fields: dict[str, Any]) -> dict[str, Any
     }
     fields |= several
     for name in (*matrices, *several, *vectors):
-        if isinstance(value := fields.get(name), os.PathLike | bytes):
-            files[name] = value if isinstance(value, bytes) else Path(value).read_bytes()
+        value: Any = fields.get(name)
+        if isinstance(value, bytes) or are_paths(value):
+            files[name] = _content(value)
             del fields[name]
         elif value is None or isinstance(value, str):
             continue
         elif name in vectors:
             parts[name] = as_vector(fields.pop(name), name)
         else:
-            table = parts[name] = as_table(fields.pop(name), name)
+            table = as_table(fields.pop(name), name)
+            if name == "points":
+                table = table.with_empty_rows()
+            parts[name] = table
             if isinstance(value, list | tuple) and (table.origin.broken or table.origin.absent):
                 files[name] = _json(value)  # As it is, so that each faulty row gets its own answer.
                 del parts[name]
             else:
                 table.check_well_formed(name)
     sizes = (part.values.size if isinstance(part, Table) else part.size for part in parts.values())
-    if not files and not several and sum(sizes) <= _JSON_VALUES:
+    is_plain = not files and not several and not any(map(_has_origin, parts.values()))
+    if is_plain and sum(sizes) <= _JSON_VALUES:
         return {"content": _json(fields | parts), "headers": {"Content-Type": "application/json"}}
     files |= {name: _file(part) for name, part in parts.items()}
     form = {k: v if isinstance(v, str) else _json(v).decode() for k, v in fields.items()}
@@ -59,6 +65,19 @@ def encode(request_type: type[Request], fields: dict[str, Any]) -> dict[str, Any
 def multipart(form: dict[str, str], files: dict[str, bytes]) -> dict[str, Any]:
     """httpx sends a file in pieces. Of bytes it copies all the rest after each piece."""
     return {"data": form, "files": {name: io.BytesIO(content) for name, content in files.items()}}
+
+
+def _content(source: Any) -> bytes:
+    if isinstance(source, bytes):
+        return source
+    paths = list(map(Path, source if isinstance(source, list | tuple) else [source]))
+    files = ((path.name, path.read_bytes()) for path in paths)
+    return paths[0].read_bytes() if len(paths) == 1 else zip_bytes(files)
+
+
+def _has_origin(part: Table | Numbers) -> bool:
+    """Whether the service needs to know how the table was read, which only Parquet can say."""
+    return isinstance(part, Table) and bool(part.origin.units or part.origin.options != NO_OPTIONS)
 
 
 def _json(value: Any) -> bytes:
@@ -81,7 +100,9 @@ def _listed(table: Table) -> object:
 def _file(part: Table | Numbers) -> bytes:
     if not isinstance(part, Table):
         return to_json(part.tolist()) if part.dtype == object else _npy(part)
-    return parquet_bytes(part) if part.names or part.words else _npy(part.values)
+    return (
+        parquet_bytes(part) if part.names or part.words or _has_origin(part) else _npy(part.values)
+    )
 
 
 def _npy(array: Numbers) -> bytes:

@@ -7,14 +7,13 @@ from typing import TypedDict
 
 from drcore.comparison.grid import MethodChoices
 from drcore.metrics.options import ScoreKeywords
-from drcore.preprocessing.options import Preprocess
-from drcore.preprocessing.roles import Role
+from drcore.preprocessing.options import Preprocess, Role
 from drcore.tables.matrices import Matrix
 from drcore.tables.readers.options import ReadKeywords
 from drcore.tables.vectors import Vector
 
-Data = Matrix | os.PathLike[str] | bytes | str
-"""Rows in any form, a file's path or content, or the id of a dataset."""
+Data = Matrix | os.PathLike[str] | Sequence[os.PathLike[str]] | bytes | str
+"""Rows in any form, a file's path or content, the paths of several files, or a dataset's id."""
 PerRow = Vector | os.PathLike[str] | str | None
 
 

@@ -1,9 +1,10 @@
+import html
+import re
 from datetime import UTC, date, datetime
 
 import numpy as np
 import pandas as pd
 import pytest
-from bs4 import BeautifulSoup
 
 import drcore
 from tests.support.streams import COLUMNS, brief, fit, follow, machine, minutes
@@ -59,15 +60,11 @@ def test_the_page_shows_each_sensor_and_keeps_text_as_text(history, tmp_path):
     drcore.backtest(
         named, 1440, running="speed > 100", stream=drcore.Stream(on_delay=3), method="pca"
     ).save_html(tmp_path / "a.html")
-    page = BeautifulSoup((tmp_path / "a.html").read_text(), "html.parser")
-    assert [image["alt"] for image in page("img")][1:] == [
-        "<b>$heat_$</b>",
-        "speed",
-        "flow",
-        "pressure",
-    ]
-    assert "2 incidents in 4,320 rows" in page.text
-    assert not page("b")
+    page = (tmp_path / "a.html").read_text()
+    names = list(map(html.unescape, re.findall(r'<img[^>]* alt="([^"]*)"', page)))
+    assert names[1:] == ["<b>$heat_$</b>", "speed", "flow", "pressure"]
+    assert "2 incidents in 4,320 rows" in page
+    assert "<b>$" not in page
 
 
 def test_rows_without_times_and_one_that_cannot_be_read():

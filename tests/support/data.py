@@ -12,19 +12,19 @@ PUBLISHED = ROOT.parent / "shared" / "data"
 FIVE_SETS = ["density", "clusters", "transition", "outliers", "populations"]
 
 
-def _published(name):
+def published_file(name):
     if not PUBLISHED.is_dir():
         pytest.skip("the published data is not beside this checkout")
     return PUBLISHED / name
 
 
 def published_arrays(name, folder="benchmark"):
-    with np.load(_published(f"{folder}/{name}.npz")) as archive:
+    with np.load(published_file(f"{folder}/{name}.npz")) as archive:
         return dict(archive)
 
 
 def published_figures(name, method):
-    return json.loads(_published("benchmark/published.json").read_text())[name][method]
+    return json.loads(published_file("benchmark/published.json").read_text())[name][method]
 
 
 def blobs(n_rows=300, n_columns=8, n_clusters=3, seed=0):

@@ -8,6 +8,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 
+from drcore.tables.writing import zip_bytes
 from tests.support.data import npy
 
 _rng = np.random.default_rng(0)
@@ -32,6 +33,18 @@ def csv(frame=FRAME, index=False, **options):
 
 def spelled(spell, **options):
     return csv(FRAME.assign(**{"flow °/h": FRAME["flow °/h"].map(spell)}), **options)
+
+
+def with_cells(column, cells):
+    frame = FRAME.astype(object)
+    for row, cell in cells.items():
+        frame.iloc[row, column] = cell
+    return csv(frame)
+
+
+def delta_parquet():
+    texts = {"batch": "DELTA_BYTE_ARRAY", "mode": "DELTA_LENGTH_BYTE_ARRAY"}
+    return FRAME.to_parquet(use_dictionary=False, column_encoding=texts)
 
 
 def each_line(text, change):
@@ -71,10 +84,31 @@ _SAME = {
     "thousands with points": spelled(lambda n: f"{n:,}".translate(_SWAP), **_GERMAN),
     "thousands with spaces": spelled(lambda n: f"{n:_}".replace("_", "\u202f")),
     "currency": spelled("${:,}".format),
+    "units in the cells": spelled("{} l".format),
+    "long units": spelled("{} Nm3/h".format),
+    "units and decimal commas": spelled(lambda n: f"{n}°C".translate(_SWAP), **_GERMAN),
+    "guarded minus signs": csv(quoting=1).replace(',"-', ",\"'-"),
+    "status words": with_cells(4, {0: "I/O Timeout", 17: "BAD"}),
+    "a logger's four header lines": '"TOA5","North","CR6","412","Std","prog","77","T1"\n'
+    + with_line(csv(), 1, "TS,RN,,Volts,mm,\n,,Smp,Avg,Avg,Tot"),
+    "settings, and a column of remarks that rows leave off": "Rig\t\nRate\t1\n**End**\t\n\t\n"
+    + "Scale\t1\t1\t1\t1\t1\nKind\tT\tT\tT\tT\tT\n**End**\t\t\t\t\t\n"
+    + csv(sep="\t").replace("count", "count\tComment"),
+    "a cut-off last line": csv() + "2026-03-14 22:00:00,B-040,id",
+    "a fenced block": f"```csv\n{csv()}```\n",
+    "several files": zip_bytes([("a", csv(FRAME[:9]).encode()), ("b", FRAME[9:].to_parquet())]),
+    "Parquet with delta encodings": delta_parquet(),
+    "JSON by index": json.dumps(dict(enumerate(_RECORDS)), default=str),
+    "JSON in UTF-16": (json.dumps(_RECORDS, default=str).encode("utf-16"), {"encoding": "utf-16"}),
+    "nested JSON lines, cut off": "".join(
+        json.dumps({"time": str(r["time"]), "values": {k: r[k] for k in [*r][1:]}}) + "\n"
+        for r in _RECORDS
+    )
+    + '{"time": "2026-03',
     "BOM and CRLF": csv(lineterminator="\r\n").encode("utf-8-sig"),
     "CR": csv(lineterminator="\r"),
-    "UTF-16": csv(sep="\t").encode("utf-16"),
-    "Windows-1252": csv(**_GERMAN).encode("cp1252"),
+    "UTF-16": (csv(sep="\t").encode("utf-16"), {"encoding": "utf-16"}),
+    "Windows-1252": (csv(**_GERMAN).encode("cp1252"), {"encoding": "cp1252"}),
     "another encoding": (csv().encode("cp850"), {"encoding": "cp850"}),
     "titles": "Pump 7, north hall\nExported,2026\n\n" + csv(),
     "padded titles": "Pump 7;;;;;\nRate;100;;;;\n;;;;;\n" + csv(**_GERMAN),
@@ -140,12 +174,29 @@ _REFUSED = {
     ),
     "a stray word in the first row": ("oops,2,3\n4,5,7\n1,1,2\n9,1,5", "header=1 or header=0"),
     "a stray decimal comma": ('a,b\n1.5,2\n"2,5",3\n0.5,4\n', "line 3, column 'a' is '2,5'"),
-    "units in the cells": (spelled("{} l".format), "line 2, column 'flow °/h'"),
-    "long units": (spelled("{} Nm3/h".format), "line 2, column 'flow °/h'"),
+    "mixed units": (
+        spelled(lambda n: f"{n} W" if n < 12_500 else f"{n / 1000} kW"),
+        "'flow °/h' mixes the units 'W', 'kW'",
+    ),
+    "several stray words": (
+        with_cells(5, {3: "Stuck", 9: "E42", 30: "Stuck", 31: "oops"}),
+        "column 'count' has the words 'Stuck', 'E42', 'oops'",
+    ),
+    "numbers with a mark": (spelled("{}*".format), "line 2, column 'flow °/h'"),
+    "Windows-1252": (csv().encode("cp1252"), "line 1 is not text in UTF-8.*`encoding`.*cp1252"),
+    "Shift-JIS": ("流量,温度\n1,2\n".encode("cp932"), "`encoding`.*cp932"),
+    "UTF-16": (csv().encode("utf-16"), "`encoding`.*utf-16"),
+    "one stray byte": (csv().encode().replace(b"B-007", b"B\xff007"), "line 9 is not text"),
+    "a formula without its value": (
+        workbook(a=[["a", "b"], [1, "=A2*2"]]),
+        "cell B2 has a formula",
+    ),
+    "named rows or columns": ('{"a": {"x": 1, "y": 2}, "b": {"x": 3, "y": 4}}', "columns or rows"),
+    "a long table": (csv(FRAME.melt("time", ["level", "count"])), "pivot='variable'"),
     "mostly below a limit": ("a,b\n" + 9 * "1.5,<0.1\n" + "2.5,0.4\n", "column 'b' is '<0.1'"),
     "wavelengths or data": ("254,280,600\n" + 5 * "0.5,0.25,0.35\n", "header=1 or header=0"),
     "a first row of words": (
-        "t,v,v,v\nS,Bad,Bad,Off\n" + 8 * "S,1.5,2.5,3\n",
+        "t,v,v,v\nS,Err,Err,Off\n" + 8 * "S,1.5,2.5,3\n",
         "line 2, column 'v'",
     ),
     "infinity": ("a,b\n1,2\ninf,3\n4,1\n", "line 3, column 'a' is 'inf'"),

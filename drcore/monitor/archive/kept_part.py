@@ -5,9 +5,10 @@ The names of the models' fields and of the members are the format. To change one
 """
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat
 
 from drcore.monitor.archive import FORMAT_VERSION
 from drcore.monitor.derived import DerivedPart
@@ -16,8 +17,11 @@ from drcore.preprocessing.categories import Category
 from drcore.preprocessing.geometry import Geometry
 from drcore.preprocessing.roles import MAX_LEVELS
 from drcore.preprocessing.schema import Schema
+from drcore.preprocessing.trends import Course
 from drcore.preprocessing.weighting import Weighting
+from drcore.tables.readers.options import ReadOptions
 from drcore.tables.table import Provenance, Table
+from drcore.tables.timeline import day_order
 
 if TYPE_CHECKING:
     from drcore.monitor.basemap import Basemap
@@ -34,6 +38,15 @@ class CategoryEntry(BaseModel):
     new_level_rate: float
 
 
+class CourseEntry(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    first: float
+    last: float
+    times: tuple[float, float] | None
+    top_rate: float
+
+
 class Document(BaseModel):
     """The member `document`."""
 
@@ -46,19 +59,23 @@ class Document(BaseModel):
     texts: dict[NonNegativeInt, Items[str]]
     decimal: Literal[".", ","] | None
     reader_notes: Items[str]
+    read_options: ReadOptions = ReadOptions()
+    tag_ages: dict[str, PositiveFloat] = {}
+    units: dict[str, str] = {}
 
     method: str
     params: dict[str, Any]
     seed: int
     false_alarm_rate: float
     given_weights: dict[str, float]
-    labels: Items[int | float | str] | None
+    labels: Items[int | float | str | None] | None
     running: str | None = None
 
     preprocess: Literal["none", "table", "cosine"]
-    roles: Items[Literal["number", "category", "time", "id", "ignored"]]
+    roles: Items[Literal["number", "angle", "trend", "category", "label", "time", "id", "ignored"]]
     categories: Items[CategoryEntry]
     sentinels: dict[NonNegativeInt, float]
+    courses: dict[NonNegativeInt, CourseEntry] = {}
 
     fidelity: dict[str, bool | int | float | None]
 
@@ -83,6 +100,9 @@ def to_members(basemap: Basemap) -> tuple[Document, dict[str, Numbers]]:
         texts=table.words,
         decimal=table.origin.decimal,
         reader_notes=table.origin.notes,
+        read_options=table.origin.options,
+        tag_ages=table.origin.ages,
+        units=geometry.schema.units,
         method=basemap.method,
         params=basemap.params,
         seed=basemap.seed,
@@ -94,6 +114,7 @@ def to_members(basemap: Basemap) -> tuple[Document, dict[str, Numbers]]:
         roles=geometry.schema.roles,
         categories=tuple(categories),
         sentinels=geometry.schema.sentinels,
+        courses={k: CourseEntry(**asdict(one)) for k, one in geometry.schema.courses.items()},
         fidelity=basemap.fidelity,
     )
     arrays: dict[str, Numbers] = {
@@ -124,7 +145,13 @@ def from_members(
         arrays["rows"],
         document.columns if document.columns_named else None,
         document.texts,
-        Provenance(notes=document.reader_notes, decimal=document.decimal),
+        Provenance(
+            notes=document.reader_notes,
+            decimal=document.decimal,
+            options=document.read_options,
+            units=document.units,
+            ages=document.tag_ages,
+        ),
     )
     return kind(
         method=document.method,
@@ -138,13 +165,13 @@ def from_members(
         row_fidelity=arrays["row_fidelity"],
         given_weights=document.given_weights,
         false_alarm_rate=document.false_alarm_rate,
-        geometry=_geometry(document, arrays),
+        geometry=_geometry(document, arrays, table),
         running=document.running,
         _derived=derived,
     )
 
 
-def _geometry(document: Document, arrays: Mapping[str, Numbers]) -> Geometry:
+def _geometry(document: Document, arrays: Mapping[str, Numbers], table: Table) -> Geometry:
     weighting = None
     if document.preprocess == "table":
         weighting = Weighting(
@@ -159,7 +186,15 @@ def _geometry(document: Document, arrays: Mapping[str, Numbers]) -> Geometry:
         Category(entry.column, entry.levels, entry.rare_levels, entry.new_level_rate)
         for entry in document.categories
     )
-    schema = Schema(document.columns, document.roles, categories, document.sentinels)
+    schema = Schema(
+        document.columns,
+        document.roles,
+        categories,
+        document.sentinels,
+        {column: Course(**entry.model_dump()) for column, entry in document.courses.items()},
+        document.units,
+        day_order(table, [k for k, role in enumerate(document.roles) if role == "time"]),
+    )
     return Geometry(
         document.preprocess, schema, weighting, arrays["empty_counts"], arrays["monitored"]
     )

@@ -1,6 +1,5 @@
 """What a row's time says of its place in a stream: next in turn, after a pause, or late."""
 
-from collections.abc import Sequence
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
@@ -35,21 +34,6 @@ CLOCK = np.dtype([
     ("n_since_pause", "f8"),
 ])  # fmt: skip
 """Times are in seconds, and NaN until known. A stream begins as if after a pause."""
-
-
-def as_seconds(times: Sequence[datetime | None]) -> Floats:
-    """For each time, the instant and what the local clock showed, both since 1970; else NaNs.
-
-    A time without a zone is taken for UTC.
-    """
-    epoch = datetime(1970, 1, 1)
-    seconds = np.full((len(times), 2), np.nan)
-    for row, time in enumerate(times):
-        if time is not None:
-            local = (time.replace(tzinfo=None) - epoch).total_seconds()
-            offset = time.utcoffset()
-            seconds[row] = local - offset.total_seconds() if offset else local, local
-    return seconds
 
 
 def as_time(instant: float, offset: float) -> datetime | None:

@@ -1,13 +1,17 @@
 """What judging a batch of points leaves for a stream to go on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple
+
+import numpy as np
 
 from drcore.monitor.results import AddplotResult, RowError
 from drcore.monitor.streams.state import StateSpace
 from drcore.numerics.arrays import Flags, Floats, Ints
 from drcore.preprocessing.schema import Features
+from drcore.tables.timeline import is_newest_first, time_order
 
 
 class Evidence(NamedTuple):
@@ -50,3 +54,18 @@ class Judgement:
     """The points, as they were matched to the basemap's columns."""
     sequel: Sequel | None
     """Only if the points were judged for a stream."""
+    timestamps: Sequence[datetime | None] | None = None
+    """The points' times, if they have any and were judged for a stream."""
+
+    def in_turn(self) -> Ints:
+        """The points' positions in the order for a stream: as they lie, unless that is backwards.
+
+        The rows of several files go by their times.
+        """
+        positions = np.arange(len(self.results))
+        if self.sequel is None or len(positions) < 3:
+            return positions
+        instants = self.sequel.times[:, 0]
+        if self.features.table.origin.files and (order := time_order(instants)) is not None:
+            return order
+        return positions[::-1].copy() if is_newest_first(instants) else positions

@@ -132,8 +132,11 @@ class Logbook(BaseModel):
                 kind, start, start_time=as_time(sensor[f"{run}_time"], self.zone_offset)
             )
             self.open.append(incident)
-        value = float(sensor["value"]) if kind == "frozen" else None
-        incident.contributions.append(Contribution(name, 1.0, value, None))
+        value = float(sensor["value"]) if kind == "frozen" and space.is_number[feature] else None
+        if all(
+            part.column != name for part in incident.contributions
+        ):  # An angle has two features.
+            incident.contributions.append(Contribution(name, 1.0, value, None))
         return fault is not None
 
     def _fault_of(self, space: StateSpace, state: State, name: str, since: int) -> Incident | None:

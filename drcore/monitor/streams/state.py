@@ -17,7 +17,7 @@ from drcore.monitor.streams.clock import CLOCK
 from drcore.monitor.streams.forecast import PAST
 from drcore.monitor.streams.model import StreamModel
 from drcore.monitor.streams.sensors import SENSOR
-from drcore.numerics.arrays import Floats, Numbers
+from drcore.numerics.arrays import Flags, Floats, Numbers
 
 # A column with a smaller share of an incident is not named.
 _LEAST_SHARE = 0.01
@@ -51,6 +51,8 @@ class StateSpace:
     detector: Detector
     names: list[str]
     """For each feature that the detector sees, the name of its column."""
+    is_number: Flags
+    """For each, whether it is its column's own value, and so is worth showing."""
     sources: list[Source]
 
     @cached_property
@@ -121,8 +123,9 @@ class StateSpace:
         parts: dict[str, Contribution] = {}
         for k in np.argsort(-shares, kind="stable")[:MOST_CONTRIBUTIONS]:
             if not parts or shares[k] >= _LEAST_SHARE:
-                is_number = k < len(self.model.limits.most_still)
-                cells = (float(values[k]), float(expected[k])) if is_number else (None, None)
+                cells = (
+                    (float(values[k]), float(expected[k])) if self.is_number[k] else (None, None)
+                )
                 part = parts.setdefault(self.names[k], Contribution(self.names[k], 0.0, *cells))
                 part.share += float(shares[k])
         signature = np.r_[np.arcsinh(shifts), np.log(np.maximum(spreads**2, 1))].round(3)

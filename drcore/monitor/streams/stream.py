@@ -188,15 +188,13 @@ class Stream:
 
         Args:
             judgement: What `Basemap.judge` gave for a stream.
-            positions: Which of its points to take, counted from 0; by default all.
+            positions: Which of its points to take, counted from 0; by default all, oldest first.
         """
         sequel = judgement.sequel
         if sequel is None:
             raise InputError("these points were not judged for a stream")
         state = self._attach(sequel.space)
-        chosen = (
-            np.arange(len(sequel.roles)) if positions is None else np.array(positions, np.int64)
-        )
+        chosen = judgement.in_turn() if positions is None else np.array(positions, np.int64)
         out = self._take(sequel, chosen)
         self._header.level = float(state.streams[0]["drift"])
         latest = float(state.clocks[0]["latest"])

@@ -1,32 +1,29 @@
-"""Delimited text, such as CSV and TSV: from lines to a table.
+"""Delimited text, such as CSV and TSV: from lines to columns of cells.
 
-There are two paths, which give the same table. In a regular file every line below the header is a
-row, and Arrow splits them all at once. Any other file goes row by row through `read_rows`.
+Arrow splits the lines. A file with lines that are no rows is first written again without them.
 """
 
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
 from itertools import chain, islice
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from drcore.errors import InputError
-from drcore.parallel import chunk_slices, parallel_map
-from drcore.tables.assembly import assemble
 from drcore.tables.limits import check_budget, check_cells, check_file_cells, check_unpacked
-from drcore.tables.readers.conversion import PlainNumbers, find_decimal, plain_numbers, read_column
-from drcore.tables.readers.decoding import as_utf8
+from drcore.tables.readers.cells import Cells
 from drcore.tables.readers.delimiters import CHARACTERS, find_delimiter, head_of, rows_of
 from drcore.tables.readers.layout import Layout, Row, filled_width, find_layout, is_value
 from drcore.tables.readers.options import Delimiter, ReadOptions
-from drcore.tables.table import Provenance, Table, default_names
+from drcore.tables.spellings import ID_DIGITS, Decimal, ambiguity_error, vote_on_decimal
+from drcore.tables.table import Provenance, default_names
 
 # Arrow takes at least this much memory for a column, however short it is.
 _ARROW_COLUMN_BYTES = 1200
@@ -34,232 +31,196 @@ _ARROW_COLUMN_BYTES = 1200
 _BLOCK_BYTES_PER_COLUMN = 8000
 _MIN_BLOCK_BYTES = 4 << 20
 _MAX_BLOCK_BYTES = 64 << 20
-_COUNTING_CHUNK_BYTES = 1 << 20
-_ONE_LINE_END = re.compile(rb"[^\r\n]\r?\n\Z")
-# At most this many last rows are skipped as summaries, if their first cells are such words.
-_FOOTER_ROWS = 10
-_SUMMARY = re.compile(
-    r"((grand )?totals?|sum(me)?|gesamt|count|average|avg|mean|median|(min|max)(imum)?"
-    r"|(st(an)?d(ard)?\.? ?(dev(iation)?)?|stdev)\.?):?",
-    re.IGNORECASE,
-)
+# The decimal mark is voted on by about this many cells, from this many places in the file.
+_VOTING_CELLS = 3000
+_VOTING_PLACES = 100
+# Arrow converts a column as it splits if it starts with this many plain numbers.
+_PLAIN_ROWS = 8
+_PLAIN_NUMBER = re.compile(r"(-?\d+([.,]\d+)?(e[-+]?\d+)?)?")
 
 
-def read_delimited(content: bytes, options: ReadOptions) -> Table:
-    content, notes = as_utf8(content, options.encoding)
-    if not _ONE_LINE_END.search(content[-3:]):  # Testing first spares most files a copy.
-        content = content.rstrip(b"\r\n") + b"\n"
+def read_delimited(content: bytes, options: ReadOptions) -> Cells:
+    """`content` is in UTF-8."""
     delimiter = options.delimiter or find_delimiter(content)
     try:
         head = head_of(rows_of(content, delimiter))
         layout = find_layout(head, options.header)
-        layout = replace(layout, notes=notes + layout.notes)
-        table = _read_regular(content, options, layout, delimiter, head[layout.start :])
-        if table is not None:
-            return table
-        return read_rows(rows_of(content, delimiter), options, len(content), layout, delimiter)
+        content, cut_off = _without_cut_line(content, delimiter, layout, len(head))
+        first_rows = head[layout.start :][:_PLAIN_ROWS]
+        origin = Provenance(tuple(layout.notes + cut_off), options.decimal, options=options)
+        if not options.decimal:
+            origin = _with_decimal(origin, _spread_rows(content, delimiter, first_rows), delimiter)
+        if cells := _split_as_it_is(content, delimiter, layout, head, origin):
+            return Cells.laid_out(cells, layout, origin)
+        return _rewritten(rows_of(content, delimiter), layout, origin, len(content))
     except csv.Error as error:
         raise InputError(f"not a table: {error}; is a quotation mark left open?") from None
 
 
-def _read_regular(
-    content: bytes,
-    options: ReadOptions,
-    layout: Layout,
-    delimiter: Delimiter,
-    first_rows: list[Row],
-) -> Table | None:
-    """The quick path, through Arrow. It gives None if any line needs `read_rows`."""
-    separator = CHARACTERS[delimiter]
-    n_separators = _count(content, separator)
-    n_lines = _count(content, "\n")
-    row_length = next((len(row) for row in reversed(first_rows) if any(row)), 0)
-    mostly_short_lines = 2 * n_separators < n_lines * (row_length - 1)
-    if delimiter == "space" or row_length < layout.width or mostly_short_lines:
-        check_file_cells(min(n_lines, n_separators + 1), layout.width, len(content))
+def read_rows(rows: Iterable[Row], options: ReadOptions, decimal: Decimal, file_size: int) -> Cells:
+    """For rows that are split already."""
+    head = head_of(rows := iter(rows))
+    layout = find_layout(head, options.header)
+    origin = Provenance(tuple(layout.notes), decimal, options=options)
+    return _rewritten(chain(head, rows), layout, origin, file_size)
+
+
+def _without_cut_line(
+    content: bytes, delimiter: Delimiter, layout: Layout, n_rows: int
+) -> tuple[bytes, list[str]]:
+    """A file that was copied while it was written may end in the middle of a row."""
+    end = max(content.rfind(b"\n"), content.rfind(b"\r", -_MIN_BLOCK_BYTES)) + 1
+    last = next(rows_of(content[end:], delimiter), [])
+    if any(last) and len(last) < layout.width and n_rows > layout.start + 1:
+        return content[:end], ["the last line is cut off, and was skipped"]
+    return content, []
+
+
+def _spread_rows(content: bytes, delimiter: Delimiter, first_rows: list[Row]) -> list[Row]:
+    """Some rows from all over the file, for numbers may be whole at its start."""
+    places = range(len(content) // 4, len(content), len(content) // _VOTING_PLACES + 1)
+    starts = sorted({content.find(b"\n", place) + 1 for place in places} - {0})
+    lines = (content[start : start + _VOTING_CELLS].partition(b"\n")[0] for start in starts)
+    rows = [next(rows_of(line.decode(errors="ignore").encode(), delimiter), []) for line in lines]
+    n_columns = _VOTING_CELLS // (len(rows) + len(first_rows) + 1)
+    return [row[:n_columns] for row in first_rows + rows]
+
+
+def _with_decimal(origin: Provenance, rows: list[Row], delimiter: Delimiter) -> Provenance:
+    decimal, ambiguous = vote_on_decimal(filter(None, chain.from_iterable(rows)))
+    with_point = next((cell for cell in ambiguous if "." in cell), "")
+    if with_point and delimiter == ",":  # A comma that separates cells is seldom a decimal mark.
+        if decimal == ",":
+            raise ambiguity_error(with_point)
+        return replace(origin, decimal=".")
+    if decimal or not ambiguous:
+        return replace(origin, decimal=decimal)
+    if with_point and delimiter != ";":  # Between semicolons, a point often separates thousands.
+        return replace(origin, decimal=".", doubtful=with_point)
+    raise ambiguity_error(ambiguous[0])
+
+
+def _split_as_it_is(
+    content: bytes, delimiter: Delimiter, layout: Layout, head: list[Row], origin: Provenance
+) -> pa.Table | None:
+    """None unless each line below the header is a row."""
+    rows = head[layout.start :][:_PLAIN_ROWS]
+    # Arrow misses a quotation after padding, and skips lines where the layout counts rows.
+    is_padded = delimiter == "space" or (b'"' in content and b' "' in content)
+    if is_padded or not rows or len(rows[0]) < layout.width:
         return None
-    check_cells(n_lines, layout.width)
-    plain = plain_numbers(first_rows, delimiter, options)
+    if any("\n" in cell for row in head[: layout.start] for cell in row):
+        return None
+    n_rows = content.count(b"\n") + (not content.endswith(b"\n")) - layout.start
+    check_cells(min(n_rows, len(content) // layout.width), layout.width)
+    plain = [
+        k
+        for k, cells in enumerate(zip(*rows, strict=False))
+        if cells[0]
+        and not ID_DIGITS.fullmatch(cells[0])
+        and all(map(_PLAIN_NUMBER.fullmatch, cells))
+    ]
     # If a later cell of a plain column is no number, the second attempt reads every cell as text.
-    for numbers in [plain, None] if plain else [None]:
+    for numeric in [plain, []] if plain and origin.decimal != delimiter else [[]]:
         with suppress(pa.ArrowInvalid):
-            cells = _split(content, separator, layout.start, row_length, numbers)
-            lines_within_cells = n_lines - layout.start - len(cells)
-            if not _is_regular(cells, layout) or not _is_plainly_quoted(
-                content, lines_within_cells
-            ):
-                return None
-            known = options.model_copy(update={"decimal": numbers.decimal}) if numbers else options
-            return _to_table(cells, layout, known, Provenance(), delimiter)
+            mark = CHARACTERS[delimiter]
+            cells = _split(content, mark, layout.start, len(rows[0]), numeric, origin.decimal)
+            n_blank = len(content[-1000:].splitlines()) - len(content[-1000:].rstrip().splitlines())
+            return cells if len(cells) == n_rows - n_blank and _are_rows(cells, layout) else None
     return None
 
 
-def read_rows(
-    rows: Iterable[Row],
-    options: ReadOptions,
-    file_size: int,
-    layout: Layout | None = None,
-    delimiter: Delimiter = ",",
-) -> Table:
-    """A table from rows of any lengths. One that does not fit stays in its place, as broken."""
-    rows = iter(rows)
-    if layout is None:
-        head = head_of(rows)
-        layout = find_layout(head, options.header)
-        rows = chain(head, rows)
-    regular, origin = _as_regular_csv(islice(rows, layout.start, None), layout, file_size)
-    return _to_table(_split(regular, ",", 0, layout.width), layout, options, origin, delimiter)
+def _are_rows(cells: pa.Table, layout: Layout) -> bool:
+    """Whether none is blank, a remark, a header or too long."""
+    first = cells.column(0)
+    if layout.names and first.type == pa.string() and pc.index(first, layout.names[0]).as_py() >= 0:
+        return False
+    if any(column.null_count < len(cells) for column in cells.columns[layout.width :]):
+        return False
+    # A remark fills only its first cell, so that one is left out unless there is no other.
+    others = cells.columns[min(1, layout.width - 1) : layout.width]
+    if any(column.type != pa.string() and not column.null_count for column in others):
+        return True
+    return not pc.any(reduce(pc.and_, map(_is_blank, others))).as_py()
 
 
-def _as_regular_csv(
-    rows: Iterable[Row], layout: Layout, file_size: int
-) -> tuple[bytes, Provenance]:
-    """The data rows as CSV that Arrow can split, and a record of the skipped and broken ones."""
+def _is_blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    is_text = column.type == pa.string()
+    return pc.fill_null(pc.utf8_is_space(column), True) if is_text else column.is_null()
+
+
+def _rewritten(rows: Iterable[Row], layout: Layout, origin: Provenance, file_size: int) -> Cells:
+    """A row that does not fit the columns stays in its place, as broken."""
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_ALL)
+    width = layout.width
     broken = {}
     skipped = []
-    noteworthy = []  # A wholly blank line is skipped without a note.
+    remarks = []
+    empty_rows = []
     n_rows = 0
-    for line, row in enumerate(rows, layout.start + 1):
+    for line, row in enumerate(islice(rows, layout.start, None), layout.start + 1):
         if not any(row) or _is_remark(row, layout):
             skipped.append(line)
-            if any(row) or len(row) > 1:
-                noteworthy.append(line)
+            if any(row):
+                remarks.append(line)
+            elif max(len(row), 1) >= width:  # A blank line is a row only in a table of one column.
+                empty_rows.append(n_rows)
             continue
-        if len(row) < layout.width or filled_width(row) > layout.width:
-            broken[n_rows] = f"has {len(row)} values; expected {layout.width}"
-            row = layout.width * [""]
-        elif any("\n" in cell and _swallows_rows(cell, layout.width) for cell in row):
+        if len(row) < width or filled_width(row) > width + layout.has_remarks:
+            broken[n_rows] = f"has {len(row)} values; expected {width}"
+            row = width * [""]
+        elif any("\n" in cell and _swallows_rows(cell, width) for cell in row):
             raise InputError(f"line {line} opens a quotation that runs on over other rows")
-        writer.writerow(row[: layout.width])
+        writer.writerow(row[:width])
         n_rows += 1
-        check_file_cells(n_rows, layout.width, file_size)
+        check_file_cells(n_rows + len(empty_rows), width, file_size)
         check_unpacked(text.tell() // 4, file_size)  # The quoting added here is discounted.
     if not n_rows:
         raise InputError("no rows follow the header" if layout.names else "the file has no table")
-    origin = Provenance(skipped_lines=tuple(skipped), broken=broken)
-    if noteworthy:
-        origin = origin.with_note(
-            f"{len(noteworthy)} line(s) without values were skipped, from line {noteworthy[0]}"
-        )
-    return text.getvalue().encode(), origin
-
-
-def _count(content: bytes, character: str) -> int:
-    """As `bytes.count`, but several times quicker."""
-    codes = np.frombuffer(content, np.uint8)
-    return sum(
-        parallel_map(
-            lambda s: int(np.count_nonzero(codes[s] == ord(character))),
-            chunk_slices(len(codes), _COUNTING_CHUNK_BYTES),
-        )
-    )
+    inner = tuple(row for row in empty_rows if row < n_rows)
+    origin = replace(origin, skipped_lines=tuple(skipped), broken=broken, empty_rows=inner)
+    if remarks:
+        note = f"{len(remarks)} line(s) without values were skipped, from line {remarks[0]}"
+        origin = origin.with_note(note)
+    return Cells.laid_out(_split(text.getvalue().encode(), ",", 0, width), layout, origin)
 
 
 def _split(
-    content: bytes, delimiter: str, skip: int, width: int, numbers: PlainNumbers | None = None
+    content: bytes,
+    delimiter: str,
+    skip: int,
+    width: int,
+    numeric: Sequence[int] = (),
+    decimal: Decimal | None = None,
 ) -> pa.Table:
-    """Split with Arrow. The columns in `numbers` become floats, the rest text, and empty null."""
+    """The `numeric` columns become floats, and the rest text. An empty cell is null."""
     check_budget(_ARROW_COLUMN_BYTES * width)
     names = default_names(width)
-    numeric = numbers.columns if numbers else ()
+    types = dict.fromkeys(names, pa.string()) | {names[k]: pa.float64() for k in numeric}
     block_size = max(_MIN_BLOCK_BYTES, min(_BLOCK_BYTES_PER_COLUMN * width, _MAX_BLOCK_BYTES))
     return pyarrow.csv.read_csv(
         pa.py_buffer(content),
         pyarrow.csv.ReadOptions(skip_rows=skip, column_names=names, block_size=block_size),
-        pyarrow.csv.ParseOptions(
-            delimiter=delimiter, newlines_in_values=b'"' in content, ignore_empty_lines=False
-        ),
+        pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=b'"' in content),
         pyarrow.csv.ConvertOptions(
             check_utf8=False,
-            column_types=dict.fromkeys(names, pa.string())
-            | {names[k]: pa.float64() for k in numeric if k < width},
-            decimal_point=numbers.decimal if numbers else ".",
+            column_types=types,
+            decimal_point=decimal or ".",
             null_values=[""],
             strings_can_be_null=True,
         ),
     )
 
 
-def _is_regular(cells: pa.Table, layout: Layout) -> bool:
-    """Whether no row needs a closer look: none is blank, too long, a remark or a header."""
-    first = cells.column(0)
-    if (
-        layout.names
-        and first.type == pa.string()
-        and pc.any(pc.equal(first, layout.names[0])).as_py()
-    ):
-        return False
-    if not len(cells) or any(c.null_count < len(cells) for c in cells.columns[layout.width :]):
-        return False
-    # A remark fills only its first cell, so that one is left out unless there is no other.
-    return not _has_blank_row(cells.columns[min(1, layout.width - 1) : layout.width])
-
-
-def _has_blank_row(columns: list[pa.ChunkedArray]) -> bool:
-    blank = None
-    for column in columns:
-        empty = column.is_null()
-        if column.type == pa.string():
-            empty = pc.fill_null(pc.equal(pc.utf8_trim_whitespace(column), ""), True)
-        blank = empty if blank is None else pc.and_(blank, empty)
-        if not pc.any(blank).as_py():
-            return False
-    return True
-
-
-def _is_plainly_quoted(content: bytes, lines_within_cells: int) -> bool:
-    """Whether Arrow can be trusted: it misses a quotation after padding, and one left open."""
-    return b'"' not in content or (lines_within_cells <= 0 and b' "' not in content)
-
-
 def _is_remark(row: Row, layout: Layout) -> bool:
     """Whether the row is a comment, a footer, or the header again."""
-    if layout.width == 1:
-        return False
-    if row[0].startswith("#") and len(row) < layout.width:
-        return True
-    if len(row) == 1 and " " in row[0] and not is_value(row[0]):
-        return True
-    return row[: layout.width] == layout.names
+    is_comment = row[0].startswith(("#", "```")) and len(row) < layout.width
+    is_sentence = len(row) == 1 and " " in row[0] and not is_value(row[0])
+    return layout.width > 1 and (is_comment or is_sentence or row[: layout.width] == layout.names)
 
 
 def _swallows_rows(cell: str, width: int) -> bool:
     """Whether the later lines of a cell look like rows, as after a stray quotation mark."""
     lines = cell.splitlines()[1:]
     return any(line.count(mark) >= max(width - 1, 2) for line in lines for mark in ",;\t|")
-
-
-def _to_table(
-    cells: pa.Table, layout: Layout, options: ReadOptions, origin: Provenance, delimiter: Delimiter
-) -> Table:
-    cells, origin = _without_summaries(cells.select(range(layout.width)), origin)
-    decimal, doubtful = (options.decimal, "") if options.decimal else find_decimal(cells, delimiter)
-    origin = replace(
-        origin,
-        notes=layout.notes + origin.notes,
-        decimal=decimal,
-        doubtful=doubtful,
-        first_line=layout.start + 1,
-    )
-    if decimal == ",":
-        origin = origin.with_note("numbers were read with decimal commas")
-    columns = parallel_map(
-        lambda column: read_column(column, decimal, options.missing), cells.columns
-    )
-    return assemble(columns, layout.names, origin)
-
-
-def _without_summaries(cells: pa.Table, origin: Provenance) -> tuple[pa.Table, Provenance]:
-    last = cells.column(0)[-_FOOTER_ROWS:].to_pylist()
-    while len(last) > 1 and _is_summary(last[-1], cells.column(0)):
-        note = f"the last row, {last.pop()!r}, was taken for a summary and skipped"
-        origin = origin.with_note(note)
-        cells = cells[:-1]
-    return cells, origin
-
-
-def _is_summary(cell: object, column: pa.ChunkedArray) -> bool:
-    """A word such as `max` that occurs in other rows too is a level of a category."""
-    return bool(_SUMMARY.fullmatch(str(cell))) and pc.sum(pc.equal(column, cell)).as_py() == 1

@@ -1,66 +1,45 @@
-"""The one entry point for reading files. A format is known by its content, never by its name."""
+"""The one entry point for reading: from files or rows, and the user's options, to one table."""
 
-from __future__ import annotations
-
-import gzip
-import io
-import math
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Unpack
+from typing import TYPE_CHECKING, Any, BinaryIO, Unpack
 
-from drcore.errors import DrmapError, InputError, as_input_errors, prefix_errors
+from drcore.errors import InputError, UnsettledError, as_input_errors, prefix_errors
 from drcore.numerics.arrays import Numbers
 from drcore.support.signatures import with_options
-from drcore.tables.limits import check_unpacked, unpacked_limit
-from drcore.tables.readers.json_text import is_json, read_json, read_json_value
-from drcore.tables.readers.npy import NPY_SIGNATURE, is_numeric_npy, read_npy, read_npy_array
-from drcore.tables.readers.options import ReadKeywords, ReadOptions
-from drcore.tables.readers.parquet import read_parquet
-from drcore.tables.table import Table
+from drcore.tables.assembly import concatenate_tables, with_missing
+from drcore.tables.limits import check_budget, check_cells
+from drcore.tables.matrices import Matrix, as_table
+from drcore.tables.readers.formats import decompress, read_file, reporting_damage, unpacked
+from drcore.tables.readers.json_text import is_json, read_json_value
+from drcore.tables.readers.npy import NPY_SIGNATURE, read_npy_array
+from drcore.tables.readers.options import NO_OPTIONS, ReadKeywords, ReadOptions
+from drcore.tables.table import Provenance, Table
 from drcore.tables.vectors import as_vector
 
-_GZIP_SIGNATURE = b"\x1f\x8b"
-_OLD_EXCEL_SIGNATURE = b"\xd0\xcf\x11"
-# At worst, a byte of delimited text takes about this many times as long to read as one of JSON.
-_TEXT_COST = 16
+if TYPE_CHECKING:
+    from drcore.tables.readers.cells import Cells
+    from drcore.tables.readers.long_format import Series
 
+File = bytes | str | os.PathLike[str] | BinaryIO
+Source = File | Sequence[File] | Matrix
 
-class _Format(NamedTuple):
-    signature: bytes
-    """The bytes that such a file starts with."""
-    name: str
-    read: Callable[[bytes, ReadOptions], Table]
-
-
-def _read_xlsx(content: bytes, options: ReadOptions) -> Table:
-    from drcore.tables.readers.workbooks import read_workbook  # Arrow is slow to import.
-
-    return read_workbook(content, options)
-
-
-# A file that has none of these signatures is text: JSON if it starts like JSON, or else delimited.
-_FORMATS = (
-    _Format(NPY_SIGNATURE, ".npy", read_npy),
-    _Format(b"PAR1", "Parquet", read_parquet),
-    _Format(b"PK\3\4", "xlsx", _read_xlsx),
-)
+_NOTHING_SAID = Provenance()
 
 
 @with_options(ReadOptions)
-def read_table(
-    source: bytes | str | os.PathLike[str] | BinaryIO,
-    field: str | None = None,
-    **options: Unpack[ReadKeywords],
-) -> Table:
+def read_table(source: Source, field: str | None = None, **options: Unpack[ReadKeywords]) -> Table:
     r"""Read a table from CSV, TSV, JSON, Parquet, xlsx or .npy, gzipped or not.
 
     Most files need no option: whatever is None is worked out from the file's content.
 
     Args:
-        source: A path, the file's bytes, or an open file.
+        source: A path, the file's bytes, or an open file. A list of them, or a zip archive, makes
+            one table. A data frame or rows are taken too, for `missing` and `pivot`.
         field: What errors call the file. The default is its path, or else "file".
 
     Returns:
@@ -78,82 +57,142 @@ def read_table(
         >>> table.row(1)
         ['run', 20.25]
     """
-    if isinstance(source, str | os.PathLike):
-        return read_table(Path(source).read_bytes(), field or os.fspath(source), **options)
-    if not isinstance(source, bytes):
-        content: bytes | str = source.read()
-        source = content.encode() if isinstance(content, str) else content
     with as_input_errors():
         checked = ReadOptions.model_validate(options)
-    with prefix_errors(field or "file"):
-        return _read(_decompress(source), checked)
+    return read_source(source, field, checked)
 
 
-def read_vector(content: bytes, field: str, n_rows: int) -> Numbers:
+def read_source(
+    source: Any, field: str | None, options: ReadOptions, like: Provenance = _NOTHING_SAID
+) -> Table:
+    """As `read_table`. Where the source leaves a question open, `like`'s options answer it."""
+    files = source if isinstance(source, list | tuple) else [source]
+    if not files or not all(map(_is_file, files)):
+        table = as_table(source, field := field or "data")
+        with prefix_errors(field):
+            return with_options_applied(table, options, like)
+    is_one_path = len(files) == 1 and isinstance(files[0], str | os.PathLike)
+    with prefix_errors(field or (os.fspath(files[0]) if is_one_path else "file")):
+        # An open file is read only once, however many attempts it takes.
+        files = [_content_of(file) if hasattr(file, "read") else file for file in files]
+        return _settled(partial(_read_files, files, like=like), options, like)
+
+
+def with_options_applied(table: Table, options: ReadOptions, like: Provenance) -> Table:
+    """Apply those options that do not depend on a file. To do so twice changes nothing."""
+    if options is NO_OPTIONS:
+        return table
+    earlier = table.origin.options
+    if options.pivot and not earlier.pivot:
+        table.check_well_formed("pivot")
+        table = _settled(lambda chosen: _pivoted([("", table)], chosen, like), options, like)
+    elif options.every and not earlier.pivot:
+        raise InputError("every: expected `pivot` with it, to name the column of the tags")
+    if options.missing:
+        table = with_missing(table, options.missing)
+    missing = tuple(dict.fromkeys(earlier.missing + options.missing))
+    said = options.model_dump(exclude_defaults=True)
+    merged = table.origin.options.model_copy(update=said | {"missing": missing})
+    return replace(table, origin=replace(table.origin, options=merged))
+
+
+def read_vector(
+    content: bytes, field: str, n_rows: int, like: Provenance = _NOTHING_SAID
+) -> Numbers:
     """Read a file with one value, a number or text, for each of `n_rows` rows."""
     with prefix_errors(field):
-        content = _decompress(content)
+        content = decompress(content)
         if content.startswith(NPY_SIGNATURE):
-            with _reporting_damage(".npy"):
+            with reporting_damage(".npy"):
                 values: object = read_npy_array(content)
         elif is_json(content):
-            values = read_json_value(content)
+            values = read_json_value(content.removeprefix(b"\xef\xbb\xbf"))
         else:
-            values = _read_column(content, n_rows)
+            values = _read_column(content, n_rows, like)
     return as_vector(values, field)
 
 
-def parsing_cost(content: bytes) -> float:
-    """How many bytes of JSON would take as long to read as this file does at worst."""
-    if content.startswith(NPY_SIGNATURE):
-        return 0 if is_numeric_npy(content) else _TEXT_COST * len(content)
-    if content.startswith(_GZIP_SIGNATURE) or _format_of(content):
-        return math.inf  # A compressed file's size says nothing about the work.
-    return len(content) * (1 if is_json(content) else _TEXT_COST)
+def _is_file(source: object) -> bool:
+    return isinstance(source, bytes | str | os.PathLike) or hasattr(type(source), "read")
 
 
-def _format_of(content: bytes) -> _Format | None:
-    return next((known for known in _FORMATS if content.startswith(known.signature)), None)
+def _content_of(file: Any) -> bytes:
+    content: bytes | str = file.read()
+    return content.encode() if isinstance(content, str) else content
 
 
-def _read(content: bytes, options: ReadOptions) -> Table:
-    if known := _format_of(content):
-        with _reporting_damage(known.name):
-            return known.read(content, options)
-    if content.startswith(_OLD_EXCEL_SIGNATURE):
-        raise InputError("an old or password-protected Excel file; save it as xlsx or CSV")
-    if is_json(content):
-        return read_json(content)
-    from drcore.tables.readers.delimited import read_delimited  # Arrow is slow to import.
-
-    return read_delimited(content, options)
+def _settled(read: Callable[[ReadOptions], Table], options: ReadOptions, like: Provenance) -> Table:
+    try:
+        return read(options)
+    except UnsettledError as error:
+        answer = getattr(like.options, error.option)
+        if answer is None or getattr(options, error.option) is not None:
+            raise
+        return _settled(read, options.model_copy(update={error.option: answer}), like)
 
 
-def _read_column(content: bytes, n_rows: int) -> Table:
+def _read_files(files: list[Any], options: ReadOptions, like: Provenance) -> Table:
+    parts = _parts(files, options)
+    if options.pivot:
+        table = _pivoted(parts, options, like)
+    else:
+        names = []
+        tables = []
+        for name, part in parts:
+            names.append(name)
+            tables.append(part if isinstance(part, Table) else part.table())
+            check_cells(sum(map(len, tables)), len(tables[0].columns))
+        table = concatenate_tables(tables, names)
+    return with_options_applied(table, options, like)
+
+
+def _parts(files: list[Any], options: ReadOptions) -> Iterator[tuple[str, Table | Cells]]:
+    """One file at a time, so that the bytes of many are never held at once."""
+    for number, file in enumerate(files, 1):
+        is_path = not isinstance(file, bytes)
+        own = "" if len(files) == 1 else Path(file).name if is_path else f"file {number}"
+        for member, content in unpacked(Path(file).read_bytes() if is_path else file):
+            with prefix_errors(name) if (name := member or own) else nullcontext():
+                part = read_file(content, options)
+            yield name, part
+
+
+def _pivoted(
+    parts: Iterator[tuple[str, Table | Cells]] | list[tuple[str, Table]],
+    options: ReadOptions,
+    like: Provenance,
+) -> Table:
+    # Arrow is slow to import.
+    from drcore.tables.readers.cells import Cells
+    from drcore.tables.readers.long_format import series_in
+    from drcore.tables.readers.pivot import pivot
+
+    series: list[Series] = []
+    origins = []
+    for name, part in parts:
+        if isinstance(part, Table) and part.origin.options.pivot:
+            return part
+        cells = Cells.of(part) if isinstance(part, Table) else part
+        origins.append(cells.origin)
+        with prefix_errors(name) if name else nullcontext():
+            series += series_in(cells, options.pivot, options.day_first)
+        check_budget(sum(2 * one.seconds.nbytes for one in series))
+    notes = tuple(dict.fromkeys(note for origin in origins for note in origin.notes))
+    return pivot(series, options, replace(origins[0], notes=notes), like.ages)
+
+
+def _read_column(content: bytes, n_rows: int, like: Provenance) -> Table:
     """A column of text cannot show whether its first line is a header, but the row count can."""
-    table = _read(content, ReadOptions(header=0))
-    if len(table) == n_rows + 1:
+
+    def read(header: int) -> Table:
+        table = _settled(
+            partial(_read_files, [content], like=like), ReadOptions(header=header), like
+        )
+        return table if len(table) == n_rows else table.with_empty_rows()
+
+    table = read(0)
+    if n_rows + 1 in (len(table), len(table) - len(table.origin.restored_rows)):
         first, *rest = table.cells(table.values.shape[1] - 1)
         if first in (0, "0") or first not in rest:  # pandas writes "0" as a header.
-            return _read(content, ReadOptions(header=1))
+            return read(1)
     return table
-
-
-def _decompress(content: bytes) -> bytes:
-    if not content.startswith(_GZIP_SIGNATURE):
-        return content
-    with _reporting_damage("gzip"):
-        # The size is measured first, without keeping the data, so that a refusal takes no memory.
-        with gzip.open(io.BytesIO(content)) as file:
-            check_unpacked(file.seek(unpacked_limit(len(content)) + 1), len(content))
-        return gzip.decompress(content)
-
-
-@contextmanager
-def _reporting_damage(format_name: str) -> Iterator[None]:
-    try:
-        yield
-    except DrmapError, ImportError, MemoryError:
-        raise
-    except Exception as error:  # These formats' libraries meet damage with errors of many types.
-        raise InputError(f"not a whole {format_name} file ({error!s:.200})") from error

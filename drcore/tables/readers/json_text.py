@@ -1,7 +1,7 @@
-"""JSON: a list of rows or records, columns by name, pandas' "split" form, or JSON Lines."""
+"""JSON: a list of rows or records, any form that pandas writes, or JSON Lines."""
 
 import re
-from codecs import BOM_UTF8
+from dataclasses import replace
 
 from pydantic_core import from_json
 
@@ -22,20 +22,36 @@ def is_json(content: bytes) -> bool:
 
 
 def read_json(content: bytes) -> Table:
+    content, notes = _without_cut_line(content.strip())
     match read_json_value(content):
         case {"columns": list(names), "data": list(rows)}:
-            return as_table(table_of(rows), "data", list(map(str, names)))
-        case rows:
-            return table_of(rows)
+            table = as_table(table_of(rows), "data", list(map(str, names)))
+        case {"schema": {"fields": list()}, "data": list(records)} | records:
+            table = table_of(records)
+    return replace(table, origin=replace(table.origin, notes=table.origin.notes + notes))
 
 
 def read_json_value(content: bytes) -> object:
     """The value in a JSON file. A file in JSON Lines gives the list of its records."""
-    content = content.removeprefix(BOM_UTF8).strip()
+    content = content.strip()
     check_budget(_PYTHON_VALUE_BYTES * content.count(b","))
-    if content.startswith(b"{") and _JSON_LINES.search(content):
+    if _is_json_lines(content):
         content = b"[%b]" % b",".join(line for line in content.splitlines() if line.strip())
     return parse_json(content)
+
+
+def _is_json_lines(content: bytes) -> bool:
+    return content.startswith(b"{") and _JSON_LINES.search(content) is not None
+
+
+def _without_cut_line(content: bytes) -> tuple[bytes, tuple[str, ...]]:
+    if _is_json_lines(content):
+        start = content.rfind(b"\n")
+        try:
+            from_json(content[start:])
+        except ValueError:
+            return content[:start], ("the last line is cut off, and was skipped",)
+    return content, ()
 
 
 def parse_json(content: bytes) -> object:

@@ -1,18 +1,25 @@
-"""The options for reading a file. Whatever is not given is worked out from the file."""
+"""The options for reading a table. Whatever is not given is worked out from it."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Annotated, Literal, TypedDict
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from drcore.tables.durations import Duration
 from drcore.tables.spellings import Decimal
 
 Delimiter = Literal[",", ";", "tab", "|", "space"]
 
 
 def _as_texts(words: object) -> object:
-    """A single spelling, or a number, is accepted in place of a list of texts."""
+    """A single word, or a number, is accepted in place of a list of texts."""
+    if words is None:
+        return []
     return list(map(str, words if isinstance(words, list | tuple | set) else [words]))
+
+
+_Texts = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]
 
 
 class ReadOptions(BaseModel):
@@ -23,13 +30,24 @@ class ReadOptions(BaseModel):
     decimal: Decimal | None = None
     """For a text file: its decimal mark. The other one then separates thousands."""
     encoding: str | None = None
-    """For a text file that is not in UTF-8, UTF-16 or Windows-1252: its encoding."""
+    """For a text file that is not in UTF-8: its encoding, such as `cp1252` or `utf-16`."""
     header: int | None = Field(None, ge=0)
     """For a text or xlsx file: the line that names the columns, from 1; 0 if there is none."""
     sheet: str | None = None
     """For an xlsx file: the name of the sheet."""
-    missing: Annotated[tuple[str, ...], BeforeValidator(_as_texts)] = ()
-    """For a text or xlsx file: further spellings of an empty cell, such as `Bad` or `-9999`."""
+    missing: _Texts = Field((), max_length=1000)
+    """Further spellings of an empty cell, such as `Fault` or `-9999`."""
+    day_first: bool | None = None
+    """Whether 01/02/2026 is in February, if no other date shows it."""
+    pivot: _Texts = Field((), max_length=10)
+    """For a long table, with a row for each reading: the column or columns that name the tag."""
+    every: Duration | None = None
+    """With `pivot`: the step from one row to the next, such as `1min`."""
+    max_age: Duration | None = None
+    """With `pivot`: how long a reading holds; by default, ten times its tag's usual interval."""
+
+
+NO_OPTIONS = ReadOptions()
 
 
 class ReadKeywords(TypedDict, total=False):
@@ -41,3 +59,7 @@ class ReadKeywords(TypedDict, total=False):
     header: int | None
     sheet: str | None
     missing: Sequence[str]
+    day_first: bool | None
+    pivot: str | Sequence[str]
+    every: str | float | timedelta | None
+    max_age: str | float | timedelta | None

@@ -1,10 +1,13 @@
 """xlsx workbooks. A sheet's cells become text, and are then read as those of a CSV file are."""
 
 import io
+import posixpath
+import re
 from collections.abc import Iterator
 from datetime import date, datetime, time
 from functools import partial
 from itertools import islice
+from xml.etree import ElementTree
 from zipfile import ZipFile
 
 from python_calamine import (
@@ -15,30 +18,50 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from drcore.errors import InputError
+from drcore.errors import InputError, UnsettledError
 from drcore.tables.limits import check_unpacked
+from drcore.tables.readers.cells import Cells
 from drcore.tables.readers.delimited import read_rows
 from drcore.tables.readers.layout import Row
 from drcore.tables.readers.options import ReadOptions
 from drcore.tables.readers.sheet_extent import check_extent
 from drcore.tables.spellings import is_number
-from drcore.tables.table import Table, format_number, quoted_list
+from drcore.tables.table import format_number, quoted_list
 
 # A sheet counts as a table if it has a number within this many rows.
 _SEARCHED_ROWS = 50
+# A cell whose formula is followed by no value. For text, an empty value is one.
+_UNCOMPUTED = re.compile(
+    rb"""<(?:\w{1,20}:)?c r="(\w{1,20})"(?![^<>]*t="str")[^<>]*>\s*<(?:\w{1,20}:)?f\b"""
+    rb"(?:[^<>]*/>|[^<]*</[^<>]*>)\s*(?:<(?:\w{1,20}:)?v\s*(?:/>|></[^<>]*>)\s*)?</"
+)
 
 
-def read_workbook(content: bytes, options: ReadOptions) -> Table:
+def read_workbook(content: bytes, options: ReadOptions) -> Cells:
     archive = ZipFile(io.BytesIO(content))
-    if not any(name.startswith("xl/") for name in archive.namelist()):
-        raise InputError("a zip archive that is no xlsx workbook; send the table inside it")
     check_unpacked(sum(member.file_size for member in archive.infolist()), len(content))
     check_extent(archive, len(content))
     with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
         sheet = _choose_sheet(book, options.sheet)
+    _check_formulas(archive, sheet.name)
     decimal = options.decimal or "."
-    options = options.model_copy(update={"decimal": decimal})
-    return read_rows(_rows(sheet, decimal), options, len(content))
+    return read_rows(_rows(sheet, decimal), options, decimal, len(content))
+
+
+def _check_formulas(archive: ZipFile, name: str) -> None:
+    """A program that writes formulas does not work them out, and calamine would read no value."""
+    sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+    attributes = next(sheet.attrib for sheet in sheets if sheet.get("name") == name)
+    link = next(value for key, value in attributes.items() if key.endswith("}id"))
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    target = next(other.attrib["Target"] for other in links if other.get("Id") == link)
+    path = posixpath.join("/xl", target).lower()
+    xml = archive.read(next(n for n in archive.namelist() if f"/{n.lower()}" == path))
+    if found := _UNCOMPUTED.search(xml):
+        raise InputError(
+            f"cell {found[1].decode()} has a formula, but not its value; "
+            "open the workbook in a spreadsheet and save it"
+        )
 
 
 def _choose_sheet(book: CalamineWorkbook, name: str | None) -> CalamineSheet:
@@ -55,7 +78,8 @@ def _choose_sheet(book: CalamineWorkbook, name: str | None) -> CalamineSheet:
     first = next(tables, None) or load(names[0])
     if others := [sheet.name for sheet in tables]:
         titles = quoted_list([first.name, *others])
-        raise InputError(f"the sheets {titles} each hold a table; name one with `sheet`")
+        message = f"the sheets {titles} each hold a table; name one with `sheet`"
+        raise UnsettledError(message, "sheet")
     return first
 
 
@@ -69,7 +93,7 @@ def _rows(sheet: CalamineSheet, decimal: str) -> Iterator[Row]:
     margin = sheet.start[1] * [""]  # calamine leaves out the empty columns on the left.
     for cells in sheet.iter_rows(preserve_errors=True):
         row = [_cell_text(cell, decimal) for cell in cells]
-        yield margin + row if any(row) else []
+        yield margin + row
 
 
 def _cell_text(cell: object, decimal: str) -> str:

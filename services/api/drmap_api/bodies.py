@@ -18,7 +18,8 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.types import Message
 
 from drcore.errors import InputError, LimitError
-from drcore.tables.readers.files import parsing_cost
+from drcore.tables.readers.formats import parsing_cost
+from drcore.tables.writing import zip_bytes
 from drmap_api.budget import Body, Budget, in_reader_process
 from drmap_api.context import gateway_of
 from drmap_api.decoding import decode
@@ -28,6 +29,8 @@ from drmap_backend.common.schemas import FieldKind, Request
 _LIGHT_EFFORT = 128 << 10
 _MAX_FIELD_BYTES = 64 << 20
 _PIECE_BYTES = 64 << 10
+# These fields may be repeated, and their files then make one table.
+_SEVERAL_FILES = ("data", "points", "file")
 
 
 class _InMemoryParser(MultiPartParser):
@@ -62,14 +65,24 @@ async def receive(
     except MultiPartException as error:
         raise InputError(f"body: not a valid form: {error.message}") from None
     fields: dict[str, str | bytes] = {}
+    files: dict[str, list[tuple[str, bytes]]] = {}
     for name, value in form.multi_items():
         if name in by_file_name and isinstance(value, UploadFile):
             name += f".{PurePath(value.filename or 'embedding').name.split('.')[0]}"
         elif name in by_position:
             name += f".{len(fields)}"
-        if name in fields:
+        if name in _SEVERAL_FILES and name not in fields and isinstance(value, UploadFile):
+            files.setdefault(name, []).append(
+                (PurePath(value.filename or "").name, _content(value))
+            )
+        elif name in fields or name in files:
             raise InputError(f"{name}: given twice; expected one value or one file")
-        fields[name] = _content(value) if isinstance(value, UploadFile) else value
+        else:
+            fields[name] = _content(value) if isinstance(value, UploadFile) else value
+    for name, parts in files.items():
+        fields[name] = (
+            parts[0][1] if len(parts) == 1 else await to_thread.run_sync(zip_bytes, parts)
+        )
     await form.close()
     return fields
 

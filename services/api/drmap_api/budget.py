@@ -53,6 +53,7 @@ def prepare_reader_process() -> None:
     for module in (
         "drmap_api.decoding",
         "drcore.tables.readers.workbooks",
+        "drcore.tables.readers.pivot",
         "pyarrow.parquet",
         "pandas",
     ):

@@ -9,6 +9,7 @@ from enum import Enum, auto
 import numpy as np
 
 import drcore
+from drcore.tables.readers.points import is_long
 from drcore.tables.table import Table
 from drmap_api.budget import Body
 from drmap_backend.monitors.recorder import FEW_POINTS, PIECE
@@ -40,12 +41,15 @@ def is_quick_to_read(body: Body) -> bool:
     """JSON of a few thousand numbers, and little text."""
     if not isinstance(body, bytes) or len(body) > _QUICK_BYTES:
         return False
-    return body.count(b'"') <= 2 * _QUICK_STRINGS
+    return body.count(b'"') <= 2 * _QUICK_STRINGS and b"pivot" not in body
 
 
 def lane_for(points: Table | StoredTable | bytes, basemap: drcore.Basemap) -> Lane:
     if isinstance(points, bytes) or len(points) > PIECE:
         return Lane.WORKER
+    fitted = basemap.table.origin
+    if is_long(points, fitted) if isinstance(points, Table) else fitted.options.pivot:
+        return Lane.WORKER  # A few readings can hold for very many rows.
     if isinstance(points, StoredTable):  # Its gaps are not known, and it has to be fetched.
         cost = _GAP_FACTOR * len(points) * basemap.cost_per_point
         small = points.blob.size <= _LOADED_BYTES and cost <= _THREAD_COST

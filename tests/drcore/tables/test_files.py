@@ -140,3 +140,32 @@ def test_a_label_file_may_have_a_header():
 )
 def test_a_time_is_read_only_if_it_is_unambiguous(cells, expected):
     assert str(parse_times(cells)[0]) == expected
+
+
+@pytest.mark.parametrize(("label", "n_rows"), [("Max", 5), ("Min", 4), ("Total", 5)])
+def test_among_names_a_last_row_is_a_summary_only_if_its_numbers_say_so(label, n_rows):
+    text = f"name,age,height\nAda,31,1.7\nBo,45,1.8\nCy,28,1.6\nDi,60,1.9\n{label},28,1.6\n"
+    assert len(read_table(text.encode())) == n_rows
+
+
+def test_units_are_kept_from_cells_and_from_their_own_row():
+    assert read_table(SAME["long units"][0]).origin.units == {"flow °/h": "Nm3/h"}
+    assert read_table(SAME["units"][0]).origin.units == {"flow °/h": "m³/h", "level": "m"}
+
+
+def test_several_files_make_one_table_and_a_fault_names_its_file(tmp_path):
+    paths = [tmp_path / "monday.csv", tmp_path / "tuesday.csv"]
+    FRAME[:25].to_csv(paths[0], index=False)
+    FRAME[25:].iloc[:, ::-1].to_csv(paths[1], index=False, sep=";", decimal=",")
+    np.testing.assert_array_equal(read_table(paths).values[:, 3:], NUMBERS)
+    paths[1].write_text(paths[1].read_text() + "\noops;1;2;run;B;2026-04-01\n")
+    with pytest.raises(InputError, match=r"tuesday.csv, line 18, column 'count' is 'oops'"):
+        Basemap.fit(read_table(paths))
+    FRAME.drop(columns="level").to_csv(paths[1], index=False)
+    with pytest.raises(InputError, match=r"tuesday.csv and monday.csv differ in .* 'level'"):
+        read_table(paths)
+
+
+def test_files_in_different_units_are_refused():
+    with pytest.raises(InputError, match="'flow °/h' in 'Nm3/h'; expected 'l'"):
+        read_table([SAME["units in the cells"][0], SAME["long units"][0]])

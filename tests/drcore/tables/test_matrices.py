@@ -60,5 +60,7 @@ def test_a_fault_in_raw_data_is_named(matrix, message):
 def test_labels_keep_their_type():
     assert as_groups([3.0, 1.0, 3.0], "labels").labels == (1, 3)
     assert as_groups(pd.Series(["b", "a"]), "labels").numbers.tolist() == [1, 0]
-    with pytest.raises(InputError, match="labels: row 1 is empty"):
-        as_groups(["a", None], "labels")
+    assert as_groups([None, "a"], "labels").labels == ("a", None)
+    assert as_groups(np.array([2, np.nan, 1]), "labels").labels == (1, 2, None)
+    with pytest.raises(InputError, match="series: row 1 is empty"):
+        as_groups(["a", None], "series")

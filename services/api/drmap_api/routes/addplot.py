@@ -47,7 +47,7 @@ async def addplot(http: Request) -> Response:
     cached = store.basemaps.cached(request.basemap_id)
     basemap = cached or await to_thread.run_sync(store.basemaps.load, request.basemap_id)
     lane = Lane.WORKER if prefers_async(http) else lane_for(await _points(store, request), basemap)
-    if lane is Lane.WORKER:
+    if lane is Lane.WORKER or (request.pivot and isinstance(request.points, str)):
         return await run_on_worker(http, "addplot", request)
     judge = partial(service.judge, store, request, call_of(http).idempotency_key)
     if lane is Lane.EVENT_LOOP and cached and gateway.compiled.is_set():

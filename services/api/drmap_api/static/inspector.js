@@ -79,7 +79,7 @@ function appearance(basemap, map, legend, status) {
     const column = by.value.startsWith("column:") && by.value.slice("column:".length);
     const { values, levels } = await fetched(column ? { column } : { by: by.value });
     if (levels) return byGroup(values, levels);
-    const ordered = by.value === "time" || (column && basemap.roles[column] !== "number");
+    const ordered = by.value === "time" || (column && !["number", "angle", "trend"].includes(basemap.roles[column]));
     const result = byValue(values, ordered ? ["first", "last"] : null);
     if (by.value === "fidelity") result.legend.push(h("span.hint", "1: the row's distances are all kept"));
     return result;

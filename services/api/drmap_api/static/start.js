@@ -6,7 +6,7 @@ import { attempt, choice, count, fill, h, note, pressing, table } from "./dom.js
 import { job } from "./jobs.js";
 import { during, lifetimes } from "./lifetimes.js";
 
-const ROLES = ["number", "category", "time", "id", "ignored"];
+const ROLES = ["number", "angle", "trend", "category", "label", "time", "id", "ignored"];
 const SHOWN_COLUMNS = 300;
 
 export function startView(page, signal) {
@@ -69,7 +69,9 @@ function upload(file, place, open, signal) {
     header: h("input", { type: "number", min: 0, placeholder: "work it out" }),
     missing: h("input", { placeholder: "such as Bad" }),
     sheet: h("input", { size: 10 }),
-    encoding: h("input", { size: 10 }),
+    encoding: h("input", { size: 10, placeholder: "utf-8" }),
+    pivot: h("input", { size: 10, placeholder: "tag column" }),
+    every: h("input", { size: 6, placeholder: "1min" }),
   };
   const read = () => {
     const reading = nextReading();

@@ -45,7 +45,7 @@ def _summary(http: Request, info: BasemapInfo, map_no: int) -> dict[str, Any]:
         "mapNo": map_no,
         "createdAt": info.created,
         "nRecord": info.n_rows,
-        "nDimension": sum(role in ("number", "category") for role in info.roles.values()),
+        "nDimension": sum(role in ("number", "angle", "category") for role in info.roles.values()),
         "label": info.name,
         **{name: info.tags.get(name) for name in ("tag", "description", "processMethod")},
         "shareUrl": share_url(http, info),

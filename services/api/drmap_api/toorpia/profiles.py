@@ -31,5 +31,5 @@ def batch_profile(basemap: drcore.Basemap, points: Table | Features) -> BatchPro
     means = np.ma.masked_invalid(values).mean(axis=0)
     (z_scores,) = basemap.derived.detector.standardiser.transform(means.filled(0)[None])
     deviations = np.ma.array(z_scores, mask=means.mask)
-    count = len(geometry.schema.numeric_columns)
-    return BatchProfile(means[:count].tolist(), deviations[:count].tolist())
+    numbers = np.flatnonzero(geometry.schema.is_number)
+    return BatchProfile(means[numbers].tolist(), deviations[numbers].tolist())

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, Json
 
 from drcore.errors import InputError, as_input_errors, prefix_errors
-from drcore.preprocessing.roles import Role
+from drcore.preprocessing.options import Role
 from drcore.tables.assembly import INDEX_NAMES, concatenate_tables, explicit_names
 from drcore.tables.limits import OverBudget
 from drcore.tables.matrices import as_table
@@ -154,9 +154,9 @@ def upload_of(body: Body, read: TableReader) -> Upload:
         fields = {name: value for name, value in body.items() if isinstance(value, str) and value}
         files = [content for content in body.values() if isinstance(content, bytes)]
         with prefix_errors("files"):
-            table = concatenate_tables(
-                [_read_file(file, f"file {n}", read) for n, file in enumerate(files, 1)]
-            )
+            labels = [f"file {number + 1}" for number in range(len(files))]
+            tables = [_read_file(*pair, read) for pair in zip(files, labels, strict=True)]
+            table = concatenate_tables(tables, labels)
     with as_input_errors():
         return Upload(table, Options.model_validate(fields))
 

@@ -8,8 +8,7 @@ from pydantic import Field
 from drcore.methods.registry import DEFAULT_METHOD
 from drcore.metrics.report import Metrics
 from drcore.numerics.arrays import LARGEST_SEED
-from drcore.preprocessing.options import GeometryKind, Preprocess
-from drcore.preprocessing.roles import Role
+from drcore.preprocessing.options import GeometryKind, Preprocess, Role
 from drcore.tables.table import Cell
 from drcore.tables.vectors import Label
 from drmap_backend.common.schemas import (
@@ -100,10 +99,12 @@ class BasemapInfo(Reply):
     columns: list[str]
     """The columns' names."""
     roles: dict[str, Role]
-    """Each column's role. An added point must have the numbers and the categories."""
+    """Each column's role. An added point must have the numbers, angles and categories."""
+    units: dict[str, str] = Field({})
+    """The units of the columns that showed one."""
     weights: dict[str, float] | None
     """Under `table`, the weight in the map of each number and category."""
-    labels: list[Label] | None
+    labels: list[Label | None] | None
     """Your label for each cluster number, if labels were given."""
     false_alarm_rate: float
     """The rate that addplot uses unless a call gives another."""
@@ -134,6 +135,7 @@ class BasemapInfo(Reply):
             n_rows=len(basemap.coordinates),
             columns=basemap.columns,
             roles=basemap.roles,
+            units=basemap.units,
             weights=basemap.weights,
             labels=basemap.labels,
             false_alarm_rate=basemap.false_alarm_rate,

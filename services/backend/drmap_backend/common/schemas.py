@@ -15,10 +15,11 @@ from pydantic import (
 from pydantic_core import CoreSchema, core_schema
 
 from drcore.numerics.arrays import Numbers
-from drcore.tables.readers.options import ReadOptions
+from drcore.tables.readers.options import NO_OPTIONS, ReadOptions
 from drcore.tables.table import Table
 
 PAGE_SIZE = 100
+_READ_FIELDS = frozenset(ReadOptions.model_fields)
 # A `type` statement would give the pair a name of its own in the OpenAPI document.
 Item = TypeVar("Item")
 Pair = Annotated[list[Item], Field(min_length=2, max_length=2)]
@@ -53,7 +54,7 @@ _MATRIX = {
         _ID,
     ]
 }
-_VECTOR = {"anyOf": [_array_of({"type": ["number", "string"]}, title="Values"), _NAME]}
+_VECTOR = {"anyOf": [_array_of({"type": ["number", "string", "null"]}, title="Values"), _NAME]}
 # These arrive as JSON or as files. `sources.read_request` converts them, and names their faults.
 _UNCHECKED = GetPydanticSchema(lambda *_: core_schema.any_schema())
 
@@ -102,6 +103,14 @@ class Request(FailingFast):
     model_config = ConfigDict(use_attribute_docstrings=True, extra="forbid", allow_inf_nan=False)
 
     example: ClassVar[dict[str, Any]]
+    has_basemap: ClassVar[bool] = False
+    """Whether its table is points for a basemap."""
+
+    def read_options(self) -> ReadOptions:
+        """Those of its fields that say how its first table is read."""
+        if not (given := self.model_fields_set & _READ_FIELDS):
+            return NO_OPTIONS
+        return ReadOptions.model_construct(**{name: getattr(self, name) for name in given})
 
     @classmethod
     @cache
@@ -122,7 +131,7 @@ class Request(FailingFast):
 
 
 class TableRequest(Request, ReadOptions):
-    """`ReadOptions`'s fields are for the file of the first table."""
+    """`ReadOptions`'s fields are for the first table."""
 
     def arguments(self) -> dict[str, Any]:
         """The fields that are left for drcore once the files have been read."""

@@ -10,11 +10,11 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from drcore.errors import as_input_errors
+from drcore.errors import UnsettledError, as_input_errors
 from drcore.tables.matrices import as_table
-from drcore.tables.readers.files import read_table, read_vector
-from drcore.tables.readers.options import ReadOptions
-from drcore.tables.table import Table
+from drcore.tables.readers.files import read_source, read_vector
+from drcore.tables.readers.options import NO_OPTIONS, ReadOptions
+from drcore.tables.table import Provenance, Table
 from drcore.tables.vectors import as_vector
 from drmap_backend.common.schemas import FieldKind, Request, TableSource
 
@@ -22,12 +22,24 @@ from drmap_backend.common.schemas import FieldKind, Request, TableSource
 def read_request[SomeRequest: Request](
     request_type: type[SomeRequest], fields: Mapping[str, Any]
 ) -> SomeRequest:
-    """Rows and files become tables and vectors. Text stays, as it names a dataset or a column."""
+    """Rows and files become tables and vectors. Text stays, as it names a dataset or a column.
+
+    An ambiguous file of points stays too, since its basemap may know how to read it.
+    """
     request = _validated(request_type, fields)
-    options = {name: value for name, value in request if name in ReadOptions.model_fields}
+    options = request.read_options()
     read: dict[str, Any] = {}
+    like = Provenance(
+        options=ReadOptions(encoding=options.encoding) if options.encoding else NO_OPTIONS
+    )
     for place, source in tables_of(request).items():
-        read[place] = read_source(source, place.partition(".")[2] or place, {} if read else options)
+        try:
+            field = place.partition(".")[2] or place
+            read[place] = _read_source(source, field, NO_OPTIONS if read else options, like)
+        except UnsettledError:
+            if not request.has_basemap:
+                raise
+            read[place] = source
     first = next(iter(read.values()), None)
     for name, source in vectors_of(request).items():
         if isinstance(source, PathLike):
@@ -35,7 +47,7 @@ def read_request[SomeRequest: Request](
         if not isinstance(source, bytes | str):
             read[name] = as_vector(source, name)
         elif isinstance(source, bytes) and isinstance(first, Table):
-            read[name] = read_vector(source, name, len(first))
+            read[name] = read_vector(source, name, len(first), like)
     return request.model_copy(update=nested(read))
 
 
@@ -55,13 +67,21 @@ def unread_request[SomeRequest: Request](
     return request.model_copy(update=nested(files | vectors))
 
 
-def read_source(source: object, field: str, options: Mapping[str, Any]) -> Table | str:
-    """`options` are those of `read_table`. Errors name a path, or else the field."""
-    if isinstance(source, PathLike):
-        return read_table(source, **options)
-    if isinstance(source, bytes):
-        return read_table(source, field, **options)
-    return source if isinstance(source, str) else as_table(source, field)
+def _read_source(source: Any, field: str, options: ReadOptions, like: Provenance) -> Table | str:
+    """Errors name a path, or else the field."""
+    if isinstance(source, str):
+        return source
+    if are_paths(source):
+        return read_source(source, None, options, like)
+    # Rows become a table first, so that a caller's list of texts is never taken for paths.
+    known = source if isinstance(source, bytes) else as_table(source, field)
+    return read_source(known, field, options, like)
+
+
+def are_paths(source: object) -> bool:
+    """Whether this is a path or a list of paths, which no JSON is."""
+    paths = source if isinstance(source, list | tuple) else [source]
+    return bool(paths) and all(isinstance(path, PathLike) for path in paths)
 
 
 def tables_of(request: Request) -> dict[str, TableSource]:

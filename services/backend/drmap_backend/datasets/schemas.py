@@ -3,7 +3,9 @@
 from datetime import datetime
 from typing import Any, ClassVar
 
-from drcore.preprocessing.roles import Role
+from pydantic import Field
+
+from drcore.preprocessing.options import Role
 from drmap_backend.common.schemas import (
     Reply,
     Request,
@@ -14,7 +16,7 @@ from drmap_backend.common.schemas import (
 
 class DatasetRequest(TableRequest):
     file: TableField
-    """A table: CSV, TSV, JSON, Parquet, xlsx or .npy, gzipped or not."""
+    """A table: CSV, TSV, JSON, Parquet, xlsx or .npy, gzipped or not. Repeat it for several."""
     columns: list[str] | None = None
     """Names for the columns, in place of the file's own."""
 
@@ -34,6 +36,8 @@ class Dataset(Reply):
     """The columns' names: those of the header, or "0", "1", ..."""
     roles: dict[str, Role]
     """The role that a basemap would give each column."""
+    units: dict[str, str] = Field({})
+    """The units of the columns that showed one."""
     notes: list[str]
     """What was skipped or decided in reading the file, and cells that a fit would refuse."""
     created: datetime

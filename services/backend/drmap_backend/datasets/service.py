@@ -41,10 +41,12 @@ def check_sources(store: Store, request: Request) -> int:
     Gives the number of rows, or 0 if the file is still unread. Its worker then checks it.
     """
     parts: dict[str, Sized | None] = {}
+    pivots = bool(request.read_options().pivot)
     for place, source in tables_of(request).items():
         found = stored_table(store, source, place) if isinstance(source, str) else source
         if "." not in place:  # In a comparison, a map that does not fit fails alone.
-            parts[place] = None if isinstance(found, bytes) else found
+            is_final = isinstance(source, Table) or not (isinstance(found, bytes) or pivots)
+            parts[place] = found if is_final else None
     for name, source in vectors_of(request).items():
         if not isinstance(source, bytes | str):
             parts[name] = source

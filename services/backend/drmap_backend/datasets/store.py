@@ -30,6 +30,7 @@ class Datasets(Catalog[Dataset]):
             n_columns=len(table.columns),
             columns=table.columns,
             roles=roles,
+            units=table.origin.units,
             notes=notes,
             created=datetime.now(UTC),
         )

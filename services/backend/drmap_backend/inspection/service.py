@@ -55,7 +55,7 @@ def colouring_of(
         values = basemap.row_fidelity if by == "fidelity" else time_order(basemap)
     else:
         (place,) = find_columns([column], basemap.columns, "column")
-        if basemap.roles[basemap.columns[place]] == "number":
+        if basemap.roles[basemap.columns[place]] in ("number", "angle", "trend"):
             values = basemap.table.numbers(place)
         else:
             values, words = basemap.table.text(place)

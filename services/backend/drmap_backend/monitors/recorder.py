@@ -149,8 +149,8 @@ class _Recording:
         named = identities(self.request, self.judgement, self.caller.call_id)
         points = [
             _Point(position, result, *named[position])
-            for position, result in enumerate(self.judgement.results)
-            if isinstance(result, AddplotResult)
+            for position in self.judgement.in_turn().tolist()
+            if isinstance(result := self.judgement.results[position], AddplotResult)
         ]
         pieces = [points[span] for span in chunk_slices(len(points), PIECE)] or [[]]
         if len(pieces) > 1 or not self.request.record:
@@ -266,7 +266,7 @@ class _Recording:
         request = self.request
         entry = {
             "stream": request.stream,
-            "id": request.ids[position] if request.ids else None,
+            "id": request.ids[position] if request.ids else result.id,
             "timestamp": request.timestamps[position] if request.timestamps else None,
             "result": result,
         }

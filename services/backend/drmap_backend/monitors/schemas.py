@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 import drcore
 from drcore.monitor.results import AddplotResult, RowError
 from drcore.support.documents import documented
+from drcore.tables.matrices import as_table
+from drcore.tables.readers.files import read_source
+from drcore.tables.readers.points import as_fitted
 from drcore.tables.table import Table
 from drmap_backend.basemaps.schemas import FalseAlarmRate
 from drmap_backend.common.schemas import (
@@ -46,6 +49,7 @@ class AddplotRequest(TableRequest):
     record: bool = True
     """Whether the results enter the history and move the stream on."""
 
+    has_basemap: ClassVar = True
     example: ClassVar = {"basemap_id": EXAMPLE_ID, "points": [[10.2, 2.1, 40.5], [10.2, 3.9, 40.5]]}
 
 
@@ -64,7 +68,7 @@ class Entry(Reply):
     stream: str | None
     """The point's stream."""
     id: str | None
-    """The point's id."""
+    """The point's id: from `ids`, or else from its id column."""
     timestamp: datetime | None
     """The point's own time."""
     result: AddplotResult
@@ -105,6 +109,12 @@ class HistoryPage(HistoryFilter):
 
 def _zoned(time: datetime) -> datetime:
     return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def points_of(basemap: drcore.Basemap, request: AddplotRequest, source: Any) -> Table:
+    """The request's points from `source`, which may still be a file, as the basemap takes them."""
+    table = read_source(source, "points", request.read_options(), basemap.table.origin)
+    return as_fitted(as_table(table, "points", request.columns), basemap.table.origin)
 
 
 def unread_notes(results: Sequence[AddplotResult | RowError]) -> list[str]:

@@ -10,11 +10,10 @@ from pydantic_core import to_json
 from drcore.errors import InputError
 from drcore.monitor.streams.evidence import Judgement
 from drcore.support.progress import Progress, no_progress
-from drcore.tables.matrices import as_table
 from drmap_backend.common.problems import NotFoundError
 from drmap_backend.jobs.idempotency import digest_of
 from drmap_backend.monitors.recorder import Caller
-from drmap_backend.monitors.schemas import AddplotReply, AddplotRequest, reply_notes
+from drmap_backend.monitors.schemas import AddplotReply, AddplotRequest, points_of, reply_notes
 
 if TYPE_CHECKING:
     from drmap_backend.store import Store
@@ -37,29 +36,30 @@ def judge(
     progress: Progress = no_progress,
 ) -> Judged:
     """`key` is the call's `Idempotency-Key`, which `record` will claim."""
-    if isinstance(request.points, str):
-        points = store.datasets.load(request.points)
-    else:
-        points = as_table(request.points, "points")
-    for field, values in [("ids", request.ids), ("timestamps", request.timestamps)]:
-        if values is not None and len(values) != len(points):
-            raise InputError(f"{field} has {len(values)} values, for {len(points)} points")
-    caller = Caller(key, digest_of("addplot", request)) if key else Caller()
     basemap = store.basemaps.load(request.basemap_id)
+    is_stored = isinstance(request.points, str)
+    source = store.datasets.load(str(request.points)) if is_stored else request.points
+    points = points_of(basemap, request, source)
+    if request.ids is not None and len(request.ids) != len(points):
+        raise InputError(f"ids has {len(request.ids)} values, for {len(points)} points")
+    caller = Caller(key, digest_of("addplot", request)) if key else Caller()
     judgement = basemap.judge(
         points,
-        request.columns,
+        None,
         request.false_alarm_rate,
         progress,
         bool(request.stream),
         request.timestamps,
     )
     notes = reply_notes(basemap, points, request, judgement.results)
-    if request.timestamps is None and (found := basemap.times_of(judgement.features)):
+    if request.timestamps is None and (
+        found := judgement.timestamps or basemap.times_of(judgement.features)
+    ):
         request = request.model_copy(update={"timestamps": found})
-        cells = basemap.geometry.schema.times_in(judgement.features) or ()
-        if unclear := [cell for cell, time in zip(cells, found, strict=True) if cell and not time]:
-            notes.append(f"the time {unclear[0]!r:.40} is ambiguous; give it in `timestamps`")
+        cells = basemap.geometry.schema.times_in(judgement.features) if None in found else None
+        pairs = zip(cells or (), found, strict=False)
+        if unclear := next((cell for cell, time in pairs if cell and not time), None):
+            notes.append(f"the time {unclear!r:.40} is ambiguous; give `day_first` or `timestamps`")
     return Judged(request, judgement, caller, AddplotReply(judgement.results, notes))
 
 

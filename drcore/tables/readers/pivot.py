@@ -1,0 +1,140 @@
+"""From long tables' series to one table, with a column for each tag and a row for each step."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import timedelta, timezone
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from drcore.errors import UnsettledError
+from drcore.numerics.arrays import Floats, Ints
+from drcore.parallel import parallel_map
+from drcore.tables.assembly import Column, assemble, concatenate_columns, infer_type, merge_units
+from drcore.tables.holding import ROUNDING, held_readings, rows_after, step_starts, usual_age
+from drcore.tables.limits import check_file_cells
+from drcore.tables.readers.long_format import Series
+from drcore.tables.readers.options import ReadOptions
+from drcore.tables.spellings import Decimal
+from drcore.tables.table import Provenance, Table, Text, quoted_list
+
+# Tags share their times if they would fill this share of a table with a row for each time.
+_SHARED_TIMES = 0.6
+# A reading takes about this much room in a file.
+_READING_BYTES = 30
+# Times before this, in 1971, count from the start of a recording, and stay numbers.
+_ELAPSED_SECONDS = 3e7
+
+
+class _Sampled(NamedTuple):
+    values: Column
+    age: float
+    n_awaited: int
+    """As in `Provenance.awaited`."""
+    has_lapsed: bool
+
+
+def pivot(
+    parts: Iterable[Series], options: ReadOptions, origin: Provenance, ages: Mapping[str, float]
+) -> Table:
+    """The tags in `ages` hold their readings for so long, and get a column even without any."""
+    by_tag: dict[str, list[Series]] = {}
+    units: dict[str, str] = {}
+    for part in parts:
+        by_tag.setdefault(part.name, []).append(part)
+        merge_units(units, {part.name: part.unit} if part.unit else {}, "a file")
+    tags = parallel_map(_in_time_order, by_tag.values())
+    every = options.every
+    clock = max(tags, key=lambda series: len(series.seconds))
+    offset = 0.0 if clock.offsets is None else float(clock.offsets[0])
+    rows = _row_times(tags, every, offset, len(by_tag.keys() | ages))
+
+    def sampled(series: Series) -> _Sampled:
+        age = options.max_age or ages.get(series.name) or usual_age(series.seconds, every)
+        starts = step_starts(series.seconds, every, offset)
+        held = held_readings(starts, rows, age)
+        n_awaited = int(np.searchsorted(rows, min(starts[0] - ROUNDING, rows[0] + age)))
+        has_lapsed = bool((held[n_awaited:] < 0).any())
+        return _Sampled(_taken(series.values, held, origin.decimal), age, n_awaited, has_lapsed)
+
+    found = dict(zip(by_tag, parallel_map(sampled, tags), strict=True))
+    for name in sorted(ages.keys() - found.keys()):
+        n_awaited = int(np.searchsorted(rows, rows[0] + ages[name]))
+        empty = np.full(len(rows), np.nan)
+        found[name] = _Sampled(empty, ages[name], n_awaited, n_awaited < len(rows))
+    n_readings = sum(len(series.seconds) for series in tags)
+    notes = [f"{n_readings:,} readings of {len(tags):,} tags made {len(rows):,} rows"]
+    if lapsed := [name for name, tag in found.items() if tag.has_lapsed]:
+        notes.append(f"{quoted_list(lapsed)} fell silent and are empty then; see `max_age`")
+    origin = replace(
+        origin.without_places(),
+        notes=(*origin.notes, *notes),
+        options=options,
+        units=units,
+        ages={name: tag.age for name, tag in found.items()},
+        awaited={name: tag.n_awaited for name, tag in found.items() if tag.n_awaited},
+    )
+    columns = [_time_column(rows, clock), *(tag.values for tag in found.values())]
+    return assemble(columns, ["timestamp" if "time" in found else "time", *found], origin)
+
+
+def _in_time_order(parts: list[Series]) -> Series:
+    """Of readings at one time, the one that was written last comes last."""
+    if len(parts) == 1 and (np.diff(parts[0].seconds) >= 0).all():
+        return parts[0]
+    seconds = np.concatenate([part.seconds for part in parts])
+    order = np.argsort(seconds, stable=True)
+    values = concatenate_columns([part.values for part in parts])
+    offsets = None
+    if any(part.offsets is not None for part in parts):
+        each = [np.resize(0 if p.offsets is None else p.offsets, len(p.seconds)) for p in parts]
+        offsets = np.concatenate(each)[order]
+    ordered = Text(values.codes[order], values.words) if isinstance(values, Text) else values[order]
+    return parts[0]._replace(seconds=seconds[order], offsets=offsets, values=ordered)
+
+
+def _row_times(tags: list[Series], every: float | None, offset: float, width: int) -> Floats:
+    own = parallel_map(lambda tag: _distinct(step_starts(tag.seconds, every, offset)), tags)
+    merged = np.sort(np.concatenate(own))
+    starts = _distinct(merged)
+    size = _READING_BYTES * sum(len(series.seconds) for series in tags)
+    if every is None:
+        if len(merged) < _SHARED_TIMES * len(starts) * len(tags):
+            message = "the tags have times of their own; give a step in `every`, such as 1min"
+            raise UnsettledError(message, "every")
+        check_file_cells(len(starts), width, size)
+        return starts
+    counts = rows_after(starts, every)
+    check_file_cells(int(counts.sum(dtype=np.float64)), width + 1, size)
+    within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    return np.asarray(np.repeat(starts, counts) + every * within)
+
+
+def _distinct(ordered: Floats) -> Floats:
+    return np.asarray(ordered[np.diff(ordered, prepend=np.nan) != 0])
+
+
+def _taken(values: Column, held: Ints, decimal: Decimal | None) -> Column:
+    if not isinstance(values, Text):
+        return np.where(held < 0, np.nan, values[held])
+    codes = np.where(held < 0, np.nan, values.codes[held])
+    used = np.unique(codes[~np.isnan(codes)])
+    renumbered = np.where(np.isnan(codes), np.nan, np.searchsorted(used, codes))
+    return infer_type(Text(renumbered, tuple(values.words[int(k)] for k in used)), decimal)
+
+
+def _time_column(rows: Floats, clock: Series) -> Column:
+    """In the zones that the readings of `clock` had."""
+    if clock.offsets is None and np.abs(rows).max() < _ELAPSED_SECONDS:
+        return rows
+    offsets = np.zeros(len(rows))
+    if clock.offsets is not None:
+        offsets = clock.offsets.take(np.searchsorted(clock.seconds, rows), mode="clip")
+    unit, scale = ("s", 1) if np.allclose(rows - rows.round(), 0, atol=1e-4) else ("ms", 1000)
+    local = np.rint((rows + offsets) * scale).astype(np.int64)
+    words = pa.array(local, pa.timestamp(unit)).cast(pa.string()).to_pylist()
+    if clock.offsets is not None:
+        zones = {x: str(timezone(timedelta(seconds=x)))[3:] or "Z" for x in set(offsets.tolist())}
+        words = [word + zones[x] for word, x in zip(words, offsets.tolist(), strict=True)]
+    return Text(np.arange(len(rows), dtype=np.float64), tuple(words))

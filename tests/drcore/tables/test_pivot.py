@@ -1,0 +1,152 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from drcore import Basemap, InputError, read_table
+from drcore.errors import LimitError
+from drcore.tables.times import parse_times
+from tests.support.exports import START, csv, long, wide
+
+WIDE = wide()
+LONG = long(WIDE)
+STEP = {"pivot": "tag", "every": "1min"}
+
+
+def assert_is_wide(table, frame=WIDE):
+    assert set(table.columns) == set(frame)
+    assert [t.replace(tzinfo=None) for t in parse_times(table.cells(0))] == list(frame["time"])
+    np.testing.assert_array_equal(table.values[:, 1:], frame[list(table.columns[1:])])
+
+
+def with_times(form):
+    return LONG.assign(time=LONG["time"].dt.strftime(form))
+
+
+FORMS = {
+    "by tag": csv(LONG),
+    "by time": csv(LONG.sort_values("time")),
+    "shuffled": csv(LONG.sample(frac=1, random_state=0)),
+    "German": csv(LONG, sep=";", decimal=",", date_format="%d.%m.%Y %H:%M:%S"),
+    "American": csv(with_times("%m/%d/%Y %I:%M:%S %p")),
+    "month names": csv(with_times("%d-%b-%y %H:%M:%S.250")),
+    "UTC": csv(with_times("%Y-%m-%dT%H:%M:%S.000Z")),
+    "a zone": csv(with_times("%Y-%m-%dT%H:%M:%S+05:30")),
+    "Unix milliseconds": csv(LONG.assign(time=LONG["time"].astype("datetime64[ms]").astype(int))),
+    "a date and a clock": csv(with_times("%H:%M:%S").assign(date="2026-03-16")),
+    "units": csv(LONG.assign(value=LONG["value"].astype(str) + " " + LONG["tag"].str[0] + "/s")),
+    "more columns": csv(LONG.assign(start=START, quality=192, host="north", unit="m")),
+    "no telling names": csv(LONG.set_axis(["時刻", "tag", "値"], axis=1)),
+    "Parquet": LONG.to_parquet(),
+    "JSON": LONG.to_json(orient="records", date_format="iso").encode(),
+    "a data frame": LONG,
+    "a file for each tag": [csv(part) for _, part in LONG.groupby("tag")],
+    "a file for each hour": [csv(part) for _, part in LONG.groupby(LONG["time"].dt.hour)][::-1],
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_long_form_gives_the_wide_table(form):
+    assert_is_wide(read_table(FORMS[form], **STEP))
+
+
+@pytest.mark.parametrize("form", [form for form in FORMS if "file" not in form])
+def test_no_long_form_is_fitted_as_it_stands(form):
+    with pytest.raises(InputError, match=r"long table.*pivot='tag'"):
+        Basemap.fit(read_table(FORMS[form]), method="pca")
+
+
+def test_one_sensor_with_modes_or_machines_is_no_long_table():
+    modes = WIDE[["time", "flow"]].assign(mode=np.where(WIDE["flow"] > 50, "high", "low"))
+    assert Basemap.fit(modes, method="pca").roles["mode"] == "category"
+    fleet = LONG.set_axis(["time", "machine", "flow"], axis=1)
+    assert Basemap.fit(fleet, method="pca").roles["machine"] == "category"
+    assert Basemap.fit(LONG, method="pca", roles={"tag": "category"}).roles["value"] == "number"
+
+
+def test_tags_need_a_step_only_if_they_have_times_of_their_own():
+    assert_is_wide(read_table(long(WIDE, jitter=False), pivot="tag"))
+    with pytest.raises(InputError, match="`every`"):
+        read_table(LONG, pivot="tag")
+
+
+@settings(deadline=None, max_examples=30)
+@given(st.integers(0, 2**32 - 1), st.sampled_from(["20s", "1min", "5min"]))
+def test_readings_hold_as_in_pandas(seed, every):
+    rng = np.random.default_rng(seed)
+    times = START + pd.to_timedelta(rng.choice(3600, 300, replace=False), "s")
+    readings = pd.DataFrame({"time": times, "tag": rng.choice(list("abc"), 300)})
+    readings["value"] = rng.normal(size=300)
+    table = read_table(csv(readings), pivot="tag", every=every, max_age=3 * pd.Timedelta(every))
+    expected = readings.pivot(index="time", columns="tag", values="value").resample(every).last()
+    np.testing.assert_array_equal(
+        table.values[:, 1:], expected.ffill(limit=3)[[*table.columns[1:]]]
+    )
+
+
+def test_a_slow_tag_holds_and_a_dead_one_does_not():
+    minute = (LONG["time"] - START).dt.seconds // 60
+    kept = np.select(
+        [LONG["tag"] == "flow", LONG["tag"] == "pressure"], [minute < 100, minute % 60 == 0], True
+    )
+    table = read_table(LONG[kept], **STEP)
+    assert np.isfinite(table.numbers(2)).all()
+    assert np.isfinite(table.numbers(1)[:105]).all()
+    assert np.isnan(table.numbers(1)[120:]).all()
+    assert "'flow' fell silent" in table.origin.notes[-1]
+
+
+def test_a_pause_of_all_tags_gives_no_rows():
+    both = pd.concat([WIDE, wide(start=START + pd.Timedelta(days=3))])
+    assert_is_wide(read_table(long(both), **STEP), both)
+
+
+def test_a_bad_reading_is_empty_and_a_state_is_text():
+    readings = LONG.astype({"value": object}).assign(quality="Good")
+    readings.loc[5, "quality"] = "Bad: sensor failure"
+    readings.loc[7, "value"] = "unavailable"
+    states = pd.DataFrame({"time": WIDE["time"][[0, 100]], "tag": "pump", "value": ["on", "off"]})
+    table = read_table(csv(pd.concat([readings, states])), **STEP)
+    assert np.flatnonzero(np.isnan(table.numbers(1))).tolist() == [5, 7]
+    assert table.cells(4) == 100 * ["on"] + 140 * ["off"]
+
+
+def test_the_same_tag_of_two_machines_is_not_mixed():
+    fleet = pd.concat([LONG.assign(host="north"), long(wide(seed=1), seed=1).assign(host="south")])
+    with pytest.raises(InputError, match="several series, by 'host'"):
+        read_table(fleet, **STEP)
+    table = read_table(fleet, pivot=["host", "tag"], every=60)
+    assert table.numbers(table.columns.index("north flow")).tolist() == WIDE["flow"].tolist()
+
+
+def test_the_clocks_going_forward_makes_no_gap():
+    times = pd.date_range("2026-03-29 01:00", periods=240, freq="min", tz="Europe/Berlin")
+    table = read_table(csv(long(WIDE.assign(time=times))), **STEP)
+    assert table.cells(0)[59:61] == ["2026-03-29 01:59:00+01:00", "2026-03-29 03:00:00+02:00"]
+
+
+def test_an_ambiguous_date_needs_its_option():
+    content = csv(with_times("03/04/2026 %H:%M:%S"))
+    with pytest.raises(InputError, match=r"line 2 has the time '03/04/2026.*day_first"):
+        read_table(content, **STEP)
+    assert read_table(content, **STEP, day_first=True).cell(0, 0) == "2026-04-03 08:00:00"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"pivot": "sensor"}, "pivot: no column is called 'sensor'"),
+        ({"every": "1min"}, "expected `pivot`"),
+        ({"pivot": "tag", "every": "1M"}, "every.*expected seconds, or a length"),
+        ({"pivot": "tag", "every": 0}, "every"),
+    ],
+)
+def test_a_bad_option_is_named(options, message):
+    with pytest.raises(InputError, match=message):
+        read_table(csv(LONG), **options)
+
+
+def test_a_tiny_step_is_refused_before_its_rows_are_made():
+    with pytest.raises(LimitError):
+        read_table(LONG, pivot="tag", every="1ms")
