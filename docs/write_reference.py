@@ -36,9 +36,10 @@ def public_objects() -> Iterator[tuple[str, Any]]:
         module, _, leaf = name.rpartition(".")
         found = getattr(import_module(module), leaf)
         yield name, found
-        for member in vars(found) if inspect.isclass(found) else ():
+        kinds = reversed(found.__mro__) if inspect.isclass(found) else ()
+        for member in dict.fromkeys(member for kind in kinds for member in vars(kind)):
             method = getattr(found, member, None)
-            is_own = getattr(method, "__module__", "").startswith(("drcore", "drmap"))
+            is_own = str(getattr(method, "__module__", "")).startswith(("drcore", "drmap"))
             if is_own and callable(method) and not member.startswith("_"):
                 yield f"{name}.{member}", method
 

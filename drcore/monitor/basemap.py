@@ -29,7 +29,7 @@ from drcore.monitor.results import AddplotResult, RowError, Source
 from drcore.monitor.running import RunningCondition, running_rows
 from drcore.monitor.streams.evidence import Judgement
 from drcore.monitor.streams.stream import Stream
-from drcore.numerics.arrays import Floats, Ints, check_indices, check_shapes, sample_rows
+from drcore.numerics.arrays import Flags, Floats, Ints, check_indices, check_shapes, sample_rows
 from drcore.numerics.blas import single_threaded_blas
 from drcore.numerics.index import search_cost
 from drcore.parallel import run_concurrently
@@ -274,6 +274,7 @@ class Basemap:
         progress: Progress,
         for_stream: bool = False,
         timestamps: Sequence[datetime | None] | None = None,
+        running: str | Flags | None = None,
     ) -> Judgement:
         """Do the part of `addplot` that needs no stream, for callers that keep theirs elsewhere.
 
@@ -284,6 +285,7 @@ class Basemap:
             progress: As in `addplot`.
             for_stream: Whether to keep what `Stream.follow` needs.
             timestamps: As in `addplot`.
+            running: A condition in place of the basemap's, "" for none, or a flag for each point.
 
         Returns:
             The results, without `alarm` and `drift`.
@@ -302,9 +304,9 @@ class Basemap:
             if for_stream and times is None:
                 timestamps = self.times_of(features)
                 times = as_seconds(timestamps or len(table) * [None])
-            judgement = self._predictor.judge(
-                features, rate, progress, times if for_stream else None
-            )
+            stopped = self._stopped(features, self.running if running is None else running)
+            times = times if for_stream else None
+            judgement = self._predictor.judge(features, rate, progress, times, stopped)
             if len(features.faults) == len(table) > 0:
                 raise InputError(features.faults[0])
         return replace(judgement, timestamps=timestamps) if timestamps else judgement
@@ -340,6 +342,34 @@ class Basemap:
             return None
         said = features.table.origin.options.day_first
         return parse_times(cells, schema.day_first if said is None else said)
+
+    def teach(self, rows: Matrix, *, progress: Progress = no_progress) -> Basemap:
+        """Make a basemap for which these rows are normal too. This one does not change.
+
+        Args:
+            rows: Points in time order, in any form that `addplot` takes.
+            progress: Called with the share of the work that is done. It may raise to stop the work.
+
+        Returns:
+            The new basemap.
+        """
+        from drcore.monitor.teaching import teach
+
+        return teach(self, rows, progress)
+
+    def retrain(self, rows: Matrix, *, progress: Progress = no_progress) -> Basemap:
+        """Make a basemap with this one's options and orientation, from these rows alone.
+
+        Args:
+            rows: Points in time order, in any form that `addplot` takes.
+            progress: Called with the share of the work that is done. It may raise to stop the work.
+
+        Returns:
+            The new basemap.
+        """
+        from drcore.monitor.teaching import retrain
+
+        return retrain(self, rows, progress)
 
     def save(self, target: File) -> None:
         """Write the basemap as one file, which holds the normal rows too.
@@ -459,6 +489,12 @@ class Basemap:
         """The map's centroid, its median radius, and the edge beyond which anomalies are drawn."""
         return centre_map(self.coordinates, self.clusters, self.derived.expansions, self.left_out)
 
+    def _stopped(self, features: Features, running: str | Flags | None) -> Flags | None:
+        if isinstance(running, np.ndarray):
+            return ~running
+        condition = RunningCondition.parse(running, self.columns) if running else None
+        return condition.stopped_among(features, self.columns) if condition else None
+
     @cached_property
     def _n_clusters(self) -> int:
         return int(self.clusters.max()) + 1
@@ -472,7 +508,6 @@ class Basemap:
             sources=[Source(number, label) for number, label in enumerate(labels)],
             geometry=self.geometry,
             table=self.table,
-            running=RunningCondition.parse(self.running, self.columns) if self.running else None,
         )
 
 

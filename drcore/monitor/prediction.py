@@ -6,14 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drcore.errors import InputError
 from drcore.monitor.derived import DerivedPart
 from drcore.monitor.detector.attribution import Attribution, Explainer
 from drcore.monitor.detector.model import N_NEIGHBOURS, Assessment
 from drcore.monitor.labels import LabelColumn
 from drcore.monitor.placement import N_NEAREST, CentredMap, Places, departure_angles, place
 from drcore.monitor.results import AddplotResult, Contribution, RowError, Source
-from drcore.monitor.running import RunningCondition
 from drcore.monitor.special_cells import BUDGET, SpecialCells
 from drcore.monitor.streams.evidence import Evidence, Judgement, Sequel
 from drcore.monitor.streams.sensors import LIVE, STOPPED, UNREADABLE
@@ -53,10 +51,14 @@ class Predictor:
     """One for each cluster."""
     geometry: Geometry
     table: Table
-    running: RunningCondition | None
 
     def judge(
-        self, features: Features, rate: float, progress: Progress, times: Floats | None
+        self,
+        features: Features,
+        rate: float,
+        progress: Progress,
+        times: Floats | None,
+        stopped: Flags | None,
     ) -> Judgement:
         """Judge the readable points on all threads. Each of the others gets a `RowError`.
 
@@ -69,7 +71,7 @@ class Predictor:
         cells = SpecialCells(features, self.geometry, self.table, self.derived.empty_shares, rate)
         labels = [column.codes_in(features) for column in self._label_columns]
         lengths = self.geometry.lengths(features)
-        batch = _Batch(values, lengths, cells, self._stopped(features), rate, labels)
+        batch = _Batch(values, lengths, cells, stopped, rate, labels)
         sequel = None if times is None else self._sequel(batch, times)
 
         results: list[AddplotResult | RowError] = []
@@ -88,14 +90,6 @@ class Predictor:
                 if isinstance(result, AddplotResult):
                     result.id = own_id
         return Judgement(results, features, sequel)
-
-    def _stopped(self, features: Features) -> Flags | None:
-        if self.running is None:
-            return None
-        if (source := features.sources[self.running.column]) is None:
-            name = self.geometry.schema.columns[self.running.column]
-            raise InputError(f"the running condition's column {name!r} is absent")
-        return self.running.stopped(features.table, source)
 
     def _sequel(self, batch: _Batch, times: Floats) -> Sequel:
         """Its evidence is still to be filled in."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from drcore.errors import InputError
 from drcore.numerics.arrays import Flags
+from drcore.preprocessing.schema import Features
 from drcore.tables.matrices import Matrix, as_table
 from drcore.tables.names import find_columns
 from drcore.tables.spellings import parse_number
@@ -48,6 +49,12 @@ class RunningCondition:
         if number is None and _COMPARISONS[sign] not in (operator.eq, operator.ne):
             raise InputError(f"running: expected a number after {sign}; got {word!r:.80}")
         return cls(column, sign, word if number is None else number)
+
+    def stopped_among(self, features: Features, columns: tuple[str, ...]) -> Flags:
+        """As `stopped`, for points that were matched to a basemap's columns."""
+        if (source := features.sources[self.column]) is None:
+            raise InputError(f"the running condition's column {columns[self.column]!r} is absent")
+        return self.stopped(features.table, source)
 
     def stopped(self, table: Table, source: int) -> Flags:
         """For each row, whether it fails the condition in the table's column `source`.

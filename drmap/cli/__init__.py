@@ -6,7 +6,7 @@ import sys
 import click
 
 from drcore.errors import DrmapError, as_input_errors
-from drmap.cli import backtesting, maps, monitoring, service
+from drmap.cli import backtesting, keys, maps, monitoring, monitors, mqtt, service
 
 
 class _Commands(click.Group):
@@ -40,6 +40,6 @@ def main(context: click.Context) -> None:
         context.call_on_close(lambda: signal.signal(signal.SIGTERM, before))
 
 
-for group in (monitoring, backtesting, maps, service):
+for group in (monitoring, backtesting, monitors, mqtt, maps, service, keys):
     for command in group.COMMANDS:
         main.add_command(command)

@@ -15,7 +15,7 @@ from drcore.tables.table import Table
 from drmap.client.client import Client
 from drmap_backend.basemaps.schemas import Basemap, BasemapInfo, BasemapRequest
 from drmap_backend.common.sources import read_request
-from drmap_backend.monitors.schemas import AddplotReply, AddplotRequest, points_of, reply_notes
+from drmap_backend.points.schemas import AddplotReply, AddplotRequest, points_of, reply_notes
 from drmap_backend.scoring.schemas import CompareRequest, ScoreRequest
 
 Options = dict[str, Any]

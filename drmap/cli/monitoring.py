@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from drcore.monitor.results import AddplotResult, RowError
     from drmap.cli.engines import Local, Remote
     from drmap_backend.basemaps.schemas import Basemap
-    from drmap_backend.monitors.schemas import AddplotReply
+    from drmap_backend.points.schemas import AddplotReply
 
 _PLOTTED_POINTS = 10_000
 _DEMO_PACE = 0.05
@@ -126,7 +126,7 @@ def addplot(
     from drmap.cli.engines import engine_for
     from drmap.cli.piped import replies_to
     from drmap.cli.printing import print_notes, progress_bar
-    from drmap_backend.monitors.schemas import unread_notes
+    from drmap_backend.points.schemas import unread_notes
 
     notes: dict[str, None] = {}
 

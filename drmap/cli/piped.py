@@ -16,7 +16,7 @@ from drcore.tables.readers.options import Delimiter
 from drcore.tables.spellings import is_number
 from drcore.tables.table import quoted_list
 from drmap.cli.engines import Local, Remote
-from drmap_backend.monitors.schemas import AddplotReply
+from drmap_backend.points.schemas import AddplotReply
 
 _READ = 1 << 18
 # Rows are numbered over the whole input, so the place within one piece would mislead.

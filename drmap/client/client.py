@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 import os
-import secrets
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from functools import cache
 from pathlib import Path
-from typing import Any, Self, Unpack, cast
-from urllib.parse import quote
+from typing import Unpack
 
 import httpx
-from pydantic import TypeAdapter
 
 from drcore.comparison.results import CompareReport
 from drcore.metrics.report import ScoreReport
@@ -20,7 +16,10 @@ from drcore.monitor.results import AddplotResult, RowError
 from drcore.support.progress import Progress
 from drcore.support.saving import atomic_write
 from drcore.support.signatures import with_options
-from drmap.client.encoding import encode, multipart
+from drmap.client.connection import path_of
+from drmap.client.encoding import multipart
+from drmap.client.keys import KeyCalls
+from drmap.client.monitors import MonitorCalls
 from drmap.client.options import (
     AddplotOptions,
     BasemapOptions,
@@ -30,28 +29,22 @@ from drmap.client.options import (
     ScoreOptions,
     UploadOptions,
 )
-from drmap.client.transport import ServiceError, Transport, server_sent_events
+from drmap.client.transport import ServiceError, server_sent_events
 from drmap_backend.basemaps.schemas import Basemap, BasemapInfo, BasemapRequest, BasemapRow
-from drmap_backend.common.problems import ConflictError, NotFoundError, Problem
-from drmap_backend.common.schemas import Page, Request
+from drmap_backend.common.problems import NotFoundError, Problem
+from drmap_backend.common.schemas import Page
 from drmap_backend.datasets.schemas import (
     Dataset,
     DatasetRequest,
     SyntheticDatasets,
     SyntheticRequest,
 )
-from drmap_backend.jobs.schemas import Job
-from drmap_backend.monitors.schemas import AddplotReply, AddplotRequest, HistoryFilter, Record
+from drmap_backend.points.schemas import AddplotReply, AddplotRequest, HistoryFilter, Record
 from drmap_backend.scoring.schemas import CompareRequest, ScoreRequest
 from drmap_backend.workers.schemas import MethodInfo
 
-# The service holds a call for up to 60 s before it answers with a job; httpx would give up at 5.
-TIMEOUT = httpx.Timeout(300, connect=5)
-_POLL_SECONDS = 0.5
-_adapters = cache(TypeAdapter)
 
-
-class Client:
+class Client(MonitorCalls, KeyCalls):
     """A connection to a drmap service. Calls that become jobs are followed to their end.
 
     A refusal, a failed job or a service that does not answer raises `ServiceError`.
@@ -62,28 +55,6 @@ class Client:
         timeout: How long to wait for a reply, in seconds or as an `httpx.Timeout`.
         patience: For how many seconds to repeat a call while the service is away, if that is safe.
     """
-
-    def __init__(
-        self,
-        url: str | None = None,
-        *,
-        api_key: str | None = None,
-        timeout: httpx.Timeout | float = TIMEOUT,
-        patience: float = 60,
-    ) -> None:
-        self._transport = Transport(url, api_key, timeout, patience)
-        self._call = self._transport.call
-        self.url = self._transport.url
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """Close the connections. A `with` block does so at its end."""
-        self._transport.close()
 
     @with_options(ScoreRequest)
     def score(
@@ -208,7 +179,7 @@ class Client:
         Args:
             dataset_id: The dataset's id.
         """
-        self._call("DELETE", _path("datasets", dataset_id))
+        self._call("DELETE", path_of("datasets", dataset_id))
 
     def basemap(self, basemap_id: str) -> Basemap:
         """Get a basemap, with its coordinates if it has up to 100,000 rows.
@@ -216,7 +187,7 @@ class Client:
         Args:
             basemap_id: The basemap's id.
         """
-        return self._get(_path("basemap", basemap_id), Basemap)
+        return self._get(path_of("basemap", basemap_id), Basemap)
 
     def basemaps(self) -> Iterator[BasemapInfo]:
         """List the basemaps, newest first and without their coordinates."""
@@ -228,7 +199,7 @@ class Client:
         Args:
             basemap_id: The basemap's id.
         """
-        self._call("DELETE", _path("basemap", basemap_id))
+        self._call("DELETE", path_of("basemap", basemap_id))
 
     def rows(self, basemap_id: str) -> Iterator[BasemapRow]:
         """Give a basemap's normal rows, with their values, coordinates and clusters.
@@ -236,7 +207,7 @@ class Client:
         Args:
             basemap_id: The basemap's id.
         """
-        return self._pages(_path("basemap", basemap_id, "rows"), Page[BasemapRow])
+        return self._pages(path_of("basemap", basemap_id, "rows"), Page[BasemapRow])
 
     @with_options(HistoryFilter)
     def history(self, basemap_id: str, **wanted: Unpack[HistoryOptions]) -> Iterator[Record]:
@@ -245,7 +216,7 @@ class Client:
         Args:
             basemap_id: The basemap's id.
         """
-        return self._pages(_path("basemap", basemap_id, "addplots"), Page[Record], **wanted)
+        return self._pages(path_of("basemap", basemap_id, "addplots"), Page[Record], **wanted)
 
     def events(
         self,
@@ -263,7 +234,7 @@ class Client:
             on_gap: Called with the problem if records were trimmed before they could be read; the
                 feed then goes on. Without it, `ServiceError` is raised.
         """
-        path = _path("basemap", basemap_id, "events")
+        path = path_of("basemap", basemap_id, "events")
         connected = False
         while True:
             try:
@@ -294,7 +265,7 @@ class Client:
             path: Where to write it. An older file is replaced only once the new one is whole.
         """
         with atomic_write(path) as file:
-            file.write(self._call("GET", _path("basemap", basemap_id, "export")).content)
+            file.write(self._call("GET", path_of("basemap", basemap_id, "export")).content)
 
     def import_basemap(self, path: str | os.PathLike[str], *, name: str = "") -> Basemap:
         """Store a basemap file on the service, under a new id and with an empty history.
@@ -309,83 +280,3 @@ class Client:
     def methods(self) -> list[MethodInfo]:
         """List the methods that can draw a map, and say which of them a worker has."""
         return self._get("/methods", list[MethodInfo])
-
-    def job(self, job_id: str, *, wait: float = 0) -> Job:
-        """Get a job's progress, and its result once it is done.
-
-        Args:
-            job_id: The job's id.
-            wait: Up to this many seconds, at most 60, to wait for its end.
-        """
-        return self._get(_path("jobs", job_id), Job, wait=wait)
-
-    def cancel(self, job_id: str, *, forget: bool = False) -> None:
-        """Cancel a job. One that has ended, or has begun to record points, is left as it is.
-
-        Args:
-            job_id: The job's id.
-            forget: Whether to remove it as well, with its result.
-        """
-        self._call("DELETE", _path("jobs", job_id), params={"forget": forget})
-
-    def _post[Reply](
-        self,
-        path: str,
-        request_type: type[Request],
-        fields: dict[str, Any],
-        reply_type: type[Reply],
-        progress: Progress | None,
-    ) -> Reply:
-        arguments = encode(request_type, fields)
-        headers = arguments.setdefault("headers", {})
-        if request_type is not DatasetRequest:
-            headers["Idempotency-Key"] = secrets.token_hex(12)
-        if progress:
-            headers["Prefer"] = "respond-async"
-        return self._reply(self._call("POST", path, **arguments), reply_type, progress)
-
-    def _reply[Reply](
-        self, response: httpx.Response, reply_type: type[Reply], progress: Progress | None
-    ) -> Reply:
-        if response.status_code != httpx.codes.ACCEPTED:
-            return _adapter(reply_type).validate_json(response.content)
-        result = self._follow(Job.model_validate_json(response.content), progress)
-        return _adapter(reply_type).validate_python(result)
-
-    def _follow(self, job: Job, progress: Progress | None) -> object:
-        while not job.ended:
-            try:
-                job = self.job(job.id, wait=_POLL_SECONDS)
-                if progress:
-                    progress(job.progress)
-            except ServiceError:
-                raise
-            except BaseException:  # Ctrl-C, or a callback that wants the work stopped.
-                self.cancel(job.id)
-                raise
-        if job.status != "done":
-            raise ServiceError(
-                job.error or Problem.of(ConflictError(f"job {job.id} was cancelled"))
-            )
-        return job.result
-
-    def _pages[Reply](
-        self, path: str, page_type: type[Page[Reply]], **query: object
-    ) -> Iterator[Reply]:
-        while True:
-            page = self._get(path, page_type, limit=1000, **query)
-            yield from page.items
-            if page.next is None:
-                return
-            query["after"] = page.next
-
-    def _get[Reply](self, path: str, reply_type: type[Reply], **query: object) -> Reply:
-        return _adapter(reply_type).validate_json(self._call("GET", path, params=query).content)
-
-
-def _path(*parts: str) -> str:
-    return "".join("/" + quote(part, safe="") for part in parts)
-
-
-def _adapter[Reply](reply_type: type[Reply]) -> TypeAdapter[Reply]:
-    return cast(TypeAdapter[Reply], _adapters(cast(Hashable, reply_type)))

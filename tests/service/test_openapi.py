@@ -7,7 +7,7 @@ from drmap.client import client as client_module
 from drmap_api.app import create_app
 from drmap_api.openapi import render
 from drmap_backend.basemaps.schemas import BasemapRequest
-from drmap_backend.monitors.schemas import EXAMPLE_ID, AddplotRequest
+from drmap_backend.points.schemas import EXAMPLE_ID, AddplotRequest
 from drmap_backend.scoring.schemas import CompareRequest, ScoreRequest
 from tests.support.data import ROOT
 

@@ -10,8 +10,8 @@ from drmap.launcher.embedded_redis import embedded_redis
 from drmap_backend.basemaps.schemas import BasemapRequest
 from drmap_backend.common.settings import StoreSettings
 from drmap_backend.jobs.store import Call
-from drmap_backend.monitors.recorder_scripts import MAX_STREAMS
-from drmap_backend.monitors.schemas import AddplotRequest, HistoryFilter
+from drmap_backend.points.recorder_scripts import MAX_STREAMS
+from drmap_backend.points.schemas import AddplotRequest, HistoryFilter
 from drmap_backend.store import Store
 from tests.support.data import blobs
 from tests.support.processes import environment

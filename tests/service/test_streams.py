@@ -14,7 +14,7 @@ import drcore
 from drcore.tables.matrices import as_table
 from drmap import Client, ServiceError
 from drmap_backend.common.settings import StoreSettings
-from drmap_backend.monitors.schemas import AddplotRequest
+from drmap_backend.points.schemas import AddplotRequest
 from drmap_backend.store import Store
 from tests.support.data import blobs
 from tests.support.processes import Server, wait_for

@@ -6,7 +6,7 @@ import drcore
 from drmap.launcher.embedded_redis import embedded_redis
 from drmap_backend.basemaps.schemas import BasemapInfo
 from drmap_backend.common.settings import StoreSettings
-from drmap_backend.monitors.service import judge, record_blocking
+from drmap_backend.points.service import judge, record_blocking
 from drmap_backend.storage import keys
 from drmap_backend.store import Store
 from tests.support.data import blobs

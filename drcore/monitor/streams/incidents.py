@@ -41,6 +41,8 @@ class Incident:
     """Your name for it. Set this, and later incidents are compared with it."""
     resembles: str | None = None
     """The label of the known incident that it is most like; null if it is like none."""
+    number: int = field(default=0, compare=False)
+    """How many incidents its stream had opened before it. It stays when `kind` changes."""
     signature: list[float] = field(default_factory=list, repr=False)
     """What it is compared by: how each column's mean and spread changed at its onset."""
 

@@ -25,11 +25,18 @@ class Logbook(BaseModel):
     known: list[Incident]
     open: list[Incident] = []
     ended: list[Incident] = []
+    n_opened: NonNegativeInt = 0
     zone_offset: float = 0.0
     """How many seconds the clock was ahead of UTC at the latest row that was noted."""
 
     def opened(self, kind: Kind) -> list[Incident]:
         return [incident for incident in self.open if incident.kind == kind]
+
+    def _open(self, kind: Kind, start: int, time: float) -> Incident:
+        start_time = as_time(time, self.zone_offset)
+        self.open.append(Incident(kind, start, start_time=start_time, number=self.n_opened))
+        self.n_opened += 1
+        return self.open[-1]
 
     def close(self, incidents: list[Incident], end: int, time: float) -> None:
         for incident in incidents:
@@ -67,19 +74,16 @@ class Logbook(BaseModel):
             for shift in self.opened("shift"):
                 shift.kind = "fault"
         elif events & alarm.FAULT_OPENED:
-            self.open.append(
-                Incident("fault", position, start_time=as_time(time, self.zone_offset))
-            )
+            self._open("fault", position, time)
         else:
             self.update(space, state)
         if events & alarm.RETURNED:
             self.close(self.opened("shift"), position, time)
         if events & alarm.CREPT_AWAY:
-            shift = Incident("shift", position, start_time=as_time(time, self.zone_offset))
+            shift = self._open("shift", position, time)
             shift.peak = float(stream["moved"])
             shift.source = space.sources[source]
             self._summarise(shift, space.describe_shift(state))
-            self.open.append(shift)
         if events & alarm.CREPT_ON:
             for shift in self.opened("shift"):
                 self._summarise(shift, space.describe_shift(state))
@@ -127,11 +131,7 @@ class Logbook(BaseModel):
         incident = next((other for other in self.opened(kind) if other.start == start), None)
         if fault:
             self.open = [other for other in self.open if other is not fault]
-        if incident is None:
-            incident = Incident(
-                kind, start, start_time=as_time(sensor[f"{run}_time"], self.zone_offset)
-            )
-            self.open.append(incident)
+        incident = incident or self._open(kind, start, sensor[f"{run}_time"])
         value = float(sensor["value"]) if kind == "frozen" and space.is_number[feature] else None
         if all(
             part.column != name for part in incident.contributions

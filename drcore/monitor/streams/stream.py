@@ -119,6 +119,43 @@ class Stream:
         """The drift's EWMA, in standard deviations of the normal rows' log nonconformity."""
         return self._header.level
 
+    @property
+    def interval(self) -> float:
+        """The usual seconds from one point to the next; 0 if that is not known yet."""
+        return float(self._state.clocks[0]["interval"]) if self._space else 0.0
+
+    def set_delays(self, on_delay: int, off_delay: int | None, merge: int, settle: int) -> None:
+        """Change options from the next point on.
+
+        Args:
+            on_delay: As in `Stream`.
+            off_delay: As in `Stream`.
+            merge: As in `Stream`.
+            settle: As in `Stream`.
+        """
+        delays = {"on_delay": on_delay, "off_delay": off_delay, "merge": merge, "settle": settle}
+        if any(getattr(self._header, name) != rows for name, rows in delays.items()):
+            with as_input_errors():
+                self._header = _Header.model_validate(dict(self._header) | delays)
+
+    def pop_ended(self) -> list[Incident]:
+        """Take the ended incidents out, for callers that keep them elsewhere.
+
+        Returns:
+            Those that ended since the last such call.
+        """
+        logbook = self._header.logbook
+        ended, logbook.ended = logbook.ended, []
+        return ended
+
+    def restart(self) -> None:
+        """End the open incidents and forget the past, as a new basemap would. Positions go on."""
+        header = self._header
+        logbook = self._logbook()
+        logbook.close(list(logbook.open), self.position - 1, header.latest_time or np.nan)
+        header.fingerprint = None
+        header.level = 0.0
+
     def accept(self) -> None:
         """Take the present level for normal, which ends every open shift.
 
@@ -214,10 +251,10 @@ class Stream:
     def _attach(self, space: StateSpace) -> State:
         header = self._header
         if header.fingerprint != space.fingerprint:
-            logbook = self._logbook()
-            logbook.close(list(logbook.open), self.position - 1, header.latest_time or np.nan)
+            level = header.level
+            self.restart()
             self._state = space.new_state()
-            self._state.streams["drift"] = header.level
+            self._state.streams["drift"] = level
             header.fingerprint = space.fingerprint
         elif self._space is None:
             self._state = space.read_state(self._saved)

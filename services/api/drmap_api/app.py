@@ -24,8 +24,11 @@ from drmap_api.routes import (
     basemaps,
     datasets,
     history,
+    incidents,
     inspection,
     jobs,
+    keys,
+    monitors,
     scoring,
     status,
 )
@@ -49,7 +52,8 @@ def create_app(settings: GatewaySettings | None = None) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.gateway = Gateway(settings or GatewaySettings())
-    for feature in (addplot, scoring, basemaps, history, inspection, datasets, jobs, status):
+    monitoring = addplot, monitors, incidents, basemaps, history, inspection
+    for feature in (*monitoring, scoring, datasets, jobs, keys, status):
         app.include_router(feature.router)
     serve_page(app)
     app.mount(PREFIX, create_toorpia_app(app.state.gateway))

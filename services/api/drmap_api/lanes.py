@@ -12,7 +12,7 @@ import drcore
 from drcore.tables.readers.points import is_long
 from drcore.tables.table import Table
 from drmap_api.budget import Body
-from drmap_backend.monitors.recorder import FEW_POINTS, PIECE
+from drmap_backend.points.recorder import FEW_POINTS, PIECE
 from drmap_backend.storage.blobs import StoredTable
 
 # About 1 ms on the event loop, and 50 ms on a thread.

@@ -7,9 +7,8 @@ from fastapi import FastAPI, Path
 
 from drmap_api.problems import MEDIA_TYPE
 from drmap_backend.common.problems import Problem
-from drmap_backend.common.schemas import FieldKind, Request
+from drmap_backend.common.schemas import EXAMPLE_ID, FieldKind, Request
 from drmap_backend.jobs.schemas import Job
-from drmap_backend.monitors.schemas import EXAMPLE_ID
 
 Id = Annotated[str, Path(description="The id from an earlier reply.", examples=[EXAMPLE_ID])]
 

@@ -13,9 +13,9 @@ from drmap_backend.datasets.store import Datasets
 from drmap_backend.jobs.broker import Broker
 from drmap_backend.jobs.leases import Leases
 from drmap_backend.jobs.store import Jobs
-from drmap_backend.monitors.history import History
-from drmap_backend.monitors.recorder import Recorder
 from drmap_backend.operations.key_source import KeySource
+from drmap_backend.points.history import History
+from drmap_backend.points.recorder import Recorder
 from drmap_backend.storage import keys
 from drmap_backend.storage.connections import connect, connect_async
 from drmap_backend.storage.outages import is_transient, unavailable

@@ -9,8 +9,8 @@ from redis.backoff import NoBackoff
 
 from drmap_backend.common.problems import HistoryGapError
 from drmap_backend.common.settings import PATIENCE_SECONDS
-from drmap_backend.monitors.history import READ_AFTER, entries_and_gap, record_of
-from drmap_backend.monitors.schemas import Record
+from drmap_backend.points.history import READ_AFTER, entries_and_gap, record_of
+from drmap_backend.points.schemas import Record
 from drmap_backend.storage import keys
 
 _CHECK_MILLISECONDS = 2000

@@ -13,8 +13,8 @@ from drcore.support.progress import Progress
 from drmap_backend.basemaps.service import run_fit, run_import
 from drmap_backend.common.problems import NotFoundError
 from drmap_backend.datasets.service import run_generation, run_upload
-from drmap_backend.monitors.service import run_addplot
 from drmap_backend.operations.migration import run_migration
+from drmap_backend.points.service import run_addplot
 from drmap_backend.scoring.service import run_comparison, run_part, run_score
 from drmap_backend.storage.outages import is_transient, unavailable
 from drmap_backend.store import Store

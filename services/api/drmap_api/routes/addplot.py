@@ -17,8 +17,8 @@ from drmap_api.dispatch import call_of, json_response, prefers_async, run_on_wor
 from drmap_api.lanes import Lane, is_quick_to_read, lane_for
 from drmap_api.openapi import ACCEPTED, body_of
 from drmap_backend.datasets.service import stored_table
-from drmap_backend.monitors import service
-from drmap_backend.monitors.schemas import AddplotReply, AddplotRequest
+from drmap_backend.points import service
+from drmap_backend.points.schemas import AddplotReply, AddplotRequest
 from drmap_backend.storage.blobs import StoredTable
 from drmap_backend.store import Store
 

@@ -12,8 +12,8 @@ from drmap_api.dispatch import csv_response
 from drmap_api.openapi import Id, file_of
 from drmap_backend.common.problems import HistoryGapError, Problem
 from drmap_backend.common.schemas import Page
-from drmap_backend.monitors.history_csv import history_csv
-from drmap_backend.monitors.schemas import CURSOR_PATTERN, HistoryFilter, HistoryPage, Record
+from drmap_backend.points.history_csv import history_csv
+from drmap_backend.points.schemas import CURSOR_PATTERN, HistoryFilter, HistoryPage, Record
 
 router = APIRouter(prefix="/basemap/{id}", tags=["monitoring"])
 

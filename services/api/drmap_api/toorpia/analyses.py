@@ -30,8 +30,8 @@ from drmap_backend.common.problems import NotFoundError, Problem
 from drmap_backend.datasets.schemas import DatasetRequest
 from drmap_backend.jobs.schemas import Job
 from drmap_backend.jobs.store import Call
-from drmap_backend.monitors.schemas import AddplotReply, AddplotRequest
-from drmap_backend.monitors.service import judge, record
+from drmap_backend.points.schemas import AddplotReply, AddplotRequest
+from drmap_backend.points.service import judge, record
 from drmap_backend.storage.blobs import Blob
 
 _FITS: dict[str, Family] = {

@@ -1,5 +1,6 @@
 """What all requests and replies are built from."""
 
+from datetime import UTC, datetime
 from enum import Enum
 from functools import cache
 from typing import Annotated, Any, ClassVar, TypeVar, get_args
@@ -19,6 +20,7 @@ from drcore.tables.readers.options import NO_OPTIONS, ReadOptions
 from drcore.tables.table import Table
 
 PAGE_SIZE = 100
+EXAMPLE_ID = "0664a1c3e8f2b09d41c7a35e6f8012"
 _READ_FIELDS = frozenset(ReadOptions.model_fields)
 # A `type` statement would give the pair a name of its own in the OpenAPI document.
 Item = TypeVar("Item")
@@ -145,6 +147,11 @@ class Page[Item](Reply):
     """The entries on this page."""
     next: str | None
     """Pass this as `after` to get the next page; null on the last one."""
+
+
+def zoned(time: datetime) -> datetime:
+    """A time without a zone is taken for UTC."""
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 # Two operating modes of a pump: flow, pressure, temperature.

@@ -1,1 +1,1 @@
-"""Judging points, and each basemap's streams and history."""
+"""Monitors: named streams that outlive their basemaps."""

@@ -1,132 +1,162 @@
-"""The request to judge points, its reply, and the records of a history."""
+"""The requests and replies about monitors."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import Annotated, Any, ClassVar
+from datetime import datetime
+from typing import Annotated, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import Field, StringConstraints
 
-import drcore
-from drcore.monitor.results import AddplotResult, RowError
-from drcore.support.documents import documented
-from drcore.tables.matrices import as_table
-from drcore.tables.readers.files import read_source
-from drcore.tables.readers.points import as_fitted
-from drcore.tables.table import Table
+from drcore.tables.durations import Duration
 from drmap_backend.basemaps.schemas import FalseAlarmRate
-from drmap_backend.common.schemas import (
-    PAGE_SIZE,
-    Limit,
-    Reply,
-    TableField,
-    TableRequest,
-)
+from drmap_backend.common.schemas import EXAMPLE_ID, Reply, Request
+from drmap_backend.incidents.schemas import Kind
 
-EXAMPLE_ID = "0664a1c3e8f2b09d41c7a35e6f8012"
-CURSOR_PATTERN = r"^[0-9]{1,18}-[0-9]{1,18}$"
+MAX_MONITORS = 10_000
 
-Name = Annotated[
-    str, StringConstraints(min_length=1, max_length=200), Field(coerce_numbers_to_str=True)
+State = Literal["ok", "alarm", "shifted", "sensor_fault", "silent", "stopped"]
+# A name is a part of a path, so it has no slash and is not only dots.
+MonitorName = Annotated[
+    str, StringConstraints(max_length=200, pattern=r"^\.*[^./\x00-\x1f\x7f][^/\x00-\x1f\x7f]*$")
 ]
+_Rows = Annotated[int, Field(ge=1, le=10**9)]
 
 
-class AddplotRequest(TableRequest):
-    basemap_id: str
-    """The basemap to judge against."""
-    points: TableField
-    """The new points. Named columns are matched by name, others by position."""
-    columns: list[str] | None = None
-    """Names for the columns of `points`."""
+class MonitorOptions(Request):
+    """Fields that are left out stay as they are, and null restores a default."""
+
     false_alarm_rate: FalseAlarmRate | None = None
-    """Replaces the basemap's rate for this call."""
-    stream: Name | None = None
-    """The sequence that the points continue. In a stream, a result has `alarm` and `drift`."""
-    ids: list[Name] | None = None
-    """An id for each point. A repeat within a stream gets its first result and is not recorded."""
-    timestamps: list[datetime] | None = None
-    """When each point was measured, for the stream and history; by default from its time column."""
-    record: bool = True
-    """Whether the results enter the history and move the stream on."""
+    """Replaces the basemap's rate."""
+    on_delay: _Rows | None = None
+    """For how many rows on end the score must be above 1 for the alarm to go on; by default 1."""
+    off_delay: _Rows | None = None
+    """For how many it must be low for the alarm to go off; by default 2."""
+    merge: _Rows | None = None
+    """A fault ends after this many rows without an alarm; by default 30."""
+    settle: _Rows | None = None
+    """A fault that lasts this many rows becomes a shift; by default 800."""
+    running: str | None = Field(None, max_length=2000)
+    """When the machine runs, such as `speed > 100`, in place of the basemap's; "" for always."""
+    interval: Duration | None = None
+    """How often points are due, such as `1min`. By default that is learnt."""
+    notify: list[Annotated[str, Field(max_length=200)]] | None = Field(None, max_length=50)
+    """The names of the operator's destinations that are told of incidents; by default all."""
 
-    has_basemap: ClassVar = True
-    example: ClassVar = {"basemap_id": EXAMPLE_ID, "points": [[10.2, 2.1, 40.5], [10.2, 3.9, 40.5]]}
-
-
-@documented
-@dataclass(slots=True)
-class AddplotReply:
-    """The verdicts."""
-
-    results: list[AddplotResult | RowError]
-    """One result for each point, in order; an error in the place of one that is unreadable."""
-    notes: list[str]
-    """What you should know about these verdicts."""
+    example: ClassVar = {"on_delay": 3, "interval": "1min"}
 
 
-class Entry(Reply):
-    stream: str | None
-    """The point's stream."""
-    id: str | None
-    """The point's id: from `ids`, or else from its id column."""
+class MonitorRequest(MonitorOptions):
+    basemap_id: str | None = None
+    """The basemap that judges from the next point on. A new monitor needs one."""
+
+    example: ClassVar = {"basemap_id": EXAMPLE_ID, "interval": "1min"}
+
+
+class OpenIncident(Reply):
+    """An incident in brief."""
+
+    id: str
+    """Its id."""
+    kind: Kind
+    """Its kind."""
+    start_time: datetime
+    """When it began."""
+    column: str | None
+    """The column most at fault."""
+
+
+class LastPoint(Reply):
+    """A monitor's latest point."""
+
+    position: int
+    """Its place among the monitor's points, counted from 0."""
     timestamp: datetime | None
-    """The point's own time."""
-    result: AddplotResult
-    """The result as it was answered."""
+    """Its own time."""
+    score: float
+    """Its verdict's score."""
+    alarm_score: float
+    """The stream's score; the alarm goes on above 1."""
+    stopped: bool
+    """Whether it failed the running condition."""
 
 
-class Record(Entry):
-    """An entry in a basemap's history."""
+class Status(Reply):
+    """What a monitor's points have made of it."""
 
-    cursor: str
-    """Its place in the history; pass it as `after` to get the later ones."""
-    recorded: datetime
-    """When it was recorded."""
-
-
-class HistoryFilter(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    after: str | None = Field(None, pattern=CURSOR_PATTERN, description="A record's `cursor`.")
-    stream: str | None = Field(None, description="Only this stream.")
-    anomaly: bool | None = Field(None, description="Only anomalies, or only normal points.")
-    since: datetime | None = Field(None, description="From this `timestamp`, or else `recorded`.")
-    until: datetime | None = Field(None, description="Before this time. Without a zone, UTC.")
-
-    def admits(self, record: Record) -> bool:
-        time = _zoned(record.timestamp or record.recorded)
-        return (
-            self.stream in (None, record.stream)
-            and self.anomaly in (None, record.result.anomaly)
-            and (self.since is None or _zoned(self.since) <= time)
-            and (self.until is None or time < _zoned(self.until))
-        )
+    state: State = "ok"
+    """The first that holds of `silent`, `stopped`, `alarm`, `sensor_fault` and `shifted`."""
+    last_seen: datetime | None = None
+    """When its latest point was recorded; null before the first."""
+    last_point: LastPoint | None = None
+    """That point."""
+    open_incidents: list[OpenIncident] = Field([])
+    """Oldest first."""
 
 
-class HistoryPage(HistoryFilter):
-    limit: Limit = PAGE_SIZE
+class MonitorSummary(Status):
+    """A monitor at a glance."""
+
+    name: str
+    """Its name."""
+    basemap_id: str
+    """The basemap that judges its points."""
+    version: int
+    """The number of that basemap among the monitor's, from 1."""
+    shelved_until: datetime | None = None
+    """Until this time, no messages are sent about it."""
+    failing: dict[str, str] = Field({})
+    """Its destinations whose last message could not be delivered, each with the cause."""
 
 
-def _zoned(time: datetime) -> datetime:
-    return time if time.tzinfo else time.replace(tzinfo=UTC)
+class Version(Reply):
+    """One of the basemaps that a monitor has had."""
+
+    version: int
+    """Its number, from 1."""
+    basemap_id: str
+    """The basemap."""
+    created: datetime
+    """When it took over."""
+    reason: Literal["put", "taught", "accepted", "retrained", "rolled_back"]
+    """The call that made it."""
+    previous: int | None
+    """The version that a rollback goes to from this one."""
 
 
-def points_of(basemap: drcore.Basemap, request: AddplotRequest, source: Any) -> Table:
-    """The request's points from `source`, which may still be a file, as the basemap takes them."""
-    table = read_source(source, "points", request.read_options(), basemap.table.origin)
-    return as_fitted(as_table(table, "points", request.columns), basemap.table.origin)
+class Monitor(MonitorSummary):
+    """A named stream, such as a machine's, with its own history and incidents."""
+
+    created: datetime
+    """When it was made."""
+    options: MonitorOptions
+    """Its options; null for a default."""
 
 
-def unread_notes(results: Sequence[AddplotResult | RowError]) -> list[str]:
-    count = sum(isinstance(result, RowError) for result in results)
-    return [f"{count:,} row(s) could not be read; each has an error in its place"] if count else []
+class TeachRequest(Request):
+    incidents: list[Annotated[str, Field(max_length=100)]] = Field(min_length=1, max_length=100)
+    """The ids of this monitor's incidents whose rows were normal."""
+
+    example: ClassVar = {"incidents": [f"{EXAMPLE_ID}-0"]}
 
 
-def reply_notes(
-    basemap: drcore.Basemap,
-    points: Table,
-    request: AddplotRequest,
-    results: Sequence[AddplotResult | RowError],
-) -> list[str]:
-    notes = [*points.origin.notes, *basemap.rate_notes(request.false_alarm_rate)]
-    return notes + unread_notes(results)
+class RetrainRequest(Request):
+    since: datetime | None = None
+    """From this `timestamp`, or else `recorded`. By default from the oldest row that is kept."""
+    until: datetime | None = None
+    """Before this time. Without a zone, UTC."""
+    with_incidents: bool = False
+    """Whether the rows of faults and of failed sensors count as normal too."""
+
+    example: ClassVar = {"since": "2026-03-01T00:00:00Z", "until": "2026-03-15T00:00:00Z"}
+
+
+class RollbackRequest(Request):
+    version: int | None = Field(None, ge=1, le=2**31)
+    """The version whose basemap takes over again; by default the one before the present."""
+
+    example: ClassVar = {}
+
+
+class ShelveRequest(Request):
+    duration: Duration
+    """For how long no messages are sent, such as `8h`. Incidents are still recorded."""
+
+    example: ClassVar = {"duration": "8h"}

@@ -14,8 +14,8 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import drcore
 from drcore.errors import InputError
 from drmap_backend.basemaps.schemas import BasemapInfo
-from drmap_backend.monitors import stream_states
 from drmap_backend.operations.migration import upgrade
+from drmap_backend.points import stream_states
 from drmap_backend.storage import keys
 from drmap_backend.storage.outages import is_transient
 from drmap_backend.store import Store

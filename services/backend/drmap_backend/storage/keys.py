@@ -3,9 +3,9 @@
 import secrets
 import time
 
-FORMAT_VERSION = 2
-# Version 1 has the same keys, and differs only in its basemap files.
-READABLE_VERSIONS = ("1", "2")
+FORMAT_VERSION = 3
+# Version 1 has older basemap files. Neither it nor 2 has monitors or packed records.
+READABLE_VERSIONS = ("1", "2", "3")
 
 FORMAT = "drmap:format_version"
 API_KEY = "drmap:api_key"
@@ -13,6 +13,18 @@ API_KEY_SOURCE = "drmap:api_key_source"
 OPEN_JOBS = "drmap:open_jobs"
 DATASET_USES = "drmap:dataset_uses"
 WORKERS = "drmap:workers"
+# Hashes by a monitor's name: its definition, and the two halves of its entry in the list.
+MONITORS = "drmap:monitors"
+MONITOR_HEADS = "drmap:monitor_heads"
+MONITOR_STATUSES = "drmap:monitor_statuses"
+# Sorted sets of names: by when each falls silent, and by when its new rows are to be summarised.
+DEADLINES = "drmap:deadlines"
+UNSUMMARISED = "drmap:unsummarised"
+INCIDENTS = "drmap:index:incident"
+INCIDENT_EVENTS = "drmap:incident_events"
+# The names of the operator's destinations, and a hash of the causes for those that fail.
+DESTINATIONS = "drmap:destinations"
+FAILING_DESTINATIONS = "drmap:failing_destinations"
 
 
 def new_id() -> str:
@@ -76,3 +88,12 @@ def job_ended(job_id: str) -> str:
 
 def idempotency(key: str) -> str:
     return f"drmap:idempotency:{key}"
+
+
+def of_monitor(part: str, monitor_id: str) -> str:
+    """A monitor's own keys go by its id, so that a new one of the same name starts clean."""
+    return f"drmap:monitor_{part}:{monitor_id}"
+
+
+def incident(incident_id: str) -> str:
+    return f"drmap:incident:{incident_id}"

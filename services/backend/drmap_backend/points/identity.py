@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pydantic_core import to_json
 
 from drcore.monitor.streams.evidence import Judgement
-from drmap_backend.monitors.schemas import AddplotRequest
+from drmap_backend.points.schemas import AddplotRequest
 
 
 def identities(

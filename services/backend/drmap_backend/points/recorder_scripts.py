@@ -9,7 +9,7 @@ Both scripts take the same keys, and start with the arguments `stream`, `writer`
 
 from enum import IntEnum
 
-from drmap_backend.monitors.stream_states import NEW
+from drmap_backend.points.stream_states import NEW
 
 MAX_STREAMS = 10_000
 _LEASE_MILLISECONDS = 3000

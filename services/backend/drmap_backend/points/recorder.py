@@ -30,10 +30,10 @@ from drcore.parallel import chunk_slices
 from drmap_backend.common.problems import ConflictError, NotFoundError, UnavailableError
 from drmap_backend.common.settings import PATIENCE_SECONDS, StoreSettings
 from drmap_backend.jobs.idempotency import KEY_REUSED
-from drmap_backend.monitors.identity import identities, same_point
-from drmap_backend.monitors.recorder_scripts import APPEND, LEAVE, MAX_STREAMS, TAKE_TURN, Reply
-from drmap_backend.monitors.schemas import AddplotRequest, Entry
-from drmap_backend.monitors.stream_states import NEW, state_of, stream_of, tag_of
+from drmap_backend.points.identity import identities, same_point
+from drmap_backend.points.recorder_scripts import APPEND, LEAVE, MAX_STREAMS, TAKE_TURN, Reply
+from drmap_backend.points.schemas import AddplotRequest, Entry
+from drmap_backend.points.stream_states import NEW, state_of, stream_of, tag_of
 from drmap_backend.storage import keys
 
 PIECE = 1000

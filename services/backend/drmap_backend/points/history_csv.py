@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from drcore.tables.writing import csv_chunks
-from drmap_backend.monitors.schemas import Record
+from drmap_backend.points.schemas import Record
 
 _NAMED_COLUMNS = 3
 _PARTS = ("column", "share", "value", "expected")

@@ -10,7 +10,7 @@ from redis import Redis
 
 from drmap_backend.common.problems import HistoryGapError
 from drmap_backend.common.schemas import Page
-from drmap_backend.monitors.schemas import HistoryFilter, Record
+from drmap_backend.points.schemas import HistoryFilter, Record
 from drmap_backend.storage import keys
 
 Entry = tuple[bytes, dict[bytes, bytes]]

@@ -12,8 +12,8 @@ from drcore.monitor.streams.evidence import Judgement
 from drcore.support.progress import Progress, no_progress
 from drmap_backend.common.problems import NotFoundError
 from drmap_backend.jobs.idempotency import digest_of
-from drmap_backend.monitors.recorder import Caller
-from drmap_backend.monitors.schemas import AddplotReply, AddplotRequest, points_of, reply_notes
+from drmap_backend.points.recorder import Caller
+from drmap_backend.points.schemas import AddplotReply, AddplotRequest, points_of, reply_notes
 
 if TYPE_CHECKING:
     from drmap_backend.store import Store

@@ -1,0 +1,5 @@
+"""Commands about keys."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

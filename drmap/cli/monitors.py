@@ -1,0 +1,5 @@
+"""Commands about monitors."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

@@ -1,0 +1,5 @@
+"""Commands about mqtt."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

@@ -1,0 +1,5 @@
+"""Routes about incidents."""
+
+from fastapi import APIRouter
+
+router = APIRouter(prefix="/incidents")

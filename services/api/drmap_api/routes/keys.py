@@ -1,0 +1,5 @@
+"""Routes about keys."""
+
+from fastapi import APIRouter
+
+router = APIRouter(prefix="/keys")

@@ -1,0 +1,5 @@
+"""Routes about monitors."""
+
+from fastapi import APIRouter
+
+router = APIRouter(prefix="/monitors")

@@ -1,0 +1,1 @@
+"""The incidents of monitors, and what people say about them."""

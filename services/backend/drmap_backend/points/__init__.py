@@ -1,0 +1,1 @@
+"""Judging points, and recording them in the history of a basemap or a monitor."""

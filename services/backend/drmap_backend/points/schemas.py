@@ -1,0 +1,129 @@
+"""The request to judge points, its reply, and the records of a history."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+import drcore
+from drcore.monitor.results import AddplotResult, RowError
+from drcore.support.documents import documented
+from drcore.tables.matrices import as_table
+from drcore.tables.readers.files import read_source
+from drcore.tables.readers.points import as_fitted
+from drcore.tables.table import Table
+from drmap_backend.basemaps.schemas import FalseAlarmRate
+from drmap_backend.common.schemas import (
+    EXAMPLE_ID,
+    PAGE_SIZE,
+    Limit,
+    Reply,
+    TableField,
+    TableRequest,
+    zoned,
+)
+
+CURSOR_PATTERN = r"^[0-9]{1,18}-[0-9]{1,18}$"
+
+Name = Annotated[
+    str, StringConstraints(min_length=1, max_length=200), Field(coerce_numbers_to_str=True)
+]
+
+
+class AddplotRequest(TableRequest):
+    basemap_id: str
+    """The basemap to judge against."""
+    points: TableField
+    """The new points. Named columns are matched by name, others by position."""
+    columns: list[str] | None = None
+    """Names for the columns of `points`."""
+    false_alarm_rate: FalseAlarmRate | None = None
+    """Replaces the basemap's rate for this call."""
+    stream: Name | None = None
+    """The sequence that the points continue. In a stream, a result has `alarm` and `drift`."""
+    ids: list[Name] | None = None
+    """An id for each point. A repeat within a stream gets its first result and is not recorded."""
+    timestamps: list[datetime] | None = None
+    """When each point was measured, for the stream and history; by default from its time column."""
+    record: bool = True
+    """Whether the results enter the history and move the stream on."""
+
+    has_basemap: ClassVar = True
+    example: ClassVar = {"basemap_id": EXAMPLE_ID, "points": [[10.2, 2.1, 40.5], [10.2, 3.9, 40.5]]}
+
+
+@documented
+@dataclass(slots=True)
+class AddplotReply:
+    """The verdicts."""
+
+    results: list[AddplotResult | RowError]
+    """One result for each point, in order; an error in the place of one that is unreadable."""
+    notes: list[str]
+    """What you should know about these verdicts."""
+
+
+class Entry(Reply):
+    stream: str | None
+    """The point's stream."""
+    id: str | None
+    """The point's id: from `ids`, or else from its id column."""
+    timestamp: datetime | None
+    """The point's own time."""
+    result: AddplotResult
+    """The result as it was answered."""
+
+
+class Record(Entry):
+    """An entry in a basemap's history."""
+
+    cursor: str
+    """Its place in the history; pass it as `after` to get the later ones."""
+    recorded: datetime
+    """When it was recorded."""
+
+
+class HistoryFilter(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    after: str | None = Field(None, pattern=CURSOR_PATTERN, description="A record's `cursor`.")
+    stream: str | None = Field(None, description="Only this stream.")
+    anomaly: bool | None = Field(None, description="Only anomalies, or only normal points.")
+    since: datetime | None = Field(None, description="From this `timestamp`, or else `recorded`.")
+    until: datetime | None = Field(None, description="Before this time. Without a zone, UTC.")
+
+    def admits(self, record: Record) -> bool:
+        time = zoned(record.timestamp or record.recorded)
+        return (
+            self.stream in (None, record.stream)
+            and self.anomaly in (None, record.result.anomaly)
+            and (self.since is None or zoned(self.since) <= time)
+            and (self.until is None or time < zoned(self.until))
+        )
+
+
+class HistoryPage(HistoryFilter):
+    limit: Limit = PAGE_SIZE
+
+
+def points_of(basemap: drcore.Basemap, request: AddplotRequest, source: Any) -> Table:
+    """The request's points from `source`, which may still be a file, as the basemap takes them."""
+    table = read_source(source, "points", request.read_options(), basemap.table.origin)
+    return as_fitted(as_table(table, "points", request.columns), basemap.table.origin)
+
+
+def unread_notes(results: Sequence[AddplotResult | RowError]) -> list[str]:
+    count = sum(isinstance(result, RowError) for result in results)
+    return [f"{count:,} row(s) could not be read; each has an error in its place"] if count else []
+
+
+def reply_notes(
+    basemap: drcore.Basemap,
+    points: Table,
+    request: AddplotRequest,
+    results: Sequence[AddplotResult | RowError],
+) -> list[str]:
+    notes = [*points.origin.notes, *basemap.rate_notes(request.false_alarm_rate)]
+    return notes + unread_notes(results)
