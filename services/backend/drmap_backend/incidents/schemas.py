@@ -40,7 +40,7 @@ class Facts(Reply):
     contributions: list[Contribution] = Field([])
     """The columns at fault over its whole stretch, with their mean values; largest share first."""
     withdrawn: bool = False
-    """Whether it turned out to be the doing of a frozen sensor, which has an incident of its own."""
+    """Whether it turned out to be the doing of a frozen sensor, which has its own incident."""
 
 
 class Incident(Facts):
