@@ -20,7 +20,7 @@ from drcore.metrics.scoring import score
 from drcore.metrics.spaces import CoordinateSpace
 from drcore.monitor.archive import File
 from drcore.monitor.archive.basemap_file import read_basemap, write_basemap
-from drcore.monitor.derived import DerivedPart, RowModel, derive
+from drcore.monitor.derived import DerivedPart, RowModel
 from drcore.monitor.detector.calibration import check_rate
 from drcore.monitor.notes import detector_notes
 from drcore.monitor.placement import CentredMap, centre_map
@@ -29,6 +29,8 @@ from drcore.monitor.results import AddplotResult, RowError, Source
 from drcore.monitor.running import RunningCondition, running_rows
 from drcore.monitor.streams.evidence import Judgement
 from drcore.monitor.streams.stream import Stream
+from drcore.monitor.taught_part import derive
+from drcore.monitor.taught_rows import TaughtRows
 from drcore.numerics.arrays import Flags, Floats, Ints, check_indices, check_shapes, sample_rows
 from drcore.numerics.blas import single_threaded_blas
 from drcore.numerics.index import search_cost
@@ -105,6 +107,8 @@ class Basemap:
     """The fitted preprocessing, which added points go through as the rows did."""
     running: str | None
     """The condition under which the machine runs, if one was given."""
+    lessons: TaughtRows
+    """How many rows each call of `teach` added, and their times."""
     _derived: DerivedPart | None
 
     def __post_init__(self) -> None:
@@ -115,6 +119,7 @@ class Basemap:
         check_indices(self.clusters, n_rows, n_rows)
         if self.labels is not None and len(self.labels) != self._n_clusters:
             raise ValueError("the labels do not fit the clusters")
+        self.lessons.check_fits(n_rows)
         check_rate(self.false_alarm_rate)
         if self.running is not None:
             RunningCondition.parse(self.running, self.columns)
@@ -225,6 +230,7 @@ class Basemap:
             false_alarm_rate=float(false_alarm_rate),
             geometry=prepared.geometry,
             running=running,
+            lessons=TaughtRows(),
             _derived=model.with_map(coordinates, clusters),
         )
         progress(1.0)
@@ -418,7 +424,9 @@ class Basemap:
         """How the data was read, and what to be wary of."""
         notes = [*self.table.origin.notes, *self.geometry.notes, *self.rate_notes()]
         notes += detector_notes(self.derived, self.wandering)
-        if len(self.table) > _FIDELITY_ROWS:
+        if self.lessons:
+            notes.append(f"the last {len(self.lessons):,} rows were taught, and count as normal")
+        if len(self.table) - len(self.lessons) > _FIDELITY_ROWS:
             notes.append(f"fidelity was measured on a sample of {_FIDELITY_ROWS:,} rows")
         return notes
 
@@ -453,6 +461,11 @@ class Basemap:
         return self.derived.left_out
 
     @property
+    def taught(self) -> Ints:
+        """The numbers of the rows that `teach` added. They follow the fitted ones."""
+        return np.arange(len(self.table) - len(self.lessons), len(self.table))
+
+    @property
     def wandering(self) -> list[str]:
         """The columns that wandered in the normal rows, and so are allowed to wander farther."""
         columns = self.geometry.monitored_columns[self.derived.detector.wandering]
@@ -466,6 +479,7 @@ class Basemap:
             self.table.values.nbytes
             + sum(index.panels.nbytes for index in self.derived.indexes)
             + self.derived.detector.gaussian.axes.nbytes
+            + 3 * self.derived.detector.stage_offsets[1:].nbytes
             + self.derived.streams.rhythms.profiles.nbytes
             + sum(_BYTES_PER_TEXT + len(text) for text in texts)
             + _BYTES_PER_ROW * len(self.table)
@@ -482,12 +496,20 @@ class Basemap:
     @cached_property
     def derived(self) -> DerivedPart:
         """The detector and the indexes. Their form may change with any release."""
-        return self._derived or derive(self.table, self.geometry, self.coordinates, self.clusters)
+        return self._derived or derive(
+            self.table, self.geometry, self.coordinates, self.clusters, self.lessons
+        )
 
     @cached_property
     def centred_map(self) -> CentredMap:
         """The map's centroid, its median radius, and the edge beyond which anomalies are drawn."""
-        return centre_map(self.coordinates, self.clusters, self.derived.expansions, self.left_out)
+        return centre_map(
+            self.coordinates,
+            self.clusters,
+            self.derived.expansions,
+            self.left_out,
+            len(self.lessons),
+        )
 
     def _stopped(self, features: Features, running: str | Flags | None) -> Flags | None:
         if isinstance(running, np.ndarray):
@@ -508,6 +530,7 @@ class Basemap:
             sources=[Source(number, label) for number, label in enumerate(labels)],
             geometry=self.geometry,
             table=self.table,
+            n_fitted=len(self.table) - len(self.lessons),
         )
 
 

@@ -12,14 +12,12 @@ from drcore.monitor.labels import LabelColumn
 from drcore.monitor.placement import centre_map, fit_expansions
 from drcore.monitor.streams.model import StreamModel
 from drcore.numerics.arrays import Floats, Ints, check_shapes, sample_rows
-from drcore.numerics.blas import single_threaded_blas
 from drcore.numerics.clusters import find_clusters
 from drcore.numerics.index import build_index, check_index, find_other_rows
 from drcore.numerics.index_search import InvertedFileIndex
 from drcore.preprocessing.geometry import Geometry
 from drcore.preprocessing.imputation import fill_gaps
 from drcore.preprocessing.schema import Features
-from drcore.tables.limits import check_cells
 from drcore.tables.table import Table
 from drcore.tables.timeline import moments_of, time_order
 from drcore.tables.times import as_seconds, parse_times
@@ -60,6 +58,8 @@ class DerivedPart:
         self.streams.check_fits(
             n_monitored, len(geometry.schema.numeric_columns), len(self.detector.mode_factors)
         )
+        if len(self.streams.lessons) != len(self.detector.lessons):
+            raise ValueError("a lesson is not whole")
         if self.map_index:
             weighting = geometry.weighting
             n_drawn = int(weighting.drawn.sum()) if weighting else n_monitored
@@ -85,6 +85,8 @@ class RowModel:
     nearest: Ints
     """The numbers of their nearest rows, by the distances that the map keeps."""
     distances: Floats
+    usual: Floats
+    """As in `Training`."""
 
     @classmethod
     def fit(
@@ -134,13 +136,20 @@ class RowModel:
             map_index=map_index and renumbered(map_index),
             left_out=np.flatnonzero(~np.isin(run_of_row, normal.numbers)),
             episodes=np.sort(np.c_[starts[first_runs], all_rows[stops[last_runs] - 1]]),
-            empty_shares=_empty_shares(numbers),
+            empty_shares=empty_shares(numbers),
             expansions=np.empty(0),
             streams=StreamModel.fit(training, np.ascontiguousarray(numbers), instants),
             misplaced_rates=np.array([flags.mean() for flags in misplaced], np.float64),
         )
         nearest = starts[(map_index or detector.index).row_numbers[neighbours.slots]]
-        return cls(derived, clusters[run_of_row], starts[sample], nearest, neighbours.distances)
+        return cls(
+            derived,
+            clusters[run_of_row],
+            starts[sample],
+            nearest,
+            neighbours.distances,
+            training.usual,
+        )
 
     def with_map(self, coordinates: Floats, clusters: Ints) -> DerivedPart:
         """Finish the fit, now that the map and the clusters to show on it are known."""
@@ -152,21 +161,18 @@ class RowModel:
         return replace(self.derived, expansions=expansions)
 
 
-def derive(table: Table, geometry: Geometry, coordinates: Floats, clusters: Ints) -> DerivedPart:
-    """Derive the part again, for a basemap whose file does not hold a current one."""
-    check_cells(len(table), len(geometry.schema.feature_columns))
+def fit_rows(table: Table, geometry: Geometry) -> RowModel:
+    """Fit again on a basemap's rows, which may come from a damaged file."""
     features = geometry.schema.encode(table)
     values = geometry.normalise(features)
     if features.faults or len(table) < FEWEST_ROWS:
         raise ValueError("no basemap can have been fitted on its rows")
-    with single_threaded_blas():
-        if features.has_gaps and geometry.weighting:
-            values = fill_gaps(values, geometry.weighting)
-        transformed = geometry.transform(values)
-        for finite in values, transformed:
-            check_shapes(np.float64, finite.shape, finite)
-        model = RowModel.fit(geometry, features, values, transformed)
-        return model.with_map(coordinates, clusters)
+    if features.has_gaps and geometry.weighting:
+        values = fill_gaps(values, geometry.weighting)
+    transformed = geometry.transform(values)
+    for finite in values, transformed:
+        check_shapes(np.float64, finite.shape, finite)
+    return RowModel.fit(geometry, features, values, transformed)
 
 
 def _needs_map_index(geometry: Geometry, training: Training) -> bool:
@@ -180,6 +186,6 @@ def _needs_map_index(geometry: Geometry, training: Training) -> bool:
     return not geometry.monitored.all() or len(np.unique(weights)) > 1
 
 
-def _empty_shares(numbers: Floats) -> Floats:
+def empty_shares(numbers: Floats) -> Floats:
     counts = np.bincount(np.isnan(numbers).sum(axis=1), minlength=numbers.shape[1] + 1)
     return np.asarray(np.cumsum(counts[::-1])[::-1] / len(numbers))

@@ -111,11 +111,16 @@ def _moments(basemap: Basemap, group: Flags) -> tuple[Floats, Floats]:
 
 
 def time_order(basemap: Basemap) -> Ints:
-    """Each row's place in time: by its time columns if they can be read, else as given."""
-    moments = moments_of(basemap.table, basemap.geometry.schema.columns_with("time"))
-    if moments is None:
-        return np.arange(len(basemap.table))
-    return np.argsort(np.argsort(moments, kind="stable"))
+    """Each row's place in time: by its time columns if they can be read, else as given.
+
+    Taught rows come last.
+    """
+    places = np.arange(len(basemap.table))
+    fitted = places[: len(places) - len(basemap.lessons)]
+    table = basemap.table.take(fitted) if basemap.lessons else basemap.table
+    if (moments := moments_of(table, basemap.geometry.schema.columns_with("time"))) is not None:
+        fitted[:] = np.argsort(np.argsort(moments, kind="stable"))
+    return places
 
 
 def arguments_without(basemap: Basemap, dropped: Flags) -> dict[str, Any]:
@@ -125,16 +130,22 @@ def arguments_without(basemap: Basemap, dropped: Flags) -> dict[str, Any]:
             f"region: it holds {dropped.sum():,} rows; expected some, and at least 3 outside it"
         )
     kept = np.flatnonzero(~dropped)
+    return fit_options(basemap, basemap.coordinates[kept]) | {
+        "data": basemap.table.take(kept),
+        "labels": basemap.labels and [basemap.labels[k] for k in basemap.clusters[kept]],
+    }
+
+
+def fit_options(basemap: Basemap, coordinates: Floats) -> dict[str, Any]:
+    """The basemap's options for `Basemap.fit`. `coordinates` stand in for a map of the user's."""
     own_map = basemap.method == "embedding"
     return {
-        "data": basemap.table.take(kept),
-        **({"embedding": basemap.coordinates[kept]} if own_map else {"method": basemap.method}),
+        **({"embedding": coordinates} if own_map else {"method": basemap.method}),
         "params": basemap.params,
         "seed": basemap.seed,
         "preprocess": basemap.preprocess,
         "roles": basemap.roles,
         "weights": basemap.given_weights,
         "running": basemap.running,
-        "labels": basemap.labels and [basemap.labels[k] for k in basemap.clusters[kept]],
         "false_alarm_rate": basemap.false_alarm_rate,
     }

@@ -69,10 +69,14 @@ class Places(NamedTuple):
 
 
 def centre_map(
-    coordinates: Floats, clusters: Ints, expansions: Floats, left_out: Ints
+    coordinates: Floats, clusters: Ints, expansions: Floats, left_out: Ints, n_taught: int = 0
 ) -> CentredMap:
-    counted = _on_the_map(coordinates, left_out)
+    """The last `n_taught` rows move neither the centroid nor the fitted clusters' fans."""
+    n_fitted = len(coordinates) - n_taught
+    counted = np.pad(_on_the_map(coordinates[:n_fitted], left_out), (0, n_taught))
     centroid = coordinates[counted].mean(axis=0)
+    n_fitted_clusters = int(clusters[:n_fitted].max()) + 1
+    counted |= clusters >= n_fitted_clusters
     offsets = coordinates - centroid
     members = clusters[counted]
     axes = offsets[counted].T
@@ -80,6 +84,7 @@ def centre_map(
     sums = np.stack([np.bincount(members, axis, len(sizes)) for axis in axes], axis=1)
     radii = np.hypot(*axes)
     edge = float(radii.max()) or 1.0
+    median = float(np.median(radii[members < n_fitted_clusters]))
     cluster_centroids = sums / np.maximum(sizes, 1)[:, None]
     return CentredMap(
         centroid=centroid,
@@ -87,9 +92,12 @@ def centre_map(
         clusters=clusters.copy(),  # numba would compile the kernel again for a read-only array.
         cluster_centroids=cluster_centroids,
         expansions=expansions,
-        fans=_fans(cluster_centroids),
+        fans=np.r_[
+            _fans(cluster_centroids[:n_fitted_clusters]),
+            np.full(len(sizes) - n_fitted_clusters, _WIDEST_FAN),
+        ],
         edge=edge,
-        median_radius=max(float(np.median(radii)) or edge, _LEAST_MEDIAN_RADIUS * edge),
+        median_radius=max(median or edge, _LEAST_MEDIAN_RADIUS * edge),
     )
 
 
@@ -190,7 +198,7 @@ def _place_points(
             beyond = _RADII_PER_DOUBLING * centred.median_radius * np.log2(scores[i])
             radius = _ANOMALY_MARGIN * centred.edge + beyond
             angle = angles[i] / np.pi * centred.fans[source]
-            if len(centred.fans) > 1:  # A sole cluster's centroid has no direction.
+            if centred.fans[source] < np.pi:  # A sole cluster's centroid has no direction.
                 angle += np.arctan2(centre_y, centre_x)
         out.coordinates[i, 0] = centred.centroid[0] + radius * np.cos(angle)
         out.coordinates[i, 1] = centred.centroid[1] + radius * np.sin(angle)

@@ -51,6 +51,8 @@ class Predictor:
     """One for each cluster."""
     geometry: Geometry
     table: Table
+    n_fitted: int
+    """The table's rows from this one on were taught."""
 
     def judge(
         self,
@@ -101,7 +103,7 @@ class Predictor:
         if features.faults:
             roles[list(features.faults)] = UNREADABLE
         values, points, z_scores = np.zeros((3, *written.shape))
-        evidence = Evidence(values, points, z_scores, np.zeros((len(written), 5)))
+        evidence = Evidence(values, points, z_scores, np.zeros((len(written), 6)))
 
         def without(positions: Ints, masked: Flags) -> Evidence:
             found = Evidence(*(array[positions] for array in evidence))
@@ -138,6 +140,7 @@ class Predictor:
         out.verdicts[rows, 0] = nonconformity
         out.verdicts[rows, 1] = calibration.scores(nonconformity, batch.rate)
         out.verdicts[rows, 4] = assessed.residuals.modes
+        out.verdicts[rows, 5] = assessed.stages
 
     def _judge_task(
         self, batch: _Batch, sequel: Sequel | None, positions: Ints
@@ -221,6 +224,13 @@ class Predictor:
             )
         angles = departure_angles(assessed.residuals.z_scores, scores)
         voters = index.row_numbers[found.slots]
+        if self.derived.map_index and assessed.stages.any():
+            # The map's index has no taught rows, since its weights may hide what sets them apart.
+            own = self.derived.detector.index.row_numbers[assessed.neighbours.slots]
+            taught = (assessed.stages > 0) & (own[:, 0] >= self.n_fitted)
+            nearest[taught] = own[taught, :N_NEAREST]
+            voters[taught] = own[taught]
+            found.distances[taught] = assessed.neighbours.distances[taught]
         return nearest, place(voters, found.distances, scores, angles, self.centred_map)
 
     def _for_placing(self, values: Floats, standardised: Floats) -> Floats:
@@ -282,7 +292,8 @@ class Predictor:
 
     @cached_property
     def _label_columns(self) -> list[LabelColumn]:
-        return [LabelColumn.of(self.table, k) for k in self.geometry.schema.columns_with("label")]
+        columns = self.geometry.schema.columns_with("label")
+        return [LabelColumn.of(self.table, column, self.n_fitted) for column in columns]
 
     @cached_property
     def _column_names(self) -> Numbers:

@@ -28,6 +28,10 @@ def from_members(archive: Mapping[str, Numbers]) -> DerivedPart:
 def _flatten(value: Any, name: str) -> Iterator[tuple[str, Numbers]]:
     if isinstance(value, np.ndarray | float):
         yield name, np.atleast_1d(value)
+    elif type(value) is tuple:
+        yield f"{name}/count", np.array([len(value)], np.int64)
+        for number, item in enumerate(value):
+            yield from _flatten(item, f"{name}/{number}")
     elif value is not None:
         for field in get_type_hints(type(value)):
             yield from _flatten(getattr(value, field), f"{name}/{field}")
@@ -40,7 +44,10 @@ def _read(kind: Any, name: str, archive: Mapping[str, Numbers]) -> Any:
     if NoneType in get_args(kind):
         present = any(member.startswith(f"{name}/") for member in archive)
         return _read(get_args(kind)[0], name, archive) if present else None
-    if get_origin(kind):  # Only the array types are generic.
+    if get_origin(kind) is tuple:
+        check_shapes(np.int64, (1,), count := archive[f"{name}/count"])
+        return tuple(_read(get_args(kind)[0], f"{name}/{n}", archive) for n in range(count.item()))
+    if get_origin(kind):  # Of the other types, only those of arrays are generic.
         return archive[name]
     fields = get_type_hints(kind).items()
     return kind(**{field: _read(part, f"{name}/{field}", archive) for field, part in fields})

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat
 
 from drcore.monitor.archive import FORMAT_VERSION
 from drcore.monitor.derived import DerivedPart
+from drcore.monitor.taught_rows import TaughtRows
 from drcore.numerics.arrays import Numbers
 from drcore.preprocessing.categories import Category
 from drcore.preprocessing.geometry import Geometry
@@ -70,6 +71,7 @@ class Document(BaseModel):
     given_weights: dict[str, float]
     labels: Items[int | float | str | None] | None
     running: str | None = None
+    lessons: Items[NonNegativeInt] = ()
 
     preprocess: Literal["none", "table", "cosine"]
     roles: Items[Literal["number", "angle", "trend", "category", "label", "time", "id", "ignored"]]
@@ -110,6 +112,7 @@ def to_members(basemap: Basemap) -> tuple[Document, dict[str, Numbers]]:
         given_weights=basemap.given_weights,
         labels=basemap.labels,
         running=basemap.running,
+        lessons=basemap.lessons.sizes,
         preprocess=geometry.kind,
         roles=geometry.schema.roles,
         categories=tuple(categories),
@@ -125,6 +128,8 @@ def to_members(basemap: Basemap) -> tuple[Document, dict[str, Numbers]]:
         "empty_counts": geometry.empty_counts,
         "monitored": geometry.monitored,
     }
+    if basemap.lessons:
+        arrays["taught_times"] = basemap.lessons.times
     if weighting := geometry.weighting:
         arrays["weighting/centre"] = weighting.centre
         arrays["weighting/scale"] = weighting.scale
@@ -167,6 +172,9 @@ def from_members(
         false_alarm_rate=document.false_alarm_rate,
         geometry=_geometry(document, arrays, table),
         running=document.running,
+        lessons=TaughtRows(document.lessons, arrays["taught_times"])
+        if document.lessons
+        else TaughtRows(),
         _derived=derived,
     )
 

@@ -51,7 +51,11 @@ class Explainer:
         points = assessed.points
         found = assessed.residuals
         shares = np.empty_like(points)
-        _fill_shares(points, *found, self._centres, self._inverse_deviations, shares)
+        detector = self.detector
+        offsets = detector.stage_offsets[assessed.stages] if detector.lessons else 0
+        _fill_shares(
+            points - offsets, *found, detector.mode_centres, self._inverse_deviations, shares
+        )
         anomalies = np.flatnonzero(scores > 1)
         # The less the Gaussian sees of an anomaly, the more say its neighbours have.
         seen = np.abs(found.z_scores[anomalies]).max(axis=1, initial=0) / _PLAIN_Z
@@ -66,7 +70,7 @@ class Explainer:
 
         if len(anomalies) and np.abs(points).max() > _LARGEST_Z:
             points = points.clip(-_LARGEST_Z, _LARGEST_Z)
-            found = residuals(self.detector.gaussian, points)
+            found = residuals(detector.gaussian, points - offsets)
         ranked = (np.arange(len(points))[:, None], features)
         deviations = self.detector.conditional_deviations[features]
         expected = points[ranked] - found.z_scores[ranked] * deviations
@@ -114,13 +118,6 @@ class Explainer:
         curved = (local < _TIGHTER * deviations) & (in_gap | (np.abs(shifts) > local))
         curved &= local > _ROUNDING * deviations
         return expected + curved * shifts, np.where(curved, local, deviations)
-
-    @cached_property
-    def _centres(self) -> Floats:
-        """The modes' centres, as z-scores."""
-        gaussian = self.detector.gaussian
-        along = gaussian.centres.astype(np.float64)
-        return np.asarray(np.einsum("ma,ak->mk", along, gaussian.axes) / gaussian.scales)
 
     @cached_property
     def _inverse_deviations(self) -> Floats:

@@ -22,6 +22,7 @@ from drcore.monitor.detector.gaussian import (
     residuals,
     undo_rounding,
 )
+from drcore.monitor.detector.lessons import Lesson, whitened
 from drcore.monitor.detector.rounding import Resolution
 from drcore.monitor.detector.standardiser import Standardiser
 from drcore.numerics.arrays import Floats, Ints, check_shapes
@@ -44,6 +45,8 @@ N_CLOSEST = 3
 # and so few that their arrays stay in the cache.
 _TASK_COST = 500_000_000
 _TASK_POINTS = (8, 1024)
+# A lesson takes a point from the fitted model only if its squared distance is this much smaller.
+_LESSON_COST = 1.0
 
 
 class Assessment(NamedTuple):
@@ -54,6 +57,8 @@ class Assessment(NamedTuple):
     residuals: Residuals
     neighbours: Neighbours
     nonconformity: Floats
+    stages: Ints
+    """As in `Detector.stage_offsets`: 0 unless a lesson explains the point best."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +82,7 @@ class Detector:
     mode_factors: Floats
     """What nonconformity is divided by near each mode. It is above 1 only for a rare one."""
     calibration: Calibration
+    lessons: tuple[Lesson, ...] = ()
 
     def __post_init__(self) -> None:
         shape = self.standardiser.mean.shape
@@ -85,22 +91,84 @@ class Detector:
         check_shapes(np.float64, (N_STATISTICS,), self.weights)
         check_shapes(np.float64, (max(len(self.mode_factors), 1),), self.mode_factors)
         check_gaussian(self.gaussian, len(self.widenings), len(self.mode_factors))
+        for lesson in self.lessons:
+            lesson.check_fits(len(self.widenings), N_STATISTICS)
 
     def assess(self, values: Floats, half_widths: Floats) -> Assessment:
         """Measure points, which may have NaNs. `half_widths` are from `Resolution`."""
+        points = self.standardise(values, half_widths)
+        assessed = self.assess_standardised(points)
+        if not self.lessons:
+            return assessed
+        # What an empty or rounded cell is likely to be depends on the stage that its point is in.
+        again = (assessed.stages > 0) & (np.isnan(values) | (half_widths > 0)).any(axis=1)
+        if not again.any():
+            return assessed
+        offsets = self.stage_offsets[assessed.stages[again]]
+        points[again] = self.standardise(values[again], half_widths[again], offsets)
+        return self.assess_standardised(points)
+
+    def standardise(
+        self, values: Floats, half_widths: Floats, offsets: Floats | None = None
+    ) -> Floats:
+        """As in `Assessment`. `offsets` are those of the points' stages, if they are known."""
         points = self.standardiser.transform(values, half_widths)
+        if offsets is not None:
+            points -= offsets
         if (missing := np.isnan(points)).any():
             impute(self.gaussian, points)
             bounds = self.index.bounds / self.index_scales
             points[missing] = points.clip(-bounds, bounds)[missing]
         if half_widths.any():
             undo_rounding(self.gaussian, points, self.standardiser.sizes(half_widths))
+        return points if offsets is None else points + offsets
+
+    def assess_standardised(self, points: Floats) -> Assessment:
         found = residuals(self.gaussian, points)
         neighbours = find_neighbours(self.index, points * self.index_scales, N_NEIGHBOURS)
         measured = statistics(found, neighbours, self.spacings)
-        combined = np.sqrt(((measured * self.weights) ** 2).sum(axis=1))
-        nonconformity = np.maximum(combined, measured[:, WORST_COLUMN] * self.column_weight)
-        return Assessment(points, found, neighbours, nonconformity / self.mode_factors[found.modes])
+        nonconformity = _combined(measured, self) / self.mode_factors[found.modes]
+        stages = np.zeros(len(points), np.int64)
+        assessed = Assessment(points, found, neighbours, nonconformity, stages)
+        if self.lessons:
+            self._apply_lessons(assessed)
+        return assessed
+
+    def _apply_lessons(self, assessed: Assessment) -> None:
+        """Judge each point by its likeliest model, or else by one that accepts it."""
+        points, found, neighbours, nonconformity, stages = assessed
+        white = whitened(self.gaussian, points)
+        line = self.calibration.threshold(0.01)
+        least = (found.distances / self.mode_factors[found.modes]) ** 2 - _LESSON_COST
+        first_stage = 1
+        for lesson in self.lessons:
+            own = lesson.residuals(self.gaussian, white)
+            oddness = _combined(statistics(own, neighbours, self.spacings), lesson)
+            costs = own.distances**2 + lesson.spread.cost
+            accepts, was_accepted = oddness <= line, nonconformity <= line
+            better = np.where(accepts == was_accepted, costs < least, accepts)
+            least[better] = costs[better]
+            nonconformity[better] = oddness[better]
+            stages[better] = first_stage + own.modes[better]
+            found.distances[better] = own.distances[better]
+            found.z_scores[better] = own.z_scores[better]
+            first_stage += len(lesson.centres)
+
+    @cached_property
+    def mode_centres(self) -> Floats:
+        """As z-scores."""
+        along = self.gaussian.centres.astype(np.float64)
+        return np.asarray(np.einsum("ma,ak->mk", along, self.gaussian.axes) / self.gaussian.scales)
+
+    @cached_property
+    def stage_offsets(self) -> Floats:
+        """A row of zeros for the fitted modes, and then each lesson's `offsets`."""
+        return np.vstack([np.zeros(len(self.widenings)), *(one.offsets for one in self.lessons)])
+
+    @cached_property
+    def stage_places(self) -> Floats:
+        """The same, whitened."""
+        return whitened(self.gaussian, self.stage_offsets)
 
     @property
     def wandering(self) -> Ints:
@@ -120,7 +188,9 @@ class Detector:
     @property
     def cost_per_point(self) -> int:
         """About how many multiplications assessing one point takes."""
-        return 3 * self.gaussian.axes.size + search_cost(self.index)
+        size = self.gaussian.axes.size
+        taught = sum(2 * (size + one.spread.axes.size) + one.centres.size for one in self.lessons)
+        return 3 * size + search_cost(self.index) + taught
 
     @cached_property
     def points_per_task(self) -> int:
@@ -130,6 +200,11 @@ class Detector:
 
 def index_scales(widenings: Floats, mode_variance: float) -> Floats:
     return np.asarray((widenings * mode_variance) ** -0.5)
+
+
+def _combined(measured: Floats, model: Detector | Lesson) -> Floats:
+    combined = np.sqrt(((measured * model.weights) ** 2).sum(axis=1))
+    return np.asarray(np.maximum(combined, measured[:, WORST_COLUMN] * model.column_weight))
 
 
 def statistics(found: Residuals, neighbours: Neighbours, spacings: Floats) -> Floats:

@@ -57,6 +57,8 @@ class Training:
     held_out_z_scores: Floats
     """Of the sampled rows, as in `Residuals`."""
     is_ordered: bool
+    usual: Floats
+    """The unit of each statistic."""
 
 
 def train_detector(values: Floats, written: Written) -> Training:
@@ -80,7 +82,7 @@ def train_detector(values: Floats, written: Written) -> Training:
     # Rows without an order cannot vouch for each other, so each need only be held out by itself.
     others = _held_out_neighbours(index, rows, folds, normal) if wandering.ordered else neighbours
     held_out = statistics(residuals, others, spacings)
-    usual = np.quantile(held_out, _USUAL_QUANTILE, axis=0) + _LEAST_DISTANCE
+    usual = usual_sizes(held_out)
     weights = np.sqrt(_WEIGHTS) / usual
     weights[LOCAL] *= wandering.trust**0.5
     # Where columns outnumber rows, all rows are about equally far from a point. What tells is the
@@ -113,7 +115,12 @@ def train_detector(values: Floats, written: Written) -> Training:
         mode_factors=mode_factors,
         calibration=calibration,
     )
-    return Training(detector, normal, neighbours, residuals.z_scores, wandering.ordered)
+    return Training(detector, normal, neighbours, residuals.z_scores, wandering.ordered, usual)
+
+
+def usual_sizes(held_out: Floats) -> Floats:
+    """The unit of each statistic, from held-out rows' values."""
+    return np.asarray(np.quantile(held_out, _USUAL_QUANTILE, axis=0) + _LEAST_DISTANCE)
 
 
 def _noise(normal: NormalRows, wandering: Wandering) -> Floats:

@@ -77,7 +77,8 @@ STREAM = np.dtype([
     ("unrest", "f8"),
     ("lasting", "f8"),
     ("anchored_lasting", "f8"),
-    ("mode", "i8"),
+    ("mode", "i4"),
+    ("stage", "i4"),
     ("way_back", "f8"),
     ("score", "f8"),
     ("moved", "f8"),
@@ -133,7 +134,7 @@ class Rows(NamedTuple):
     """By level."""
     innovations: Floats
     verdicts: Floats
-    """Its nonconformity, its score, what it adds to the drift, its source and its mode."""
+    """Its nonconformity, its score, what it adds to the drift, its source, mode and stage."""
     times: Floats
     is_blind: Flags
     """Whether one of its sensors has failed."""

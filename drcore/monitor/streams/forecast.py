@@ -113,11 +113,21 @@ def check_forecaster(model: Forecaster, width: int) -> None:
 
 
 def innovations(
-    model: Forecaster, past: Numbers, points: Floats, roles: Ints, unknown: Flags | None = None
+    model: Forecaster,
+    past: Numbers,
+    points: Floats,
+    roles: Ints,
+    unknown: Flags | None = None,
+    offsets: Floats | None = None,
 ) -> Floats:
-    """Each live point's whitened forecast errors. `unknown` marks cells that were filled in."""
+    """Each live point's whitened forecast errors.
+
+    `unknown` marks cells that were filled in. `offsets` are those of the points' taught stages.
+    """
     out = np.zeros_like(points)
     unknown = np.zeros((0, 0), np.bool_) if unknown is None else unknown
+    if offsets is not None:  # A forecast falls back toward a stage's level, and not toward 0.
+        out += offsets * (1 - model.coefficients.sum(axis=1)) * (roles <= SWITCHED)[:, None]
     _fill_innovations(points, roles, unknown, model, past, out)
     return out
 
@@ -183,6 +193,7 @@ def _add_moments(rows: Floats, roles: Ints, past: Numbers, moments: Floats) -> N
 def _fill_innovations(
     points: Floats, roles: Ints, unknown: Flags, model: Forecaster, past: Numbers, out: Floats
 ) -> None:
+    """`out` comes with each forecast's intercept."""
     roots = np.sqrt(model.precisions)
     for i, point in enumerate(points):
         if roles[i] in (FRESH, SWITCHED, STOPPED):
@@ -193,6 +204,7 @@ def _fill_innovations(
         errors = out[i]
         for k in range(len(point)):
             column = past[k]
+            intercept = errors[k]
             errors[k] = np.nan
             if len(unknown) and unknown[i, k]:
                 column.is_stale = 1
@@ -200,7 +212,7 @@ def _fill_innovations(
             value = min(max(point[k], -LARGEST_Z), LARGEST_Z)
             inputs = _inputs(column, value)
             if not column.is_stale and column.n_seen >= _N_LAGS:
-                forecast = 0.0
+                forecast = intercept
                 for a in range(_N_INPUTS):
                     forecast += model.coefficients[k, a] * inputs[a]
                 variance = 1.0

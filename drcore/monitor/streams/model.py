@@ -15,6 +15,7 @@ from drcore.monitor.streams.forecast import (
     fit_forecaster,
     mark_switches,
 )
+from drcore.monitor.streams.lessons import SequenceLesson
 from drcore.monitor.streams.rhythms import Rhythms, check_rhythms, fit_rhythms, with_rhythms
 from drcore.monitor.streams.sensors import LIVE, SensorLimits, check_limits, fit_limits
 from drcore.numerics.arrays import Flags, Floats, Numbers, check_shapes
@@ -59,6 +60,7 @@ class StreamModel:
     """By mode, whether rows stay in it for long, so that a forecast starts afresh there."""
     is_ordered: float
     """1 if rows that were close in the table resembled each other, and else 0."""
+    lessons: tuple[SequenceLesson, ...] = ()
 
     @classmethod
     def fit(cls, training: Training, numbers: Floats, times: Floats) -> StreamModel:
@@ -104,6 +106,8 @@ class StreamModel:
         check_forecaster(self.forecaster, width)
         check_rhythms(self.rhythms, width)
         check_shapes(np.bool_, (n_modes,), self.is_steady)
+        for lesson in self.lessons:
+            lesson.check_fits(width, len(self.rhythms.columns))
         usual = self.charts
         by_level = usual.tails, usual.fast_deviations, usual.slow_deviations
         check_shapes(np.float64, (width + len(self.rhythms.columns),), *by_level)

@@ -59,7 +59,8 @@ class StateSpace:
     def fingerprint(self) -> int:
         """A state is understood only by a space with the same one."""
         shape = repr([_LAYOUT, list(map(len, self.new_state()))]).encode()
-        return zlib.crc32(shape + self.detector.standardiser.mean.tobytes())
+        model = self.detector.standardiser.mean, self.detector.stage_offsets[1:]
+        return zlib.crc32(shape + b"".join(array.tobytes() for array in model))
 
     def new_state(self) -> State:
         width = len(self.names)

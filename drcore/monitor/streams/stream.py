@@ -18,6 +18,7 @@ from drcore.monitor.streams import alarm
 from drcore.monitor.streams.evidence import Judgement, Sequel
 from drcore.monitor.streams.forecast import innovations, mark_switches
 from drcore.monitor.streams.incidents import Incident
+from drcore.monitor.streams.lessons import excuse, mark_stage_switches
 from drcore.monitor.streams.logbook import Logbook
 from drcore.monitor.streams.rhythms import with_rhythms
 from drcore.monitor.streams.sensors import FROZEN, is_failure, screen
@@ -311,7 +312,15 @@ class Stream:
         if len(model.is_steady) > 1:
             modes = verdicts[:, 4].astype(np.int64)
             mark_switches(roles, modes, model.is_steady, self._state.streams)
-        errors = innovations(model.forecaster, self._state.past, points, roles, unknown)
+        offsets = None
+        if model.lessons:
+            detector = sequel.space.detector
+            stages = verdicts[:, 5].astype(np.int64)
+            mark_stage_switches(roles, stages, detector.stage_places, self._state.streams)
+            offsets = detector.stage_offsets[stages]
+        errors = innovations(model.forecaster, self._state.past, points, roles, unknown, offsets)
+        if model.lessons:
+            excuse(model.lessons, errors, z_scores[:, points.shape[1] :])
         return alarm.Rows(roles, values, z_scores, errors, verdicts, times, is_blind)
 
     def _chart(self, sequel: Sequel, rows: alarm.Rows, out: Floats) -> None:
