@@ -1,5 +1,6 @@
 """The application."""
 
+import asyncio
 import gc
 import sys
 import threading
@@ -12,11 +13,11 @@ from anyio import to_process
 from fastapi import FastAPI
 
 from drcore.warmup import warm_up_addplot
-from drmap_api.access import Access
+from drmap_api.access import TOORPIA_PREFIX, Access
 from drmap_api.budget import prepare_reader_process
 from drmap_api.context import Gateway
 from drmap_api.middleware import CallMiddleware
-from drmap_api.openapi import PROBLEM
+from drmap_api.openapi import PROBLEM, DocumentedApp
 from drmap_api.page import serve_page
 from drmap_api.problems import answer_with_problems
 from drmap_api.routes import (
@@ -33,7 +34,7 @@ from drmap_api.routes import (
     status,
 )
 from drmap_api.settings import GatewaySettings
-from drmap_api.toorpia.app import PREFIX, create_toorpia_app
+from drmap_api.toorpia.app import create_toorpia_app
 from drmap_backend.common.addresses import is_loopback
 from drmap_backend.operations.logs import configure_logs
 from drmap_backend.operations.maintenance import Maintenance
@@ -43,7 +44,7 @@ _SHUTDOWN_SECONDS = 5
 
 
 def create_app(settings: GatewaySettings | None = None) -> FastAPI:
-    app = FastAPI(
+    app = DocumentedApp(
         title="drmap",
         summary="Score 2-D embeddings, fit basemaps on normal data, and judge new points.",
         version=version("drmap"),
@@ -56,7 +57,7 @@ def create_app(settings: GatewaySettings | None = None) -> FastAPI:
     for feature in (*monitoring, scoring, datasets, jobs, keys, status):
         app.include_router(feature.router)
     serve_page(app)
-    app.mount(PREFIX, create_toorpia_app(app.state.gateway))
+    app.mount(TOORPIA_PREFIX, create_toorpia_app(app.state.gateway))
     answer_with_problems(app)
     app.add_middleware(CallMiddleware, gateway=app.state.gateway)
     return app
@@ -71,7 +72,7 @@ def run(host: str, port: int) -> None:
     upgrade(gateway.store)
     gateway.store.key_source.note(gateway.access.key)
     if gateway.access.key is None and not is_loopback(gateway.settings.published_host or host):
-        gateway.access = Access(gateway.store.api_key())
+        gateway.access = Access(gateway.store.api_key(), gateway.access.keyring)
     # A point waits this long for the GIL, several times over, while another thread is busy.
     sys.setswitchinterval(0.0002)
     uvicorn.run(
@@ -99,7 +100,9 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     maintenance = Maintenance(gateway.store)
     maintenance.start()
     await to_process.run_sync(prepare_reader_process)
+    following = asyncio.create_task(gateway.access.keyring.follow())
     yield
+    following.cancel()
     maintenance.stop()
     await gateway.watcher.close()
     await gateway.store.async_redis.aclose()

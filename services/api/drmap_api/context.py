@@ -10,6 +10,8 @@ from drmap_api.access import Access
 from drmap_api.settings import GatewaySettings
 from drmap_api.telemetry import Telemetry
 from drmap_api.toorpia.store import ToorpiaStore
+from drmap_backend.access.keyring import Keyring
+from drmap_backend.access.store import Keys
 from drmap_backend.store import Store
 from drmap_backend.watcher import Watcher
 
@@ -19,7 +21,9 @@ class Gateway:
         self.settings = settings
         self.store = Store(settings)
         self.toorpia = ToorpiaStore(self.store)
-        self.access = Access(settings.api_key.get_secret_value() if settings.api_key else None)
+        self.keys = Keys(self.store.redis)
+        own_key = settings.api_key.get_secret_value() if settings.api_key else None
+        self.access = Access(own_key, Keyring(self.keys))
         self.telemetry = Telemetry(self.store)
         self.watcher = Watcher(settings.redis_url)
         # Threads of their own, which no upload can fill; more would only fight over the GIL.

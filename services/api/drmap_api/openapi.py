@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from fastapi import FastAPI, Path
 
 from drmap_api.problems import MEDIA_TYPE
+from drmap_api.roles import role_needed
 from drmap_backend.common.problems import Problem
 from drmap_backend.common.schemas import EXAMPLE_ID, FieldKind, Request
 from drmap_backend.jobs.schemas import Job
@@ -37,6 +38,27 @@ _IDEMPOTENCY_KEY = {
     "description": "A repeat of a call with the same key is carried out once.",
     "schema": {"type": "string", "maxLength": 200},
 }
+_KEY = {
+    "type": "http",
+    "scheme": "bearer",
+    "description": "A key whose role is at least the operation's `x-role`, in the order `read`, "
+    "`send`, `operate`, `admin`. A gateway on loopback without DRMAP_API_KEY needs none.",
+}
+
+
+class DocumentedApp(FastAPI):
+    """Its document gives the role that each operation needs."""
+
+    def openapi(self) -> dict[str, Any]:
+        document = super().openapi()
+        document["components"]["securitySchemes"] = {"key": _KEY}
+        for path, operations in document["paths"].items():
+            for method, operation in operations.items():
+                if role := role_needed(method.upper(), path):
+                    operation |= {"x-role": role, "security": [{"key": [role]}]}
+                    refusal = {"description": f"The call needs the role `{role}`."}
+                    operation["responses"]["403"] = PROBLEM["default"] | refusal
+        return document
 
 
 def body_of(request_type: type[Request], *, job: bool = True) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Named keys and their roles."""
