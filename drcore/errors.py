@@ -71,7 +71,7 @@ def as_input_errors(*prefix: str) -> Iterator[None]:
         yield
     except ValidationError as error:
         faults = [
-            ".".join(map(str, (*prefix, *fault["loc"]))) + f": {fault['msg']}"
+            ": ".join(filter(None, [".".join(map(str, (*prefix, *fault["loc"]))), fault["msg"]]))
             for fault in error.errors()[:_MAX_FAULTS_SHOWN]
         ]
         raise InputError("; ".join(faults)) from None

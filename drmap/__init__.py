@@ -13,6 +13,6 @@ def __getattr__(name: str) -> object:
     # Imported on first use, so that the command starts quickly.
     if name not in __all__:
         raise AttributeError(f"module 'drmap' has no attribute {name!r}")
-    from drmap.client import client
+    from drmap.client import client, transport
 
-    return getattr(client, name)
+    return getattr(client if name == "Client" else transport, name)

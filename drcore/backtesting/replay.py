@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from drcore.backtesting.expectations import expected_numbers
 from drcore.backtesting.periods import Ranges, rows_in
 from drcore.backtesting.results import Backtest, Trends
 from drcore.errors import InputError
@@ -15,7 +16,7 @@ from drcore.monitor.basemap import Basemap
 from drcore.monitor.notes import late_notes
 from drcore.monitor.results import RowError
 from drcore.monitor.streams.clock import DAY
-from drcore.monitor.streams.evidence import Sequel
+from drcore.monitor.streams.evidence import Judgement
 from drcore.monitor.streams.sensors import FRESH, LIVE
 from drcore.monitor.streams.stream import Stream
 from drcore.numerics.arrays import Floats, Ints
@@ -155,7 +156,7 @@ def _replay(
             elif result.alarm:
                 alarms[position] = result.alarm.score, result.alarm.on
                 n_late += result.late
-        parts.append(_trends(basemap, judgement.sequel, stretch))
+        parts.append(_trends(basemap, judgement, stretch))
         progress(batch.stop / len(rows))
     names = [basemap.columns[column] for column in basemap.geometry.schema.columns_with("number")]
     trends = Trends(names, rows[::stretch], *map(np.concatenate, zip(*parts, strict=True)))
@@ -166,14 +167,14 @@ def _replay(
     return alarms[:, 0], alarms[:, 1], trends, notes
 
 
-def _trends(basemap: Basemap, sequel: Sequel, stretch: int) -> list[Floats]:
+def _trends(basemap: Basemap, judgement: Judgement, stretch: int) -> list[Floats]:
     """The arrays of `Trends` from `times` on, for one batch."""
-    numbers = np.flatnonzero(basemap.geometry.schema.is_number)
-    detector = sequel.space.detector
-    values, points, z_scores, _ = sequel.evidence
-    implied = detector.standardiser.restore(points - z_scores * detector.conditional_deviations)
-    counted = np.isfinite(sequel.written[:, numbers]) & (sequel.roles <= FRESH)[:, None]
-    actual, expected = (np.where(counted, part[:, numbers], np.nan) for part in (values, implied))
+    sequel = judgement.sequel
+    assert sequel
+    expected = expected_numbers(basemap, judgement)
+    counted = ~np.isnan(expected)
+    written = sequel.written[:, np.flatnonzero(basemap.geometry.schema.is_number)]
+    actual = np.where(counted, written, np.nan)
     starts = np.arange(0, len(actual), stretch)
     counts = np.add.reduceat(counted, starts, dtype=np.float64)
     counts[counts == 0] = np.nan

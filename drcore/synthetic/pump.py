@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from drcore.numerics.arrays import Floats
+from drcore.numerics.arrays import Floats, Ints
 
 Records = list[dict[str, float | str | None]]
 
@@ -19,7 +19,27 @@ _MODES = {"low load": 40.0, "part load": 75.0, "full load": 110.0}
 
 def pump() -> tuple[Records, Records]:
     """The normal rows, and the points that follow them."""
-    rng = np.random.default_rng(4)
+    modes, sensors = _healthy(seed=4)
+    stream = {name: values[_NORMAL_ROWS:] for name, values in sensors.items()}
+    stream["vibration mm/s"][[25, 26, 27]] += [1.1, 2.4, 1.5]  # A knock.
+    stream["pressure bar"][90:102] -= 0.55  # A leak: each value is ordinary, but not for this flow.
+    stream["outlet °C"][170:174] = np.nan  # A dead sensor.
+    stream["bearing °C"][250:] += np.linspace(0, 3.5, _STREAM_ROWS - 250)  # Slow wear.
+    records = _records(modes, sensors)
+    return records[:_NORMAL_ROWS], records[_NORMAL_ROWS:]
+
+
+def fleet() -> dict[str, Records]:
+    """The points of three more pumps of that kind, by what happens to each."""
+    pumps = {story: _healthy(seed) for seed, story in enumerate(["healthy", "leaking", "frozen"])}
+    pumps["leaking"][1]["pressure bar"][-60:] -= 0.55
+    thermometer = pumps["frozen"][1]["inlet °C"]
+    thermometer[-90:] = thermometer[-90]
+    return {story: _records(*readings)[_NORMAL_ROWS:] for story, readings in pumps.items()}
+
+
+def _healthy(seed: int) -> tuple[Ints, dict[str, Floats]]:
+    rng = np.random.default_rng(seed)
     count = _NORMAL_ROWS + _STREAM_ROWS
     modes = rng.integers(0, len(_MODES), count // _ROWS_PER_MODE + 1).repeat(_ROWS_PER_MODE)[:count]
 
@@ -38,12 +58,11 @@ def pump() -> tuple[Records, Records]:
         "bearing °C": 22 + inlet + 0.7 * current + noise(0.5),
         "vibration mm/s": 1.2 + 0.012 * flow + noise(0.1),
     }
-    stream = {name: values[_NORMAL_ROWS:] for name, values in sensors.items()}
-    stream["vibration mm/s"][[25, 26, 27]] += [1.1, 2.4, 1.5]  # A knock.
-    stream["pressure bar"][90:102] -= 0.55  # A leak: each value is ordinary, but not for this flow.
-    stream["outlet °C"][170:174] = np.nan  # A dead sensor.
-    stream["bearing °C"][250:] += np.linspace(0, 3.5, _STREAM_ROWS - 250)  # Slow wear.
-    records: Records = [
+    return modes, sensors
+
+
+def _records(modes: Ints, sensors: dict[str, Floats]) -> Records:
+    return [
         {
             "time": (_START + timedelta(minutes=row)).isoformat(" "),
             "mode": list(_MODES)[modes[row]],
@@ -51,6 +70,5 @@ def pump() -> tuple[Records, Records]:
                 n: None if np.isnan(v[row]) else round(float(v[row]), 2) for n, v in sensors.items()
             },
         }
-        for row in range(count)
+        for row in range(len(modes))
     ]
-    return records[:_NORMAL_ROWS], records[_NORMAL_ROWS:]

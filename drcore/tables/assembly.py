@@ -62,7 +62,7 @@ def assemble(columns: Sequence[Column], names: Sequence[str] | None, origin: Pro
     if any(units):
         pairs = zip(names or default_names(len(units)), units, strict=True)
         origin = replace(origin, units=origin.units | {name: unit for name, unit in pairs if unit})
-    return _table_of(columns, explicit_names(names), origin)
+    return table_of_columns(columns, explicit_names(names), origin)
 
 
 def with_missing(table: Table, missing: Sequence[str]) -> Table:
@@ -81,7 +81,7 @@ def with_missing(table: Table, missing: Sequence[str]) -> Table:
 
     if not table.words:
         return replace(table, values=without_numbers(table.values)) if numbers else table
-    return _table_of(list(map(blanked, columns_of(table))), table.names, table.origin)
+    return table_of_columns(list(map(blanked, columns_of(table))), table.names, table.origin)
 
 
 def columns_of(table: Table) -> list[Column]:
@@ -120,7 +120,7 @@ def concatenate_tables(tables: Sequence[Table], names: Sequence[str]) -> Table:
         empty_rows=tuple(start + row for start, _, o in files for row in o.empty_rows),
     )
     columns = [concatenate_columns(pieces) for pieces in zip(*parts, strict=True)]
-    return _table_of(columns, first.names, origin)
+    return table_of_columns(columns, first.names, origin)
 
 
 def concatenate_columns(pieces: Sequence[Column]) -> Column:
@@ -194,7 +194,7 @@ def _column_stack(arrays: list[Floats]) -> Floats:
     return values
 
 
-def _table_of(
+def table_of_columns(
     columns: Sequence[Column], names: tuple[str, ...] | None, origin: Provenance
 ) -> Table:
     words = {k: column.words for k, column in enumerate(columns) if isinstance(column, Text)}

@@ -120,7 +120,7 @@ def _from_rows(rows: Sequence[Any]) -> Table:
         if not isinstance(row, _ROW_TYPES) or len(row) != width
     }
     padded = (width * [None] if n in broken else row for n, row in enumerate(rows))
-    columns = [_from_cells(cells) for cells in zip(*padded, strict=True)]
+    columns = [column_of_cells(cells) for cells in zip(*padded, strict=True)]
     return assemble(columns, None, Provenance(broken=broken))
 
 
@@ -183,7 +183,7 @@ def _common_keys(records: Sequence[Any]) -> tuple[list[Any], int]:
     return [key for key in counts if key in common], len(counts) - len(common)
 
 
-def _from_cells(cells: Sequence[Any]) -> Column:
+def column_of_cells(cells: Sequence[Any]) -> Column:
     if all(cell is None or _fits_a_float(cell) for cell in cells):
         return np.array(cells, np.float64)
     codes = np.empty(len(cells))

@@ -211,6 +211,28 @@ class Table:
         """
         return Table(self.values[rows], self.names, self.words, self.origin.without_places())
 
+    def part(self, rows: Sequence[int]) -> Table:
+        """Select rows with their faults, for a table that is judged in parts.
+
+        Args:
+            rows: The numbers of the rows, in rising order.
+
+        Returns:
+            A table of those rows, in which they are numbered from 0.
+        """
+        whole = self.origin
+        broken = {new: whole.broken[old] for new, old in enumerate(rows) if old in whole.broken}
+        absent = {
+            column: tuple(
+                new
+                for new, old in enumerate(rows)
+                if (k := bisect_right(lacking, old)) and lacking[k - 1] == old
+            )
+            for column, lacking in whole.absent.items()
+        }
+        origin = replace(whole.without_places(), broken=broken, absent=absent)
+        return replace(self.take(np.array(rows)), origin=origin)
+
     def with_empty_rows(self) -> Table:
         """Put back the rows of empty cells that reading skipped, for uses where places count.
 

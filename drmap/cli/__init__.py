@@ -6,10 +6,11 @@ import sys
 import click
 
 from drcore.errors import DrmapError, as_input_errors
-from drmap.cli import backtesting, keys, maps, monitoring, monitors, mqtt, service
+from drmap.cli import backtesting, incidents, keys, maps, monitoring, monitors, mqtt, service
+from drmap.cli.remote import InOrder
 
 
-class _Commands(click.Group):
+class _Commands(InOrder):
     def invoke(self, ctx: click.Context) -> object:
         try:
             with as_input_errors("setting"):
@@ -18,9 +19,6 @@ class _Commands(click.Group):
             raise
         except (DrmapError, OSError, MemoryError) as error:
             raise click.ClickException(str(error) or "out of memory") from error
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
 
 
 @click.group(cls=_Commands, context_settings={"show_default": True, "max_content_width": 100})
@@ -40,6 +38,6 @@ def main(context: click.Context) -> None:
         context.call_on_close(lambda: signal.signal(signal.SIGTERM, before))
 
 
-for group in (monitoring, backtesting, monitors, mqtt, maps, service, keys):
+for group in (monitoring, backtesting, monitors, incidents, mqtt, maps, service, keys):
     for command in group.COMMANDS:
         main.add_command(command)

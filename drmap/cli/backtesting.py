@@ -39,6 +39,8 @@ def _ranges(
 @click.option("--exclude", metavar="START..END", multiple=True, callback=_ranges, help="Left out.")
 @click.option("-o", "--output", type=TARGET, help="Save the report, as an HTML page.")
 @click.option("--basemap", type=TARGET, help="Save the basemap, to go live with.")
+@click.option("--keep", is_flag=True, help="With --url: store the basemap on the service.")
+@options.url
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @options.running
 @options.rate
@@ -54,37 +56,35 @@ def backtest(
     output: Path | None,
     basemap: Path | None,
     as_json: bool,
-    on_delay: int | None,
-    off_delay: int | None,
+    url: str | None,
     **more: Any,
 ) -> None:
     """Fit on a part of HISTORY, replay the rest, and list its incidents.
 
     Exits with 3 if there was one.
     """
-    import drcore
+    if url and output:
+        raise click.UsageError("the page is made by a local run; leave out --url or -o")
+    from drmap.cli.engines import engine_for
     from drmap.cli.printing import print_incidents, print_json, print_notes, progress_bar
-    from drmap_backend.basemaps.schemas import BasemapRequest
-    from drmap_backend.common.sources import read_request
 
-    fitting = read_request(BasemapRequest, {"data": history, **given(more)}).arguments()
-    stream = drcore.Stream(on_delay=on_delay or 1, off_delay=off_delay, keep=None)
-    with progress_bar("Replaying") as progress:
-        found = drcore.backtest(
-            fitting.pop("data"), train, exclude=exclude, stream=stream, progress=progress, **fitting
-        )
+    more["keep"] = more["keep"] or bool(basemap)
+    chosen = given(more) | {"train": train, "exclude": exclude or None}
+    with engine_for(url) as engine, progress_bar("Replaying") as progress:
+        report, whole = engine.backtest(history, chosen, progress)
+        if basemap:
+            engine.save(basemap)
     if as_json:
-        fields = "incidents", "per_day", "columns", "notes"
-        print_json({field: getattr(found, field) for field in fields})
+        print_json(report.model_dump(exclude={"rows", "times", "series"}))
     else:
-        print_incidents(found.incidents)
-        click.echo(f"\n{found.summary}.")
-        print_notes(found.notes)
-    if basemap:
-        found.basemap.save(basemap)
-    if output:
-        found.save_html(output)
-    raise SystemExit(options.EXIT_FOUND if found.incidents else 0)
+        print_incidents(report.incidents)
+        click.echo(f"\n{report.summary}.")
+        if report.basemap_id:
+            click.echo(f"The basemap's id is {report.basemap_id}.")
+        print_notes(report.notes)
+    if output and whole:
+        whole.save_html(output)
+    raise SystemExit(options.EXIT_FOUND if report.incidents else 0)
 
 
 COMMANDS = (backtest,)

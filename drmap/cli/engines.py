@@ -13,9 +13,18 @@ from drcore.parallel import thread_count
 from drcore.support.progress import Progress
 from drcore.tables.table import Table
 from drmap.client.client import Client
+from drmap_backend.backtests.schemas import BacktestReport, BacktestRequest
+from drmap_backend.backtests.service import backtest, report_of
 from drmap_backend.basemaps.schemas import Basemap, BasemapInfo, BasemapRequest
 from drmap_backend.common.sources import read_request
-from drmap_backend.points.schemas import AddplotReply, AddplotRequest, points_of, reply_notes
+from drmap_backend.incidents.schemas import Incident
+from drmap_backend.points.schemas import (
+    AddplotReply,
+    AddplotRequest,
+    judging_notes,
+    points_of,
+    unread_notes,
+)
 from drmap_backend.scoring.schemas import CompareRequest, ScoreRequest
 
 Options = dict[str, Any]
@@ -80,7 +89,20 @@ class Local:
             stream=self.stream if request.stream else None,
             progress=progress,
         )
-        return AddplotReply(results, reply_notes(self._basemap, table, request, results))
+        notes = judging_notes(self._basemap, table, request.false_alarm_rate)
+        return AddplotReply(results, notes + unread_notes(results))
+
+    def watch(self, name: str, points: Any) -> list[drcore.Incident]:
+        """The incidents of one machine's points, oldest first."""
+        self._basemap.addplot(points, stream=(stream := drcore.Stream()))
+        return stream.incidents
+
+    def backtest(
+        self, history: object, options: Options, progress: Progress
+    ) -> tuple[BacktestReport, drcore.Backtest | None]:
+        found = backtest(read_request(BacktestRequest, {"data": history, **options}), progress)
+        self._basemap = found.basemap
+        return report_of(found), found
 
     def _described(self, name: str | None) -> Basemap:
         self.stream = drcore.Stream()
@@ -126,6 +148,30 @@ class Remote:
     def addplot(self, points: Any, options: Options, progress: Progress) -> AddplotReply:
         return self._client.addplot_with_notes(self._basemap_id, points, **options)
 
+    def watch(self, name: str, points: Any) -> list[Incident]:
+        """For a demonstration, so nobody is told of the incidents or of the silence after them."""
+        self._client.put_monitor(name, self._basemap_id, notify=[], interval="365d")
+        self._client.send(name, points)
+        return list(self._client.incidents(name))[::-1]
+
+    def backtest(
+        self, history: Any, options: Options, progress: Progress
+    ) -> tuple[BacktestReport, drcore.Backtest | None]:
+        report = self._client.backtest(history, **options, progress=progress)
+        self._basemap_id = report.basemap_id or ""
+        return report, None
+
     def _opened(self, basemap: Basemap) -> Basemap:
         self._basemap_id = basemap.id
         return basemap.model_copy(update={"url": self._client.url + basemap.url})
+
+
+class Sending(Remote):
+    """Sends its points to a monitor, or with no name to those that the options choose."""
+
+    def __init__(self, client: Client, name: str | None) -> None:
+        super().__init__(client)
+        self._name = name
+
+    def addplot(self, points: Any, options: Options, progress: Progress) -> AddplotReply:
+        return self._client.send_with_notes(self._name, points, **options)

@@ -3,10 +3,10 @@
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 import click
 
@@ -27,7 +27,7 @@ _FOUND = "anomalous", "in alarm", "drifting"
 @click.command()
 @options.output
 def demo(url: str | None, as_json: bool, plot: Path | None) -> None:
-    """Fit a made-up pump, and watch it develop faults."""
+    """Fit a made-up pump, watch it develop faults, and then a small fleet of its kind."""
     from drcore.support.progress import no_progress
     from drcore.synthetic.pump import pump
     from drmap.cli.engines import engine_for
@@ -51,6 +51,21 @@ def demo(url: str | None, as_json: bool, plot: Path | None) -> None:
 
         with _incidents_of(engine, None, shown=not as_json):
             _report(answers(), fitted, as_json, plot, only_anomalies=not as_json)
+        if not as_json:
+            _play_fleet(engine, fitted)
+
+
+def _play_fleet(engine: Local | Remote, fitted: Basemap) -> None:
+    from drcore.synthetic.pump import fleet
+    from drmap.cli.printing import print_incidents
+
+    for story, points in fleet().items():
+        name = f"demo {fitted.id[-4:]} {story} pump" if fitted.id else f"{story} pump"
+        incidents = engine.watch(name, points)
+        click.echo(f"\n{name}: {len(incidents)} incident(s) in {len(points)} rows")
+        print_incidents(incidents)
+    if fitted.id:
+        click.echo("\nThese three are monitors now: see `drmap monitors list`.")
 
 
 @click.command()
@@ -89,9 +104,7 @@ def basemap(
 
 @click.command()
 @click.argument("name", metavar="BASEMAP")
-@click.argument(
-    "points", type=click.Path(True, dir_okay=False, allow_dash=True, path_type=Path), nargs=-1
-)
+@click.argument("points", type=options.FILE_OR_INPUT, nargs=-1)
 @options.rate
 @click.option(
     "--stream", metavar="NAME", help="Treat the points as a sequence, with alarms and drift."
@@ -124,6 +137,23 @@ def addplot(
         raise click.UsageError("a service keeps its streams itself; leave out --state")
     more["stream"] = more["stream"] or (state and "stream")
     from drmap.cli.engines import engine_for
+
+    with engine_for(url) as engine:
+        opened = engine.open(name)
+        with _incidents_of(engine, state, shown=not as_json):
+            judge_and_report(engine, opened, points, more, as_json, plot, only_anomalies)
+
+
+def judge_and_report(
+    engine: Local | Remote,
+    opened: Basemap | None,
+    points: tuple[Path, ...],
+    more: dict[str, Any],
+    as_json: bool,
+    plot: Path | None,
+    only_anomalies: bool,
+) -> NoReturn:
+    """Judge files, or else standard input, against the basemap that the engine has opened."""
     from drmap.cli.piped import replies_to
     from drmap.cli.printing import print_notes, progress_bar
     from drmap_backend.points.schemas import unread_notes
@@ -136,18 +166,15 @@ def addplot(
             notes.update(dict.fromkeys(note for note in reply.notes if note not in counted))
             yield from reply.results
 
-    with engine_for(url) as engine, ExitStack() as stack:
-        opened = engine.open(name)
-        stack.enter_context(_incidents_of(engine, state, shown=not as_json))
-        replies: Iterable[AddplotReply]
-        if points in ((), (Path("-"),)):
-            replies = replies_to(cast(Any, sys.stdin.buffer), engine, opened.roles, given(more))
-        else:
-            with progress_bar("Judging") as progress:
-                replies = [engine.addplot(points, given(more), progress)]
-        code = _report(results_of(replies), opened, as_json, plot, only_anomalies=only_anomalies)
-        print_notes(notes)
-        raise SystemExit(code)
+    replies: Iterable[AddplotReply]
+    if opened and points in ((), (Path("-"),)):
+        replies = replies_to(cast(Any, sys.stdin.buffer), engine, opened.roles, given(more))
+    else:
+        with progress_bar("Judging") as progress:
+            replies = [engine.addplot(points, given(more), progress)]
+    code = _report(results_of(replies), opened, as_json, plot, only_anomalies=only_anomalies)
+    print_notes(notes)
+    raise SystemExit(code)
 
 
 @contextmanager
@@ -176,7 +203,7 @@ def _incidents_of(engine: Local | Remote, state: Path | None, *, shown: bool) ->
 
 def _report(
     results: Iterable[AddplotResult | RowError],
-    opened: Basemap,
+    opened: Basemap | None,
     as_json: bool,
     plot: Path | None,
     *,
@@ -217,7 +244,7 @@ def _report(
         ", ".join(f"{count:,} {kind}" for kind, count in counts.items()) or "no points", err=True
     )
     print_notes(late_notes(n_late))
-    if plot:
+    if plot and opened:
         _plot(opened, list(drawn), plot)
     found = any(counts[kind] for kind in _FOUND)
     return options.EXIT_FOUND if found else options.EXIT_UNREAD if counts["unreadable"] else 0

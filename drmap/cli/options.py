@@ -13,6 +13,7 @@ EXIT_FOUND = 3
 # Nothing was found, but some rows could not be read.
 EXIT_UNREAD = 4
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FILE_OR_INPUT = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 
 
 class _Target(click.Path):
@@ -109,8 +110,15 @@ scoring = together(
     per_row("--series", "Each row's trajectory."),
     per_row("--position", "Each row's place around a ring of states."),
 )
+url = click.option(
+    "--url", help="Use the service at this address, with DRMAP_API_KEY if it is set."
+)
+service = together(
+    click.option("--url", help="The service.  [default: DRMAP_URL, or http://127.0.0.1:8000]"),
+    click.option("--json", "as_json", is_flag=True, help="Print JSON."),
+)
 output = together(
-    click.option("--url", help="Use the service at this address, with DRMAP_API_KEY if it is set."),
+    url,
     click.option("--json", "as_json", is_flag=True, help="Print JSON."),
     click.option("--plot", type=TARGET, callback=_picture, help="Save a picture."),
 )

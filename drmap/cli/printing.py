@@ -15,9 +15,11 @@ from rich.text import Text
 from drcore.comparison.results import CompareReport
 from drcore.metrics.report import ScoreReport
 from drcore.monitor.results import AddplotResult, Contribution, RowError
-from drcore.monitor.streams.incidents import Incident
+from drcore.monitor.streams.incidents import Incident, worth_naming
 from drcore.support.progress import Progress
 from drmap_backend.basemaps.schemas import Basemap
+from drmap_backend.incidents.schemas import Incident as StoredIncident
+from drmap_backend.monitors.schemas import MonitorSummary
 
 _MOST_COLUMNS = 25
 _LOGGED_STEP = 0.05
@@ -55,12 +57,15 @@ def print_json(result: object) -> None:
     click.echo(to_json(result))
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], *, wide: bool = False
+) -> None:
+    """With `wide`, no cell is cut to fit a terminal, so that an id can be copied."""
     table = Table(*header, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
         table.add_row(*(Text(_shown(cell)) for cell in row))
     console = Console()
-    (console if console.is_terminal else Console(width=200)).print(table)
+    (console if console.is_terminal and not wide else Console(width=200 * (1 + wide))).print(table)
 
 
 def print_notes(notes: Iterable[str]) -> None:
@@ -124,22 +129,62 @@ def verdict_of(result: AddplotResult | RowError) -> str:
     return next((name for name, holds in states.items() if holds), "normal")
 
 
-def print_incidents(incidents: Sequence[Incident]) -> None:
+def print_incidents(incidents: Sequence[Incident | StoredIncident]) -> None:
+    if incidents:
+        print_table(
+            ["Incident", "Start", "End", "Peak", "Columns at fault"], map(_course, incidents)
+        )
+
+
+def print_reviews(incidents: Iterable[StoredIncident]) -> None:
+    header = ["Id", "Monitor", "Incident", "Start", "End", "Peak", "Columns at fault", "Review"]
+    print_table(header, ([i.id, i.monitor, *_course(i), _review(i)] for i in incidents), wide=True)
+
+
+def event_line(event: str, incident: StoredIncident) -> str:
+    cells = event, incident.id, incident.monitor, *_course(incident), _review(incident)
+    return "  ".join(map(_shown, cells)).rstrip()
+
+
+def print_monitors(monitors: Iterable[MonitorSummary]) -> None:
+    rows = (
+        [
+            monitor.name,
+            monitor.state,
+            monitor.version,
+            monitor.last_seen and f"{monitor.last_seen:%Y-%m-%d %H:%M:%S %Z}",
+            "; ".join(f"{one.kind} {one.column or ''}".strip() for one in monitor.open_incidents),
+            "; ".join(_remarks(monitor)),
+        ]
+        for monitor in monitors
+    )
+    print_table(["Monitor", "State", "Version", "Last seen", "Open incidents", "Remarks"], rows)
+
+
+def _remarks(monitor: MonitorSummary) -> Iterator[str]:
+    if monitor.shelved_until:
+        yield f"shelved until {monitor.shelved_until:%Y-%m-%d %H:%M %Z}"
+    yield from (f"{name} fails: {cause}" for name, cause in monitor.failing.items())
+
+
+def _course(incident: Incident | StoredIncident) -> list[str | None]:
     def place(row: int | None, time: datetime | None) -> str:
         return "open" if row is None else f"{row} ({time:%Y-%m-%d %H:%M:%S})" if time else str(row)
 
-    rows = (
-        [
-            incident.kind,
-            place(incident.start, incident.start_time),
-            place(incident.end, incident.end_time),
-            f"{incident.peak:.3g}" if incident.peak else None,
-            "; ".join(_reason(part) if incident.peak else part.column for part in incident.blamed),
-        ]
-        for incident in incidents
-    )
-    if incidents:
-        print_table(["Incident", "Start", "End", "Peak", "Columns at fault"], rows)
+    parts = worth_naming(incident.contributions)
+    return [
+        incident.kind,
+        place(incident.start, incident.start_time),
+        place(incident.end, incident.end_time),
+        f"{incident.peak:.3g}" if incident.peak else None,
+        "; ".join(_reason(part) if incident.peak else part.column for part in parts),
+    ]
+
+
+def _review(incident: StoredIncident) -> str:
+    seen = f"acknowledged by {incident.acknowledged_by or 'someone'}" if incident.acknowledged else ""
+    like = incident.resembles and f"resembles {incident.resembles}"
+    return "; ".join(filter(None, [seen, incident.label or like, incident.note]))
 
 
 def result_line(row: int, result: AddplotResult | RowError) -> str:

@@ -141,7 +141,7 @@ def backup(file: Path, data_dir: Path) -> None:
         atomic_write(file, private=True) as draft,
     ):
         report = back_up(store, draft, [ToorpiaStore(store)])
-    click.echo(f"saved {report.count} basemap(s) to {file}")
+    click.echo(f"saved {report.contents} to {file}")
     _fail_for_faults(report)
 
 
@@ -150,13 +150,13 @@ def backup(file: Path, data_dir: Path) -> None:
 @_data_dir
 @_redis_url
 def restore(file: Path, data_dir: Path) -> None:
-    """Add the basemaps of a backup, under their old ids."""
+    """Add the basemaps and monitors of a backup, under their old ids."""
     from drmap_api.toorpia.store import ToorpiaStore
     from drmap_backend.operations.backup import restore
 
     with _store(data_dir) as store, file.open("rb") as opened:
         report = restore(store, opened, [ToorpiaStore(store)])
-    click.echo(f"restored {report.count} basemap(s)")
+    click.echo(f"restored {report.contents}")
     for note in report.notes:
         click.echo(note)
     _fail_for_faults(report)
@@ -178,14 +178,14 @@ def recover(data_dir: Path) -> None:
 
 
 def _name_faults(report: BackupReport) -> None:
-    for basemap_id, fault in report.faults.items():
-        click.echo(f"basemap {basemap_id} {fault}", err=True)
+    for name, fault in report.faults.items():
+        click.echo(f"{name if name.startswith('monitor') else f'basemap {name}'} {fault}", err=True)
 
 
 def _fail_for_faults(report: BackupReport) -> None:
     _name_faults(report)
     if report.faults:
-        raise click.ClickException(f"{len(report.faults)} basemap(s) failed; see above")
+        raise click.ClickException(f"{len(report.faults)} of them failed; see above")
 
 
 def _require_data(data_dir: Path) -> None:

@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
 from pathlib import Path
 from typing import Unpack
-
-import httpx
 
 from drcore.comparison.results import CompareReport
 from drcore.metrics.report import ScoreReport
@@ -29,9 +26,8 @@ from drmap.client.options import (
     ScoreOptions,
     UploadOptions,
 )
-from drmap.client.transport import ServiceError, server_sent_events
 from drmap_backend.basemaps.schemas import Basemap, BasemapInfo, BasemapRequest, BasemapRow
-from drmap_backend.common.problems import NotFoundError, Problem
+from drmap_backend.common.problems import Problem
 from drmap_backend.common.schemas import Page
 from drmap_backend.datasets.schemas import (
     Dataset,
@@ -104,7 +100,7 @@ class Client(MonitorCalls, KeyCalls):
         """
         return self._post("/basemap", BasemapRequest, {"data": data, **options}, Basemap, progress)
 
-    @with_options(AddplotRequest)
+    @with_options(AddplotRequest, without={"monitor", "monitor_column"})
     def addplot(
         self,
         basemap_id: str,
@@ -126,7 +122,7 @@ class Client(MonitorCalls, KeyCalls):
         """
         return self.addplot_with_notes(basemap_id, points, progress=progress, **options).results
 
-    @with_options(AddplotRequest)
+    @with_options(AddplotRequest, without={"monitor", "monitor_column"})
     def addplot_with_notes(
         self,
         basemap_id: str,
@@ -234,28 +230,7 @@ class Client(MonitorCalls, KeyCalls):
             on_gap: Called with the problem if records were trimmed before they could be read; the
                 feed then goes on. Without it, `ServiceError` is raised.
         """
-        path = path_of("basemap", basemap_id, "events")
-        connected = False
-        while True:
-            try:
-                feed = self._call(
-                    "GET", path, stream=True, params={"after": after} if after else {}
-                )
-            except ServiceError as error:
-                if connected and error.code == NotFoundError.code:
-                    return
-                raise
-            connected = True
-            with closing(feed), suppress(httpx.TransportError):
-                for event in server_sent_events(feed):
-                    after = event.get("id", after)
-                    if event.get("event") == "gap":
-                        problem = Problem.model_validate_json(event["data"])
-                        if on_gap is None:
-                            raise ServiceError(problem)
-                        on_gap(problem)
-                    elif "data" in event:
-                        yield Record.model_validate_json(event["data"])
+        return self._feed(path_of("basemap", basemap_id, "events"), Record, after, on_gap)
 
     def export_basemap(self, basemap_id: str, path: str | os.PathLike[str]) -> None:
         """Save a basemap as a file that `drcore.Basemap.load` opens. It has no history.

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import closing, suppress
 from functools import cache
 from typing import Any, Self, cast
 from urllib.parse import quote
 
 import httpx
 from pydantic import TypeAdapter
+from pydantic_core import to_json
 
 from drcore.support.progress import Progress
 from drmap.client.encoding import encode
-from drmap.client.transport import ServiceError, Transport
-from drmap_backend.common.problems import ConflictError, Problem
+from drmap.client.transport import ServiceError, Transport, server_sent_events
+from drmap_backend.common.problems import ConflictError, NotFoundError, Problem
 from drmap_backend.common.schemas import Page, Request
 from drmap_backend.datasets.schemas import (
     DatasetRequest,
@@ -118,6 +120,44 @@ class Connection:
             if page.next is None:
                 return
             query["after"] = page.next
+
+    def _feed[Reply](
+        self,
+        path: str,
+        item_type: type[Reply],
+        after: str | None,
+        on_gap: Callable[[Problem], object] | None,
+        **query: str,
+    ) -> Iterator[Reply]:
+        """It goes on across restarts of the service, and ends when what it follows is deleted."""
+        connected = False
+        while True:
+            try:
+                params = query | ({"after": after} if after else {})
+                feed = self._call("GET", path, stream=True, params=params)
+            except ServiceError as error:
+                if connected and error.code == NotFoundError.code:
+                    return
+                raise
+            connected = True
+            with closing(feed), suppress(httpx.TransportError):
+                for event in server_sent_events(feed):
+                    after = event.get("id", after)
+                    if event.get("event") == "gap":
+                        problem = Problem.model_validate_json(event["data"])
+                        if on_gap is None:
+                            raise ServiceError(problem)
+                        on_gap(problem)
+                    elif "data" in event:
+                        yield adapter(item_type).validate_json(event["data"])
+
+    def _send[Reply](
+        self, method: str, path: str, fields: Mapping[str, object], reply_type: type[Reply]
+    ) -> Reply:
+        """For a small JSON body, whose nulls count. A job is followed to its end."""
+        headers = {"Content-Type": "application/json"}
+        response = self._call(method, path, content=to_json(fields), headers=headers)
+        return self._reply(response, reply_type, None)
 
     def _get[Reply](self, path: str, reply_type: type[Reply], **query: object) -> Reply:
         return adapter(reply_type).validate_json(self._call("GET", path, params=query).content)

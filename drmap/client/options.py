@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TypedDict
 
+from drcore.backtesting.periods import Ranges
 from drcore.comparison.grid import MethodChoices
 from drcore.metrics.options import ScoreKeywords
 from drcore.preprocessing.options import Preprocess, Role
@@ -63,3 +64,59 @@ class HistoryOptions(TypedDict, total=False):
     anomaly: bool
     since: datetime | str
     until: datetime | str
+
+
+class SendOptions(ReadKeywords, total=False):
+    monitor_column: str
+    columns: Sequence[str] | None
+    false_alarm_rate: float | None
+    ids: Sequence[str | int] | None
+    timestamps: Sequence[datetime | str] | None
+    record: bool
+
+
+class DelayOptions(TypedDict, total=False):
+    on_delay: int
+    off_delay: int | None
+    merge: int
+    settle: int
+
+
+class MonitorKeywords(DelayOptions, total=False):
+    false_alarm_rate: float | None
+    running: str | None
+    interval: str | float | timedelta | None
+    notify: Sequence[str] | None
+
+
+class BacktestOptions(BasemapOptions, DelayOptions, total=False):
+    exclude: Ranges
+    keep: bool
+
+
+class IncidentOptions(TypedDict, total=False):
+    kind: str
+    acknowledged: bool
+    open: bool
+    label: str
+    since: datetime | str
+    until: datetime | str
+
+
+class ReviewOptions(TypedDict, total=False):
+    acknowledged: bool
+    note: str | None
+    label: str | None
+
+
+class RetrainOptions(TypedDict, total=False):
+    since: datetime | str
+    until: datetime | str
+    with_incidents: bool
+
+
+class TrendOptions(TypedDict, total=False):
+    since: datetime | str
+    until: datetime | str
+    points: int
+    column: Sequence[str]

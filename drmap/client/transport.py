@@ -52,7 +52,9 @@ class Transport:
         self._http.close()
 
     def call(self, method: str, path: str, *, stream: bool = False, **parts: Any) -> httpx.Response:
-        repeatable = method == "GET" or "Idempotency-Key" in parts.get("headers", {})
+        repeatable = method in ("GET", "PUT", "PATCH") or "Idempotency-Key" in parts.get(
+            "headers", {}
+        )
 
         def is_transient(error: BaseException) -> bool:
             if isinstance(error.__cause__, httpx.ConnectError):

@@ -99,9 +99,9 @@ def test_a_backup_of_a_running_service_restores_elsewhere(service, client, tmp_p
     with embedded_redis(tmp_path / "new") as (_, url):
         store = open_store(url)
         assert list(store.basemaps.everything()) == list(client.basemaps())
-        assert list(store.history.records(basemap.id, HistoryFilter())) == list(
-            client.history(basemap.id)
-        )
+        assert list(
+            store.history.records(store.basemaps.journal(basemap.id), HistoryFilter())
+        ) == list(client.history(basemap.id))
         again = AddplotRequest(
             basemap_id=basemap.id, points=as_table(1.3 * ROWS[8:10], "p"), stream="s", ids=[8, 9]
         )

@@ -6,6 +6,7 @@ import drcore
 from drmap.launcher.embedded_redis import embedded_redis
 from drmap_backend.basemaps.schemas import BasemapInfo
 from drmap_backend.common.settings import StoreSettings
+from drmap_backend.points.batches import Caller
 from drmap_backend.points.service import judge, record_blocking
 from drmap_backend.storage import keys
 from drmap_backend.store import Store
@@ -36,4 +37,4 @@ def basemaps_in(data_dir):
 
 
 def addplot(store, request, call_id=None):
-    return record_blocking(store, judge(store, request), call_id)
+    return record_blocking(store, judge(store, request, Caller(call_id)))

@@ -49,8 +49,12 @@ class Incident:
     @property
     def blamed(self) -> list[Contribution]:
         """The few `contributions` that are worth naming in a line of text."""
-        first, *others = self.contributions
-        return [first, *(part for part in others[:4] if part.share >= first.share / 4)]
+        return worth_naming(self.contributions)
+
+
+def worth_naming(parts: list[Contribution]) -> list[Contribution]:
+    """Of contributions with the largest first, those few that come near it."""
+    return [part for part in parts[:5] if part.share >= parts[0].share / 4]
 
 
 def most_alike(incident: Incident, others: Iterable[Incident]) -> str | None:

@@ -22,6 +22,7 @@ from drmap_api.page import serve_page
 from drmap_api.problems import answer_with_problems
 from drmap_api.routes import (
     addplot,
+    backtests,
     basemaps,
     datasets,
     history,
@@ -39,6 +40,7 @@ from drmap_backend.common.addresses import is_loopback
 from drmap_backend.operations.logs import configure_logs
 from drmap_backend.operations.maintenance import Maintenance
 from drmap_backend.operations.migration import upgrade
+from drmap_backend.trends.summariser import Summariser
 
 _SHUTDOWN_SECONDS = 5
 
@@ -53,7 +55,7 @@ def create_app(settings: GatewaySettings | None = None) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.gateway = Gateway(settings or GatewaySettings())
-    monitoring = addplot, monitors, incidents, basemaps, history, inspection
+    monitoring = addplot, monitors, incidents, backtests, basemaps, history, inspection
     for feature in (*monitoring, scoring, datasets, jobs, keys, status):
         app.include_router(feature.router)
     serve_page(app)
@@ -99,10 +101,13 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     threading.Thread(target=compile_kernels, name="warm-up", daemon=True).start()
     maintenance = Maintenance(gateway.store)
     maintenance.start()
+    summariser = Summariser(gateway.store)
+    summariser.start()
     await to_process.run_sync(prepare_reader_process)
     following = asyncio.create_task(gateway.access.keyring.follow())
     yield
     following.cancel()
     maintenance.stop()
+    summariser.stop()
     await gateway.watcher.close()
     await gateway.store.async_redis.aclose()

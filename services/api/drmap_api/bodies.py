@@ -17,7 +17,7 @@ from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.types import Message
 
-from drcore.errors import InputError, LimitError
+from drcore.errors import InputError, LimitError, as_input_errors
 from drcore.tables.readers.formats import parsing_cost
 from drcore.tables.writing import zip_bytes
 from drmap_api.budget import Body, Budget, in_reader_process
@@ -29,8 +29,9 @@ from drmap_backend.common.schemas import FieldKind, Request
 _LIGHT_EFFORT = 128 << 10
 _MAX_FIELD_BYTES = 64 << 20
 _PIECE_BYTES = 64 << 10
+_SMALL_BYTES = 128 << 10
 # These fields may be repeated, and their files then make one table.
-_SEVERAL_FILES = ("data", "points", "file")
+_SEVERAL_FILES = ("data", "points", "file", "history")
 
 
 class _InMemoryParser(MultiPartParser):
@@ -42,6 +43,15 @@ async def request_of[SomeRequest: Request](
 ) -> SomeRequest:
     body = await receive(http, by_file_name=request_type.fields_of(FieldKind.TABLES))
     return await decoded(body, partial(decode, request_type))
+
+
+async def small_request_of[SomeRequest: Request](
+    http: fastapi.Request, request_type: type[SomeRequest]
+) -> SomeRequest:
+    """For a JSON body without tables. Its nulls count as given, and it may be left out."""
+    content = await limited(http, _SMALL_BYTES, "the limit for this call").body()
+    with as_input_errors():
+        return request_type.model_validate_json(content or b"{}")
 
 
 async def receive(

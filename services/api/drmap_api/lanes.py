@@ -24,6 +24,8 @@ _GAP_FACTOR = 25
 _EMPTY_CELL_COST = 20_000
 _NAME_COST = 5_000
 _WORD_COST = 50_000
+_FLEET_POINTS = 200
+_FLEET_CELLS = 50_000
 # The largest dataset that the gateway fetches in order to judge it itself.
 _LOADED_BYTES = 2 << 20
 # JSON up to this size, with up to this many strings, is parsed on the event loop.
@@ -58,6 +60,12 @@ def lane_for(points: Table | StoredTable | bytes, basemap: drcore.Basemap) -> La
     if cost <= _LOOP_COST and len(points) <= FEW_POINTS:
         return Lane.EVENT_LOOP
     return Lane.THREAD if cost <= _THREAD_COST or len(points) == 1 else Lane.WORKER
+
+
+def lane_for_fleet(points: Table | StoredTable | bytes) -> Lane:
+    """For points of several monitors, each of which may cost as much as a call of its own."""
+    is_small = isinstance(points, Table) and points.values.size <= _FLEET_CELLS
+    return Lane.THREAD if is_small and len(points) <= _FLEET_POINTS else Lane.WORKER
 
 
 def _cost(points: Table, basemap: drcore.Basemap) -> int:

@@ -81,6 +81,14 @@ def body_of(request_type: type[Request], *, job: bool = True) -> dict[str, Any]:
     return body | {"parameters": [_PREFER, _IDEMPOTENCY_KEY]} if job else body
 
 
+def json_body_of(request_type: type[Request], *, job: bool = False) -> dict[str, Any]:
+    """The `openapi_extra` of a route that reads a small JSON body."""
+    schema = request_type.model_json_schema()
+    content = {"application/json": {"schema": schema, "example": request_type.example}}
+    body = {"requestBody": {"required": "required" in schema, "content": content}}
+    return body | {"parameters": [_PREFER, _IDEMPOTENCY_KEY]} if job else body
+
+
 def upload_of(request_type: type[Request]) -> dict[str, Any]:
     """The `openapi_extra` of a route that takes only a form."""
     content = {"multipart/form-data": {"schema": request_type.model_json_schema()}}

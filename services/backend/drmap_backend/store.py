@@ -10,15 +10,18 @@ from drcore.errors import DrmapError
 from drmap_backend.basemaps.store import Basemaps
 from drmap_backend.common.settings import StoreSettings
 from drmap_backend.datasets.store import Datasets
+from drmap_backend.incidents.store import Incidents
 from drmap_backend.jobs.broker import Broker
 from drmap_backend.jobs.leases import Leases
 from drmap_backend.jobs.store import Jobs
+from drmap_backend.monitors.store import Monitors
 from drmap_backend.operations.key_source import KeySource
 from drmap_backend.points.history import History
 from drmap_backend.points.recorder import Recorder
 from drmap_backend.storage import keys
 from drmap_backend.storage.connections import connect, connect_async
 from drmap_backend.storage.outages import is_transient, unavailable
+from drmap_backend.trends.store import Summaries
 from drmap_backend.workers.store import Workers
 
 _MOST_CONNECTIONS = 1000
@@ -35,6 +38,9 @@ class Store:
         self.basemaps = Basemaps(self.redis, settings.cache_bytes)
         self.history = History(self.redis)
         self.recorder = Recorder(self.redis, self.async_redis, settings)
+        self.monitors = Monitors(self.redis, self.basemaps)
+        self.incidents = Incidents(self.redis)
+        self.summaries = Summaries(self.redis, settings)
         self.settings = settings
         self.broker = Broker(self.redis, settings)
         self.jobs = Jobs(self.redis, self.broker, self.datasets, settings)

@@ -3,13 +3,15 @@
 import time
 from collections.abc import AsyncIterator
 
+from anyio import to_thread
 from redis.asyncio import Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from drmap_backend.common.problems import HistoryGapError
 from drmap_backend.common.settings import PATIENCE_SECONDS
-from drmap_backend.points.history import READ_AFTER, entries_and_gap, record_of
+from drmap_backend.points.history import READ_AFTER, entries_and_gap
+from drmap_backend.points.journal import Entry, Journal
 from drmap_backend.points.schemas import Record
 from drmap_backend.storage import keys
 
@@ -36,23 +38,35 @@ class Watcher:
                 return True
         return False
 
-    async def records(self, basemap_id: str, after: str) -> AsyncIterator[Record | HistoryGapError]:
-        """The history's later records as they come, for as long as the basemap exists.
+    async def records(
+        self, journal: Journal, after: str
+    ) -> AsyncIterator[Record | HistoryGapError]:
+        """The history's later records as they come, for as long as its owner exists.
 
         Where records were trimmed before they could be read, the error stands in their place.
         """
-        history = keys.history(basemap_id)
-        trimmed = keys.trimmed(basemap_id)
-        while await self._redis.exists(keys.entry("basemap", basemap_id)):
-            await self._redis.xread({history: after}, count=1, block=_CHECK_MILLISECONDS)
-            reply = await self._read_after([history, trimmed], [after, "+", _READ])
+        names = keys.history(journal.id), keys.trimmed(journal.id)
+        async for found in self.entries(*names, journal.owner_key, after):
+            if isinstance(found, HistoryGapError):
+                yield found
+            else:
+                for record in await to_thread.run_sync(journal.records, map(journal.row, found)):
+                    yield record
+
+    async def entries(
+        self, stream: str, trimmed: str, owner: str, after: str
+    ) -> AsyncIterator[list[Entry] | HistoryGapError]:
+        """Those of any stream, while the key `owner` exists. `trimmed` has its last lost cursor."""
+        while await self._redis.exists(owner):
+            await self._redis.xread({stream: after}, count=1, block=_CHECK_MILLISECONDS)
+            reply = await self._read_after([stream, trimmed], [after, "+", _READ])
             entries, gap = entries_and_gap(reply, after)
             if gap:
                 yield gap
                 after = gap.resume_after
-            for entry in entries:
-                yield (record := record_of(*entry))
-                after = record.cursor
+            if entries:
+                yield entries
+                after = entries[-1][0].decode()
 
     async def close(self) -> None:
         await self._redis.aclose()

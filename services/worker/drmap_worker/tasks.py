@@ -10,9 +10,11 @@ from tenacity import retry, retry_if_exception_type, wait_fixed
 
 from drcore.errors import DrmapError
 from drcore.support.progress import Progress
+from drmap_backend.backtests.service import run_backtest
 from drmap_backend.basemaps.service import run_fit, run_import
 from drmap_backend.common.problems import NotFoundError
 from drmap_backend.datasets.service import run_generation, run_upload
+from drmap_backend.monitors.teaching import run_lesson, run_retraining
 from drmap_backend.operations.migration import run_migration
 from drmap_backend.points.service import run_addplot
 from drmap_backend.scoring.service import run_comparison, run_part, run_score
@@ -29,6 +31,9 @@ RUNNERS: dict[str, Callable[[Store, str, Progress], None]] = {
     "dataset": run_upload,
     "import": run_import,
     "migration": run_migration,
+    "teach": run_lesson,
+    "retrain": run_retraining,
+    "backtest": run_backtest,
 }
 
 _REPORT_SECONDS = 0.25

@@ -82,7 +82,7 @@ def get_basemap(
 
 @router.delete("/{id}", status_code=HTTPStatus.NO_CONTENT)
 def delete_basemap(id: Id, gateway: Context) -> None:
-    """Delete a basemap with its history, and the jobs that fitted it or added points to it."""
+    """Delete a basemap with its history and its jobs. One that a monitor uses is refused."""
     gateway.store.basemaps.delete(id)
 
 

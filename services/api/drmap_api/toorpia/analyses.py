@@ -30,6 +30,7 @@ from drmap_backend.common.problems import NotFoundError, Problem
 from drmap_backend.datasets.schemas import DatasetRequest
 from drmap_backend.jobs.schemas import Job
 from drmap_backend.jobs.store import Call
+from drmap_backend.points.batches import Caller
 from drmap_backend.points.schemas import AddplotReply, AddplotRequest
 from drmap_backend.points.service import judge, record
 from drmap_backend.storage.blobs import Blob
@@ -168,8 +169,9 @@ async def _addplot(http: Request, gateway: Gateway, upload: Upload) -> tuple[str
     request = AddplotRequest(basemap_id=info.id, points=table)
     # The reply has no place for one row's error, so the profile refuses such a batch unrecorded.
     if lane_for(table, basemap) is not Lane.WORKER:
-        judged = await run_in_threadpool(judge, store, request)
-        profile = await run_in_threadpool(batch_profile, basemap, judged.judgement.features)
+        judged = await run_in_threadpool(judge, store, request, Caller())
+        features = judged.batches[0].judgement.features
+        profile = await run_in_threadpool(batch_profile, basemap, features)
         reply = await record(store, judged)
         gateway.telemetry.count_points(reply.results)
     else:

@@ -102,6 +102,10 @@ class BasemapInfo(Reply):
     """Each column's role. An added point must have the numbers, angles and categories."""
     units: dict[str, str] = Field({})
     """The units of the columns that showed one."""
+    every: float | None = None
+    """If its rows were pivoted from a long table: their step, in seconds."""
+    max_ages: dict[str, float] = Field({})
+    """For each tag of that table, for how many seconds a reading holds."""
     weights: dict[str, float] | None
     """Under `table`, the weight in the map of each number and category."""
     labels: list[Label | None] | None
@@ -136,6 +140,8 @@ class BasemapInfo(Reply):
             columns=basemap.columns,
             roles=basemap.roles,
             units=basemap.units,
+            every=basemap.table.origin.options.every,
+            max_ages=basemap.table.origin.ages,
             weights=basemap.weights,
             labels=basemap.labels,
             false_alarm_rate=basemap.false_alarm_rate,

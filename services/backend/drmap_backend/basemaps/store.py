@@ -2,14 +2,18 @@
 
 import io
 import threading
-from functools import partial
+from functools import cache, partial
+from typing import Any
 
 from cachetools import LRUCache, cached
 from redis import Redis
 
 import drcore
+from drcore.tables.table import quoted_list
 from drmap_backend.basemaps.schemas import BasemapInfo
-from drmap_backend.common.problems import NotFoundError
+from drmap_backend.common.problems import ConflictError, NotFoundError
+from drmap_backend.points.journal import Journal
+from drmap_backend.points.packing import Layout
 from drmap_backend.storage import dependents, keys
 from drmap_backend.storage.blobs import Blob, Blobs
 from drmap_backend.storage.catalog import Catalog, Staged
@@ -66,6 +70,16 @@ class Basemaps(Catalog[BasemapInfo]):
             raise NotFoundError("basemap", basemap_id)
         return self.load(basemap_id)
 
+    def journal(self, basemap_id: str) -> Journal:
+        self.info(basemap_id)
+
+        @cache
+        def layout_of(version: int) -> Layout:
+            return Layout.of(self.load(basemap_id).geometry.schema)
+
+        owner = keys.entry("basemap", basemap_id)
+        return Journal(basemap_id, owner, layout_of, lambda _: self.load(basemap_id))
+
     def cached(self, basemap_id: str) -> drcore.Basemap | None:
         with self._guard:
             return self._cache.get(basemap_id)
@@ -76,6 +90,10 @@ class Basemaps(Catalog[BasemapInfo]):
 
     def delete(self, basemap_id: str) -> None:
         transaction = self._removal(basemap_id)
+        found: Any = self._redis.smembers(keys.users(basemap_id))
+        users = quoted_list(sorted(name.decode() for name in found)) or "that was just made"
+        in_use = f"the basemap judges for the monitor(s) {users}; give them another, or delete them"
+        transaction.require(0, "SCARD", keys.users(basemap_id), otherwise=ConflictError(in_use))
         transaction.add("UNLINK", *keys.of_basemap(basemap_id))
         transaction.run()
         self.forget(basemap_id)

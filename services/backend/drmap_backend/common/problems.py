@@ -9,8 +9,8 @@ from drmap_backend.common.schemas import Reply
 class NotFoundError(DrmapError):
     code = "not_found"
 
-    def __init__(self, kind: str, unknown_id: str) -> None:
-        super().__init__(f"there is no {kind} with the id {unknown_id!r:.80}")
+    def __init__(self, kind: str, unknown_id: str, by: str = "id") -> None:
+        super().__init__(f"there is no {kind} with the {by} {unknown_id!r:.80}")
 
 
 class ConflictError(DrmapError):

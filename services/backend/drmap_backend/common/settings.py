@@ -17,6 +17,7 @@ class StoreSettings(BaseSettings):
     history_limit: PositiveInt = 100_000
     job_retention_seconds: PositiveInt = 24 * 3600
     history_bytes: PositiveInt = 256 << 20
+    summary_days: PositiveInt = 400
     dataset_retention_seconds: PositiveInt = 7 * 24 * 3600
     job_seconds: PositiveInt = 6 * 3600
     lease_seconds: Annotated[int, Field(ge=3)] = 20

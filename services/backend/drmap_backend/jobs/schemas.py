@@ -8,7 +8,18 @@ from drmap_backend.common.schemas import (
 )
 
 Kind = Literal[
-    "score", "compare", "trial", "basemap", "addplot", "synthetic", "dataset", "import", "migration"
+    "score",
+    "compare",
+    "trial",
+    "basemap",
+    "addplot",
+    "synthetic",
+    "dataset",
+    "import",
+    "migration",
+    "teach",
+    "retrain",
+    "backtest",
 ]
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import Field
 
 from drcore.tables.durations import Duration
 from drmap_backend.basemaps.schemas import FalseAlarmRate
@@ -13,26 +13,28 @@ from drmap_backend.incidents.schemas import Kind
 MAX_MONITORS = 10_000
 
 State = Literal["ok", "alarm", "shifted", "sensor_fault", "silent", "stopped"]
+Reason = Literal["put", "taught", "accepted", "retrained", "rolled_back"]
 # A name is a part of a path, so it has no slash and is not only dots.
-MonitorName = Annotated[
-    str, StringConstraints(max_length=200, pattern=r"^\.*[^./\x00-\x1f\x7f][^/\x00-\x1f\x7f]*$")
-]
+NAME_PATTERN = r"^\.*[^./\x00-\x1f\x7f][^/\x00-\x1f\x7f]*$"
 _Rows = Annotated[int, Field(ge=1, le=10**9)]
 
 
-class MonitorOptions(Request):
-    """Fields that are left out stay as they are, and null restores a default."""
+class Delays(Request):
+    on_delay: _Rows = 1
+    """For how many rows on end the score must be above 1 for the alarm to go on."""
+    off_delay: _Rows | None = None
+    """For how many it must be low for the alarm to go off; by default 2."""
+    merge: _Rows = 30
+    """A fault ends after this many rows without an alarm."""
+    settle: _Rows = 800
+    """A fault that lasts this many rows becomes a shift."""
+
+
+class MonitorOptions(Delays):
+    """Fields that are left out stay as they are. A new monitor gets the defaults."""
 
     false_alarm_rate: FalseAlarmRate | None = None
     """Replaces the basemap's rate."""
-    on_delay: _Rows | None = None
-    """For how many rows on end the score must be above 1 for the alarm to go on; by default 1."""
-    off_delay: _Rows | None = None
-    """For how many it must be low for the alarm to go off; by default 2."""
-    merge: _Rows | None = None
-    """A fault ends after this many rows without an alarm; by default 30."""
-    settle: _Rows | None = None
-    """A fault that lasts this many rows becomes a shift; by default 800."""
     running: str | None = Field(None, max_length=2000)
     """When the machine runs, such as `speed > 100`, in place of the basemap's; "" for always."""
     interval: Duration | None = None
@@ -115,7 +117,7 @@ class Version(Reply):
     """The basemap."""
     created: datetime
     """When it took over."""
-    reason: Literal["put", "taught", "accepted", "retrained", "rolled_back"]
+    reason: Reason
     """The call that made it."""
     previous: int | None
     """The version that a rollback goes to from this one."""
@@ -127,7 +129,7 @@ class Monitor(MonitorSummary):
     created: datetime
     """When it was made."""
     options: MonitorOptions
-    """Its options; null for a default."""
+    """Its options."""
 
 
 class TeachRequest(Request):

@@ -1,26 +1,28 @@
-"""A backup: every basemap with its id, history and streams, in one zip file.
+"""A backup: every basemap and monitor with all that belongs to it, in one zip file.
 
-Each basemap has a folder of its own, and stands or falls alone.
+Each basemap and each monitor has a folder of its own, and stands or falls alone.
 """
 
 import io
-import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import IO, Any, Protocol
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import drcore
 from drcore.errors import InputError
 from drmap_backend.basemaps.schemas import BasemapInfo
+from drmap_backend.common.problems import NotFoundError
+from drmap_backend.operations import saved_history as history
+from drmap_backend.operations import saved_monitor
 from drmap_backend.operations.migration import upgrade
-from drmap_backend.points import stream_states
 from drmap_backend.storage import keys
 from drmap_backend.storage.outages import is_transient
 from drmap_backend.store import Store
 
-_WRITES = 500
+_MONITORS = "monitors"
 
 
 class Annex(Protocol):
@@ -40,9 +42,15 @@ class Annex(Protocol):
 class BackupReport:
     count: int = 0
     """How many basemaps came through whole."""
+    n_monitors: int = 0
     faults: dict[str, str] = field(default_factory=dict)
     """What is wrong with each of the others, by id."""
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def contents(self) -> str:
+        monitors = f" and {self.n_monitors} monitor(s)" if self.n_monitors else ""
+        return f"{self.count} basemap(s){monitors}"
 
     @contextmanager
     def attempt(self, basemap_id: str, failure: str) -> Iterator[None]:
@@ -61,10 +69,20 @@ def back_up(store: Store, file: IO[bytes], annexes: Sequence[Annex] = ()) -> Bac
     report = BackupReport()
     with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("format_version", str(keys.FORMAT_VERSION))
+        for name in store.monitors.names():
+            with report.attempt(f"monitor {name!r}", "cannot be read"), suppress(NotFoundError):
+                monitor, parts = saved_monitor.saved(store, name)
+                _write(archive, f"{_MONITORS}/{monitor.id}", parts)
+                report.n_monitors += 1
+        # These come second, so that they include any that a monitor was given meanwhile.
         for basemap_id, members in _read_all(store, annexes, report):
-            for name, content in members.items():
-                archive.writestr(f"{basemap_id}/{name}", content)
+            _write(archive, basemap_id, members)
     return report
+
+
+def _write(archive: ZipFile, folder: str, members: Mapping[str, bytes | bytearray]) -> None:
+    for name, content in members.items():
+        archive.writestr(f"{folder}/{name}", content)
 
 
 def verify(store: Store) -> BackupReport:
@@ -95,29 +113,21 @@ def _read_all(
 
 
 def _members(store: Store, basemap_id: str) -> dict[str, bytes | bytearray]:
-    history, states = keys.monitoring(basemap_id)[:2]
     reads: Any = store.redis.pipeline()
-    streams, newest = reads.hgetall(states).xrevrange(history, count=1).execute()
-    end = newest[0][0].decode() if newest else "0-0"
-    lines = bytearray()
-    for cursor, fields in store.history.entries(basemap_id, "0-0", end):
-        lines += json.dumps([cursor.decode(), _decoded(fields)]).encode() + b"\n"
-    return {
+    history.queue_reads(reads, basemap_id)
+    return history.saved(store, basemap_id, reads.execute()) | {
         "basemap.drmap": store.basemaps.file(basemap_id),
-        "streams.json": json.dumps(
-            {n.decode(): stream_states.as_text(s) for n, s in streams.items()}
-        ).encode(),
-        "history.jsonl": lines,
         "info.json": store.basemaps.info(basemap_id).model_dump_json().encode(),
     }
 
 
 def restore(store: Store, file: IO[bytes], annexes: Sequence[Annex] = ()) -> BackupReport:
-    """Basemaps that the service already has are left as they are, and are not counted."""
+    """Basemaps and monitors that the service already has are left as they are, and not counted."""
     report = BackupReport()
     with _open(file) as archive:
         upgrade(store)
         folders = {name.partition("/")[0] for name in archive.namelist() if "/" in name}
+        folders.discard(_MONITORS)
         for annex in annexes:
             members = {}
             for basemap_id in folders:
@@ -129,7 +139,19 @@ def restore(store: Store, file: IO[bytes], annexes: Sequence[Annex] = ()) -> Bac
                 with report.attempt(basemap_id, "cannot be restored"):
                     _restore_one(store, archive, basemap_id, annexes)
                     report.count += 1
+        _restore_monitors(store, archive, report)
     return report
+
+
+def _restore_monitors(store: Store, archive: ZipFile, report: BackupReport) -> None:
+    members = (name for name in archive.namelist() if name.startswith(f"{_MONITORS}/"))
+    for folder in sorted({name.rpartition("/")[0] for name in members}):
+        with report.attempt(folder, "cannot be restored"):
+            report.n_monitors += saved_monitor.restore(store, partial(_member, archive, folder))
+
+
+def _member(archive: ZipFile, folder: str, name: str) -> bytes:
+    return archive.read(f"{folder}/{name}")
 
 
 def _open(file: IO[bytes]) -> ZipFile:
@@ -150,7 +172,7 @@ def _restore_one(store: Store, archive: ZipFile, basemap_id: str, annexes: Seque
     own_keys = keys.of_basemap(basemap_id)
     store.redis.unlink(*own_keys)
     try:
-        _restore_records(store, archive, basemap_id)
+        history.restore(store, basemap_id, partial(_member, archive, basemap_id))
         for annex in annexes:
             annex.restore(basemap_id, archive.read(f"{basemap_id}/{annex.member}"))
         store.basemaps.add(basemap, info)
@@ -159,22 +181,3 @@ def _restore_one(store: Store, archive: ZipFile, basemap_id: str, annexes: Seque
         if not is_transient(error):
             store.redis.unlink(*own_keys)
         raise
-
-
-def _restore_records(store: Store, archive: ZipFile, basemap_id: str) -> None:
-    history, states, seen, size = keys.monitoring(basemap_id)
-    writes: Any = store.redis.pipeline(transaction=False)
-    for stream, state in json.loads(archive.read(f"{basemap_id}/streams.json")).items():
-        writes.hset(states, stream, stream_states.from_text(state))
-    for line in archive.open(f"{basemap_id}/history.jsonl"):
-        cursor, fields = json.loads(line)
-        writes.xadd(history, fields, cursor).incrby(size, len(fields["entry"].encode()))
-        if fields["key"]:
-            writes.hset(seen, fields["key"], cursor)
-        if len(writes) > _WRITES:
-            writes.execute()
-    writes.execute()
-
-
-def _decoded(fields: dict[bytes, bytes]) -> dict[str, str]:
-    return {name.decode(): value.decode() for name, value in fields.items()}

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import structlog
 
 from drmap_backend.datasets.service import expire_unused
+from drmap_backend.storage.transaction import now
 from drmap_backend.store import Store
 from drmap_backend.workers.store import HEARTBEAT_SECONDS
 
@@ -30,6 +31,8 @@ class Maintenance(threading.Thread):
                 if (unbroken := unbroken + 1) > _PATIENT_BEATS:
                     self._store.leases.sweep()
                     expire_unused(self._store)
+                    self._store.monitors.sweep()
+                    self._store.incidents.trim_events(now(self._store.redis))
                 else:
                     self._store.redis.ping()
             except Exception as error:  # noqa: BLE001  Whatever it was, the next beat must come.

@@ -6,23 +6,23 @@ from datetime import UTC, datetime
 
 from pydantic_core import to_json
 
-from drcore.monitor.streams.evidence import Judgement
-from drmap_backend.points.schemas import AddplotRequest
+from drmap_backend.points.batches import Batch
 
 
-def identities(
-    request: AddplotRequest, judgement: Judgement, call_id: str | None
-) -> list[tuple[bytes, bytes]]:
+def identities(batch: Batch) -> list[tuple[bytes, bytes]]:
     """For each point, the key that a repeat would have too, and a digest of what it holds.
 
     Without ids, a call that may run twice finds its own points by `call_id`. With neither, both
     are empty.
     """
-    values = judgement.features.values
-    levels = judgement.features.levels
+    request = batch.request
+    call_id = batch.caller.call_id
+    # A monitor's next version may encode the same cells as other features.
+    values = batch.cells.numbers if batch.monitor else batch.judgement.features.values
+    levels = batch.judgement.features.levels
     if request.ids is None and call_id is None:
         return len(values) * [(b"", b"")]
-    times: Sequence[datetime | None] = request.timestamps or len(values) * [None]
+    times: Sequence[datetime | None] = batch.timestamps or len(values) * [None]
     call = to_json([request.stream, request.false_alarm_rate, len(values)])
     found = []
     for position, (row, time) in enumerate(zip(values, times, strict=True)):

@@ -11,28 +11,29 @@ import asyncio
 import secrets
 import threading
 import time
-from collections.abc import Generator, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 from anyio import to_thread
 from cachetools import LRUCache
-from pydantic_core import to_json
 from redis import Redis
 from redis.asyncio import Redis as AsyncRedis
 
 from drcore.errors import LimitError
 from drcore.monitor.results import AddplotResult
-from drcore.monitor.streams.evidence import Judgement
 from drcore.parallel import chunk_slices
 from drmap_backend.common.problems import ConflictError, NotFoundError, UnavailableError
 from drmap_backend.common.settings import PATIENCE_SECONDS, StoreSettings
 from drmap_backend.jobs.idempotency import KEY_REUSED
+from drmap_backend.monitors.definitions import MONITOR_STREAM, Definition
+from drmap_backend.monitors.following import Follower
+from drmap_backend.points.batches import Batch, Caller
 from drmap_backend.points.identity import identities, same_point
+from drmap_backend.points.packing import unpack
 from drmap_backend.points.recorder_scripts import APPEND, LEAVE, MAX_STREAMS, TAKE_TURN, Reply
-from drmap_backend.points.schemas import AddplotRequest, Entry
 from drmap_backend.points.stream_states import NEW, state_of, stream_of, tag_of
 from drmap_backend.storage import keys
 
@@ -46,13 +47,8 @@ _REMEMBERED_BYTES = 32 << 20
 _BYTES_PER_ENTRY = 500
 
 
-class Caller(NamedTuple):
-    """What tells a repeat of the whole call."""
-
-    call_id: str | None = None
-    """The `Idempotency-Key`, or the id of a job."""
-    digest: str = ""
-    """Of the request, if the key has yet to be claimed."""
+class StaleError(Exception):
+    """The monitor has changed since the points were judged. The rest must be judged again."""
 
 
 class _Point(NamedTuple):
@@ -70,44 +66,59 @@ class _ScriptCall(NamedTuple):
     delay_seconds: float = 0
 
 
-_Recorded = dict[bytes, tuple[bytes, AddplotResult]]
-"""By key, a point's digest and result."""
+class _Move(NamedTuple):
+    """What following some points has made of their stream."""
+
+    state: bytes
+    """Empty if it stays as it was."""
+    cursors: list[str]
+    changes: bytes = b""
+
+
+_Recorded = dict[bytes, tuple[bytes, Callable[[AddplotResult], AddplotResult]]]
+"""By key: a point's digest, and what gives its first result from that of a repeat."""
 
 
 class Recorder:
-    """Recording also notices that the basemap has been deleted."""
+    """Recording also notices that a basemap has been deleted, or a monitor changed."""
 
     def __init__(self, redis: Redis, async_redis: AsyncRedis, settings: StoreSettings) -> None:
         self._settings = settings
         scripts = TAKE_TURN, APPEND, LEAVE
         self._scripts = {script: redis.register_script(script) for script in scripts}
         self._async_scripts = {script: async_redis.register_script(script) for script in scripts}
-        self._states = LRUCache[tuple[str, str | None], bytes](
+        self._states = LRUCache[tuple[str, str], bytes](
             _REMEMBERED_BYTES, lambda state: min(len(state) + _BYTES_PER_ENTRY, _REMEMBERED_BYTES)
         )
         self._states_lock = threading.Lock()
         # A gateway's own callers queue here, so that only the first of them has to poll Redis.
-        self._queues = WeakValueDictionary[tuple[str, str | None], asyncio.Lock]()
+        self._queues = WeakValueDictionary[tuple[str, str], asyncio.Lock]()
 
-    def record(self, request: AddplotRequest, judgement: Judgement, caller: Caller) -> None:
-        """Leaves the judgement's results as they are recorded."""
-        steps = self._steps(request, judgement, caller)
+    def record(self, batch: Batch) -> None:
+        """Fills in `batch.recorded`."""
+        self._drive(self._steps(batch))
+
+    async def record_async(self, batch: Batch) -> None:
+        """As `record`, but holds no thread while it waits for its turn."""
+        steps = self._steps(batch)
+        reply = None
+        few = len(batch.judgement.results) <= FEW_POINTS
+        queue = self._queues.setdefault((batch.owner_id, batch.stream), asyncio.Lock())
+        async with queue if batch.stream and batch.request.record else nullcontext():
+            while call := steps.send(reply) if few else await to_thread.run_sync(steps.send, reply):
+                reply = await self._run_async(call)
+
+    def restart(self, read_monitor: Callable[[], Definition]) -> None:
+        """End a monitor's open incidents now, as the first point of a new version would."""
+        while True:
+            with suppress(StaleError):
+                return self._drive(_restarting(read_monitor()))
+
+    def _drive(self, steps: Generator[_ScriptCall | None, Any]) -> None:
         reply = None
         while call := steps.send(reply):
             time.sleep(call.delay_seconds)
             reply = self._scripts[call.script](call.names, call.arguments)
-
-    async def record_async(
-        self, request: AddplotRequest, judgement: Judgement, caller: Caller
-    ) -> None:
-        """As `record`, but holds no thread while it waits for its turn."""
-        steps = self._steps(request, judgement, caller)
-        reply = None
-        few = len(judgement.results) <= FEW_POINTS
-        queue = self._queues.setdefault((request.basemap_id, request.stream), asyncio.Lock())
-        async with queue if request.stream and request.record else nullcontext():
-            while call := steps.send(reply) if few else await to_thread.run_sync(steps.send, reply):
-                reply = await self._run_async(call)
 
     async def _run_async(self, call: _ScriptCall) -> Any:
         if call.delay_seconds:
@@ -119,155 +130,179 @@ class Recorder:
         except TimeoutError:
             raise UnavailableError("Redis does not answer") from None
 
-    def _steps(
-        self, request: AddplotRequest, judgement: Judgement, caller: Caller
-    ) -> Generator[_ScriptCall | None, Any]:
+    def _steps(self, batch: Batch) -> Generator[_ScriptCall | None, Any]:
         """Yields each call to Redis and is sent its reply, so that a thread and the event loop can
         both drive it. Yields None when all is recorded."""
-        name = request.basemap_id, request.stream
+        name = batch.owner_id, batch.stream
         with self._states_lock:
             state = self._states.get(name, NEW)
-        recording = _Recording(request, judgement, caller, state, self._settings)
-        yield from recording.steps()
+        writer = _Writer(*name, batch.monitor, batch.caller, state)
+        yield from _Recording(batch, writer, self._settings).steps()
         with self._states_lock:
-            self._states[name] = recording.state
+            self._states[name] = writer.state
         yield None
 
 
 @dataclass
-class _Recording:
-    """One call's points on their way into the history."""
+class _Writer:
+    """One caller's dealings with the scripts."""
 
-    request: AddplotRequest
-    judgement: Judgement
+    owner_id: str
+    stream: str
+    monitor: Definition | None
     caller: Caller
     state: bytes
     """The stream's, as Redis was last known to hold it."""
+    ticket: str = ""
+    """Its name in the stream's queue. Without one it only reads, or has no stream."""
+
+    def take_turn(self, point_keys: Iterable[bytes] = ()) -> Generator[_ScriptCall, Any, _Recorded]:
+        """Sets the stream's state, and gives those of the points that are already recorded."""
+        call = self.call(TAKE_TURN, *filter(None, point_keys))
+        while (reply := (yield from self._checked(call))) == Reply.NOT_YET:
+            call = call._replace(delay_seconds=_POLL_SECONDS)
+        self.state, *records = reply
+        return {key: (digest, unpack(entry).answer) for _, key, _, digest, _, entry, *_ in records}
+
+    def append(
+        self, move: _Move, limits: Sequence[int], points: Iterable[object] = ()
+    ) -> Generator[_ScriptCall, Any, bool]:
+        """False if it is not this writer's turn, or what it knew is out of date."""
+        call = self.call(APPEND, tag_of(self.state), move.state, *limits, move.changes, *points)
+        if (yield from self._checked(call)) != Reply.RECORDED:
+            return False
+        self.state = move.state or self.state
+        return True
+
+    def call(self, script: str, *more: object) -> _ScriptCall:
+        monitor = self.monitor
+        names = [
+            monitor.revision_key if monitor else keys.entry("basemap", self.owner_id),
+            *keys.monitoring(self.owner_id),
+            keys.trimmed(self.owner_id),
+            keys.writers(self.owner_id, self.stream),
+            keys.idempotency(self.caller.call_id or ""),
+        ]
+        claim = self.caller.digest and f"{self.caller.digest} "
+        revision = monitor.revision if monitor else ""
+        return _ScriptCall(script, names, [self.stream, self.ticket, claim, revision, *more])
+
+    def _checked(self, call: _ScriptCall) -> Generator[_ScriptCall, Any, Any]:
+        match reply := (yield call):
+            case Reply.NO_BASEMAP:
+                raise NotFoundError("basemap", self.owner_id)
+            case Reply.TOO_MANY_STREAMS:
+                raise LimitError(f"stream: a basemap may have {MAX_STREAMS:,} streams")
+            case Reply.KEY_REUSED:
+                raise ConflictError(KEY_REUSED)
+            case Reply.STALE:
+                yield self.call(LEAVE)
+                raise StaleError
+        return reply
+
+
+def _restarting(monitor: Definition) -> Generator[_ScriptCall | None, Any]:
+    writer = _Writer(monitor.id, MONITOR_STREAM, monitor, Caller(), NEW, secrets.token_hex(8))
+    while True:
+        yield from writer.take_turn()
+        follower = Follower(monitor, writer.state)
+        follower.stream.restart()
+        state, changes = follower.finish(None, None)
+        if (yield from writer.append(_Move(state, [], changes), limits=(0, 0, 0))):
+            yield None
+
+
+@dataclass
+class _Recording:
+    """One batch on its way into the history."""
+
+    batch: Batch
+    writer: _Writer
     settings: StoreSettings
 
     def steps(self) -> Generator[_ScriptCall, Any]:
-        named = identities(self.request, self.judgement, self.caller.call_id)
+        batch = self.batch
+        named = identities(batch)
         points = [
             _Point(position, result, *named[position])
-            for position in self.judgement.in_turn().tolist()
-            if isinstance(result := self.judgement.results[position], AddplotResult)
+            for position in batch.judgement.in_turn().tolist()
+            if isinstance(result := batch.judgement.results[position], AddplotResult)
+            and position not in batch.recorded
         ]
         pieces = [points[span] for span in chunk_slices(len(points), PIECE)] or [[]]
-        if len(pieces) > 1 or not self.request.record:
+        if len(pieces) > 1 or not batch.request.record:
             # A conflict in a later piece must not leave the earlier ones recorded.
             recorded: _Recorded = {}
             for piece in pieces:
-                recorded |= yield from self._take_turn(piece, writer="")
+                recorded |= yield from self.writer.take_turn(point.key for point in piece)
             results, fresh = self._answer(points, recorded)
-        if not self.request.record:
+        if not batch.request.record:
             self._follow(fresh)
-            return self._keep(points, results)
+            return batch.recorded.update(results)
         for piece in pieces:
             yield from self._append(piece)
 
     def _append(self, points: Sequence[_Point]) -> Generator[_ScriptCall, Any]:
-        writer = secrets.token_hex(8) if self.request.stream else ""
-        recorded = {} if len(points) <= FEW_POINTS else (yield from self._take_turn(points, writer))
+        writer = self.writer
+        writer.ticket = secrets.token_hex(8) if writer.stream else ""
+        point_keys = [point.key for point in points]
+        recorded = {} if len(points) <= FEW_POINTS else (yield from writer.take_turn(point_keys))
         settings = self.settings
         limits = settings.job_retention_seconds, settings.history_limit, settings.history_bytes
         while True:
             try:
                 results, fresh = self._answer(points, recorded)
             except ConflictError:
-                yield self._call(LEAVE, writer)
+                yield writer.call(LEAVE)
                 raise
-            moved = self._follow(fresh)
+            move = self._follow(fresh)
             entries = [
                 part
-                for point in fresh
-                for part in (point.key, point.digest, self._entry(point.position, point.result))
+                for (position, result, key, digest), cursor in zip(fresh, move.cursors, strict=True)
+                for part in (key, digest, self.batch.entry(position, result), cursor)
             ]
-            reply = yield self._call(APPEND, writer, tag_of(self.state), moved, *limits, *entries)
-            if self._checked(reply) == Reply.RECORDED:
-                self.state = moved
-                return self._keep(points, results)
-            recorded = yield from self._take_turn(points, writer)
-
-    def _take_turn(
-        self, points: Sequence[_Point], writer: str
-    ) -> Generator[_ScriptCall, Any, _Recorded]:
-        """Sets the stream's state, and gives those of the points that are already recorded."""
-        call = self._call(TAKE_TURN, writer, *(point.key for point in points if point.key))
-        while (reply := self._checked((yield call))) == Reply.NOT_YET:
-            call = call._replace(delay_seconds=_POLL_SECONDS)
-        self.state, *records = reply
-        return {
-            key: (digest, Entry.model_validate_json(entry).result)
-            for _, key, _, digest, _, entry, *_ in records
-        }
+            if (yield from writer.append(move, limits, entries)):
+                return self.batch.recorded.update(results)
+            recorded = yield from writer.take_turn(point_keys)
 
     def _answer(
         self, points: Sequence[_Point], recorded: _Recorded
-    ) -> tuple[list[AddplotResult], list[_Point]]:
-        """Every point's result, and the points that are no repeats."""
-        answered = dict(recorded)
-        results = []
+    ) -> tuple[dict[int, AddplotResult], list[_Point]]:
+        """Every point's result by its position, and the points that are no repeats."""
+        results = {}
         fresh = []
+        firsts: dict[bytes, _Point] = {}
         for point in points:
-            if point.key in answered:
-                digest, result = answered[point.key]
-                if not same_point(point.digest, digest):
-                    raise self._conflict(point)
+            if point.key in recorded:
+                digest, answer = recorded[point.key]
+                result = answer(point.result)
             else:
-                result = point.result
-                if point.key:
-                    answered[point.key] = point.digest, result
-                fresh.append(point)
-            results.append(result)
+                first = firsts.setdefault(point.key, point) if point.key else point
+                digest, result = first.digest, first.result
+                if first is point:
+                    fresh.append(point)
+            if not same_point(point.digest, digest):
+                raise self._conflict(point)
+            results[point.position] = result
         return results, fresh
 
-    def _follow(self, fresh: Sequence[_Point]) -> bytes:
-        """Give these points' results their alarms. Returns the stream's state after them."""
-        if not self.request.stream or not fresh:
-            return self.state
-        stream = stream_of(self.state)
-        stream.follow(self.judgement, [point.position for point in fresh])
-        return state_of(stream)
-
-    def _keep(self, points: Sequence[_Point], results: Sequence[AddplotResult]) -> None:
-        for point, result in zip(points, results, strict=True):
-            self.judgement.results[point.position] = result
-
-    def _call(self, script: str, writer: str, *more: object) -> _ScriptCall:
-        basemap_id = self.request.basemap_id
-        stream = self.request.stream or ""
-        names = [
-            keys.entry("basemap", basemap_id),
-            *keys.monitoring(basemap_id),
-            keys.trimmed(basemap_id),
-            keys.writers(basemap_id, stream),
-            keys.idempotency(self.caller.call_id or ""),
-        ]
-        claim = self.caller.digest and f"{self.caller.digest} "
-        return _ScriptCall(script, names, [stream, writer, claim, *more])
-
-    def _checked(self, reply: Any) -> Any:
-        match reply:
-            case Reply.NO_BASEMAP:
-                raise NotFoundError("basemap", self.request.basemap_id)
-            case Reply.TOO_MANY_STREAMS:
-                raise LimitError(f"stream: a basemap may have {MAX_STREAMS:,} streams")
-            case Reply.KEY_REUSED:
-                raise ConflictError(KEY_REUSED)
-        return reply
+    def _follow(self, fresh: Sequence[_Point]) -> _Move:
+        """Give these points' results their alarms."""
+        batch = self.batch
+        positions = [point.position for point in fresh]
+        if not batch.stream or not fresh:
+            return _Move(b"", len(fresh) * ["*"])
+        if not batch.monitor:
+            stream = stream_of(self.writer.state)
+            stream.follow(batch.judgement, positions)
+            return _Move(state_of(stream), len(fresh) * ["*"])
+        follower = Follower(batch.monitor, self.writer.state)
+        follower.stream.follow(batch.judgement, positions)
+        time = batch.timestamps[positions[-1]] if batch.timestamps else None
+        state, changes = follower.finish(fresh[-1].result, time)
+        return _Move(state, follower.cursors(), changes)
 
     def _conflict(self, point: _Point) -> ConflictError:
-        if ids := self.request.ids:
+        if ids := self.batch.request.ids:
             return ConflictError(f"ids: {ids[point.position]!r} already names a different point")
         return ConflictError(KEY_REUSED)
-
-    def _entry(self, position: int, result: AddplotResult) -> bytes:
-        """The JSON of an `Entry`, without the cost of making one."""
-        request = self.request
-        entry = {
-            "stream": request.stream,
-            "id": request.ids[position] if request.ids else result.id,
-            "timestamp": request.timestamps[position] if request.timestamps else None,
-            "result": result,
-        }
-        return to_json(entry)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 import drcore
 from drcore.monitor.results import AddplotResult, RowError
@@ -13,7 +13,7 @@ from drcore.support.documents import documented
 from drcore.tables.matrices import as_table
 from drcore.tables.readers.files import read_source
 from drcore.tables.readers.points import as_fitted
-from drcore.tables.table import Table
+from drcore.tables.table import Cell, Table
 from drmap_backend.basemaps.schemas import FalseAlarmRate
 from drmap_backend.common.schemas import (
     EXAMPLE_ID,
@@ -33,8 +33,12 @@ Name = Annotated[
 
 
 class AddplotRequest(TableRequest):
-    basemap_id: str
+    basemap_id: str | None = None
     """The basemap to judge against."""
+    monitor: Name | list[Name] | None = None
+    """In place of a basemap and a stream: a monitor's name, or one for each point."""
+    monitor_column: str | None = None
+    """In place of `monitor`: the column that names each point's monitor."""
     points: TableField
     """The new points. Named columns are matched by name, others by position."""
     columns: list[str] | None = None
@@ -52,6 +56,14 @@ class AddplotRequest(TableRequest):
 
     has_basemap: ClassVar = True
     example: ClassVar = {"basemap_id": EXAMPLE_ID, "points": [[10.2, 2.1, 40.5], [10.2, 3.9, 40.5]]}
+
+    @model_validator(mode="after")
+    def _has_one_target(self) -> Self:
+        if [self.basemap_id, self.monitor, self.monitor_column].count(None) != 2:
+            raise ValueError("expected one of basemap_id, monitor and monitor_column")
+        if self.stream and self.basemap_id is None:
+            raise ValueError("a monitor is a stream of its own; leave out `stream`")
+        return self
 
 
 @documented
@@ -77,12 +89,18 @@ class Entry(Reply):
 
 
 class Record(Entry):
-    """An entry in a basemap's history."""
+    """An entry in the history of a basemap or a monitor."""
 
     cursor: str
     """Its place in the history; pass it as `after` to get the later ones."""
     recorded: datetime
     """When it was recorded."""
+    values: dict[str, Cell] | None = None
+    """The cells that were judged. A basemap of over 128 numbers keeps them only for monitors."""
+    position: int | None = None
+    """Its place among its monitor's points, counted from 0."""
+    version: int | None = None
+    """The version of its monitor that judged it."""
 
 
 class HistoryFilter(BaseModel):
@@ -94,11 +112,10 @@ class HistoryFilter(BaseModel):
     since: datetime | None = Field(None, description="From this `timestamp`, or else `recorded`.")
     until: datetime | None = Field(None, description="Before this time. Without a zone, UTC.")
 
-    def admits(self, record: Record) -> bool:
-        time = zoned(record.timestamp or record.recorded)
+    def admits(self, stream: str | None, anomaly: bool, time: datetime) -> bool:
         return (
-            self.stream in (None, record.stream)
-            and self.anomaly in (None, record.result.anomaly)
+            self.stream in (None, stream)
+            and self.anomaly in (None, anomaly)
             and (self.since is None or zoned(self.since) <= time)
             and (self.until is None or time < zoned(self.until))
         )
@@ -119,11 +136,5 @@ def unread_notes(results: Sequence[AddplotResult | RowError]) -> list[str]:
     return [f"{count:,} row(s) could not be read; each has an error in its place"] if count else []
 
 
-def reply_notes(
-    basemap: drcore.Basemap,
-    points: Table,
-    request: AddplotRequest,
-    results: Sequence[AddplotResult | RowError],
-) -> list[str]:
-    notes = [*points.origin.notes, *basemap.rate_notes(request.false_alarm_rate)]
-    return notes + unread_notes(results)
+def judging_notes(basemap: drcore.Basemap, points: Table, rate: float | None) -> list[str]:
+    return [*points.origin.notes, *basemap.rate_notes(rate)]

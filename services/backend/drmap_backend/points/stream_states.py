@@ -13,7 +13,7 @@ NEW = b"0.0"
 
 def stream_of(state: bytes) -> Stream:
     level, _, saved = state.partition(b" ")
-    # The service shows no incidents, so it keeps only those that are open.
+    # Only monitors show incidents, so a basemap's stream keeps those that are open and no more.
     return Stream.from_bytes(saved) if saved else Stream(float(level), keep=0)
 
 

@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from typing import Literal, get_args
 
 FORMAT_VERSION = 3
 # Version 1 has older basemap files. Neither it nor 2 has monitors or packed records.
@@ -17,7 +18,8 @@ WORKERS = "drmap:workers"
 MONITORS = "drmap:monitors"
 MONITOR_HEADS = "drmap:monitor_heads"
 MONITOR_STATUSES = "drmap:monitor_statuses"
-# Sorted sets of names: by when each falls silent, and by when its new rows are to be summarised.
+# Sorted sets of names, by when each leaves the shelf, falls silent, or has rows to summarise.
+SHELVES = "drmap:shelves"
 DEADLINES = "drmap:deadlines"
 UNSUMMARISED = "drmap:unsummarised"
 INCIDENTS = "drmap:index:incident"
@@ -90,10 +92,34 @@ def idempotency(key: str) -> str:
     return f"drmap:idempotency:{key}"
 
 
-def of_monitor(part: str, monitor_id: str) -> str:
-    """A monitor's own keys go by its id, so that a new one of the same name starts clean."""
+MonitorPart = Literal[
+    "revision", "versions", "pace", "incidents", "spans", "kept", "summarised", "minutes", "hours",
+    "days",
+]  # fmt: skip
+
+
+def of_monitor(part: MonitorPart, monitor_id: str) -> str:
+    """A monitor's own keys go by its id, so that a new one of the same name starts clean.
+
+    Its history and its stream have the same keys as a basemap's.
+    """
     return f"drmap:monitor_{part}:{monitor_id}"
 
 
 def incident(incident_id: str) -> str:
     return f"drmap:incident:{incident_id}"
+
+
+def all_of_monitor(monitor_id: str) -> list[str]:
+    own = [of_monitor(part, monitor_id) for part in get_args(MonitorPart)]
+    return [*own, *monitoring(monitor_id), trimmed(monitor_id)]
+
+
+def users(basemap_id: str) -> str:
+    """The names of the monitors that a basemap judges for."""
+    return f"drmap:users:{basemap_id}"
+
+
+def known_faults(basemap_id: str) -> str:
+    """The labelled incidents on a basemap, and on those that were taught from it."""
+    return f"drmap:known_faults:{basemap_id}"

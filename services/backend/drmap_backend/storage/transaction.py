@@ -22,27 +22,34 @@ return 0
 """
 
 
-class Transaction:
+class Writes:
+    """Commands for a script to carry out."""
+
+    def __init__(self) -> None:
+        self.commands: list[list[str]] = []
+
+    def add(self, *command: object) -> None:
+        self.commands.append(list(map(str, command)))
+
+    def set_fields(self, key: str, **fields: object) -> None:
+        self.add("HSET", key, *(part for field in fields.items() for part in field))
+
+
+class Transaction(Writes):
     def __init__(self, redis: Redis) -> None:
+        super().__init__()
         self._run = redis.register_script(_RUN)
         self._guards: list[list[str]] = []
         self._errors: list[DrmapError | None] = []
-        self._commands: list[list[str]] = []
 
     def require(self, reply: object, *command: object, otherwise: DrmapError | None = None) -> None:
         """Write nothing unless `command` gives this reply."""
         self._guards.append(list(map(str, (reply, *command))))
         self._errors.append(otherwise)
 
-    def add(self, *command: object) -> None:
-        self._commands.append(list(map(str, command)))
-
-    def set_fields(self, key: str, **fields: object) -> None:
-        self.add("HSET", key, *(part for field in fields.items() for part in field))
-
     def run(self) -> bool:
         """False if a requirement without an error was not met."""
-        unmet = self._run(args=[to_json([self._guards, self._commands])])
+        unmet = self._run(args=[to_json([self._guards, self.commands])])
         if unmet and (error := self._errors[unmet - 1]):
             raise error
         return not unmet

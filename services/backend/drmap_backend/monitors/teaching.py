@@ -1,0 +1,162 @@
+"""New versions of a monitor from its own history. Each is a job."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydantic_core import to_json
+
+import drcore
+from drcore.errors import InputError
+from drcore.support.progress import Progress
+from drcore.tables.assembly import columns_of, concatenate_columns, table_of_columns
+from drcore.tables.matrices import column_of_cells
+from drcore.tables.table import Provenance, Table
+from drmap_backend.basemaps.schemas import BasemapInfo
+from drmap_backend.common.problems import ConflictError
+from drmap_backend.incidents.schemas import Incident
+from drmap_backend.incidents.store import KEPT_ROWS
+from drmap_backend.monitors.definitions import Definition
+from drmap_backend.monitors.schemas import Reason, RetrainRequest, TeachRequest
+from drmap_backend.monitors.service import next_version
+from drmap_backend.points.history import cursor_parts
+from drmap_backend.points.journal import Journal, Row, alike
+from drmap_backend.points.schemas import HistoryFilter
+from drmap_backend.storage import keys
+from drmap_backend.storage.transaction import Transaction
+
+if TYPE_CHECKING:
+    from drmap_backend.store import Store
+
+_NO_END = 2**62
+_Fit = Callable[[drcore.Basemap, Table], drcore.Basemap]
+
+
+class Lesson(TeachRequest):
+    """A job's request. It names the monitor, which the call had in its path."""
+
+    monitor: str
+    reason: Reason
+
+
+class Retraining(RetrainRequest):
+    monitor: str
+
+
+def lesson_of(store: Store, name: str, incident_ids: list[str] | None) -> Lesson:
+    """Refuse what no worker could teach. Without ids, the monitor's open shifts are accepted."""
+    monitor = store.monitors.get(name)
+    if incident_ids is None:
+        shifts = [incident.id for incident in monitor.open_incidents if incident.kind == "shift"]
+        if not shifts:
+            raise ConflictError(f"monitor {name!r} has no open shift")
+        return Lesson(monitor=name, incidents=shifts, reason="accepted")
+    for incident in map(store.incidents.get, incident_ids):
+        if incident.monitor != name:
+            raise InputError(f"incidents: {incident.id} is of the monitor {incident.monitor!r}")
+        if incident.kind == "silent":
+            raise InputError(f"incidents: {incident.id} is a silence, and has no rows")
+    return Lesson(monitor=name, incidents=incident_ids, reason="taught")
+
+
+def run_lesson(store: Store, job_id: str, progress: Progress) -> None:
+    lesson = store.jobs.request(job_id, Lesson)
+    monitor = store.monitors.definition(lesson.monitor)
+    journal = store.monitors.journal(monitor)
+    newest = cursor_parts(store.history.newest(monitor.id))[0]
+    rows: dict[int | None, Row] = {}
+    for incident in map(store.incidents.get, lesson.incidents):
+        last = newest if incident.end is None else incident.end
+        # A shift is accepted for where the machine is now, and not for how it got there.
+        is_late = lesson.reason == "accepted"
+        first = max(incident.start, last + 1 - KEPT_ROWS) if is_late else incident.start
+        found = islice(store.history.rows_between(journal, first, last), KEPT_ROWS)
+        rows |= {row.position: row for row in found}
+    in_turn = sorted(rows.values(), key=lambda row: row.position or 0)
+
+    def fit(basemap: drcore.Basemap, table: Table) -> drcore.Basemap:
+        return basemap.teach(table, progress=progress)
+
+    _make_version(store, job_id, monitor, in_turn, lesson.reason, fit)
+
+
+def run_retraining(store: Store, job_id: str, progress: Progress) -> None:
+    request = store.jobs.request(job_id, Retraining)
+    monitor = store.monitors.definition(request.monitor)
+    wanted = HistoryFilter(since=request.since, until=request.until)
+    rows = store.history.rows(store.monitors.journal(monitor), wanted)
+    if not request.with_incidents:
+        rows = _outside(store.incidents.of_monitor(monitor.id), rows)
+
+    def fit(basemap: drcore.Basemap, table: Table) -> drcore.Basemap:
+        return basemap.retrain(table, progress=progress)
+
+    _make_version(store, job_id, monitor, list(rows), "retrained", fit)
+
+
+def _outside(incidents: Iterable[Incident], rows: Iterable[Row]) -> Iterator[Row]:
+    """Shifts stay in, since to retrain is what one does about them."""
+    troubles = (incident for incident in incidents if incident.kind not in ("shift", "silent"))
+    spans = sorted(((i.start, _NO_END if i.end is None else i.end) for i in troubles), reverse=True)
+    last_troubled = -1
+    for row in rows:
+        position = row.position or 0
+        while spans and spans[-1][0] <= position:
+            last_troubled = max(last_troubled, spans.pop()[1])
+        if position > last_troubled:
+            yield row
+
+
+def _make_version(
+    store: Store, job_id: str, monitor: Definition, rows: list[Row], reason: Reason, fit: _Fit
+) -> None:
+    """Points go on being judged by the old version until the new one is stored."""
+    rows = [row for row in rows if not row.point.result.stopped and not row.point.result.late]
+    if not rows:
+        raise InputError("the history has no rows for this at which the machine was running")
+    while not any(version.job_id == job_id for version in store.monitors.versions(monitor)):
+        old = store.basemaps.get(monitor.basemap_id)
+        basemap = fit(old, _table(store.monitors.journal(monitor), rows, old))
+        store.jobs.seal(job_id)
+        _store(store, monitor, basemap, reason, job_id)
+        known_id = monitor.id
+        if (monitor := store.monitors.definition(monitor.name)).id != known_id:
+            raise ConflictError(f"monitor {monitor.name!r} was deleted meanwhile")
+    store.recorder.restart(lambda: store.monitors.definition(monitor.name))
+    store.jobs.finish(job_id, to_json(store.monitors.get(monitor.name)))
+
+
+def _store(
+    store: Store, fitted_for: Definition, basemap: drcore.Basemap, reason: Reason, job_id: str
+) -> None:
+    """Nothing is stored if another version has taken over meanwhile, which would else be undone."""
+    name = f"{fitted_for.name[:180]}, version {fitted_for.version + 1}"
+    info = BasemapInfo.describe(basemap, keys.new_id(), name, {"monitor": fitted_for.name})
+    with store.basemaps.staging() as blobs:
+        staged = store.basemaps.stage(basemap, info, blobs)
+
+        def changes(monitor: Definition, transaction: Transaction) -> dict[str, object]:
+            if (monitor.id, monitor.version) != (fitted_for.id, fitted_for.version):
+                return {}
+            store.basemaps.commit([staged], transaction)
+            more = {"family": monitor.family, "job_id": job_id}
+            return next_version(monitor, transaction, basemap, info.id, reason, **more)
+
+        store.monitors.change(fitted_for.name, changes)
+
+
+def _table(journal: Journal, rows: list[Row], basemap: drcore.Basemap) -> Table:
+    """The rows' cells and times. A column that only some of them have is empty in the others."""
+    tables = list(map(journal.table, alike(rows)))
+    parts = [dict(zip(table.columns, columns_of(table), strict=True)) for table in tables]
+    blanks = [np.full(len(table), np.nan) for table in tables]
+    columns = {
+        name: concatenate_columns([p.get(name, b) for p, b in zip(parts, blanks, strict=True)])
+        for name in dict.fromkeys(name for part in parts for name in part)
+    }
+    times = [row.point.timestamp for row in rows]
+    clocks = [name for name, role in basemap.roles.items() if role == "time"]
+    if clocks and any(times):
+        columns[clocks[0]] = column_of_cells([time and time.isoformat(" ") for time in times])
+    return table_of_columns(list(columns.values()), tuple(columns), Provenance())
