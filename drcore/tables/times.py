@@ -106,8 +106,18 @@ def _parse_time(cell: Cell, day_first: bool | None) -> datetime | None:
     with suppress(ValueError, OverflowError):
         # dateutil fills in what a cell lacks from a default. Two defaults reveal whether it did.
         one, other = (
-            parse(cell, dayfirst=bool(date and day_first), default=datetime(n, n, n))
+            parse(
+                cell,
+                dayfirst=bool(date and day_first),
+                default=datetime(n, n, n),
+                tzinfos=_stated_offset,
+            )
             for n in (4, 8)
         )
         return one if one == other else None
     return None
+
+
+def _stated_offset(zone_name: str, offset: int) -> int:
+    """Names such as IST mean several zones, so only an offset that is written out counts."""
+    return offset

@@ -182,7 +182,9 @@ def _course(incident: Incident | StoredIncident) -> list[str | None]:
 
 
 def _review(incident: StoredIncident) -> str:
-    seen = f"acknowledged by {incident.acknowledged_by or 'someone'}" if incident.acknowledged else ""
+    seen = (
+        f"acknowledged by {incident.acknowledged_by or 'someone'}" if incident.acknowledged else ""
+    )
     like = incident.resembles and f"resembles {incident.resembles}"
     return "; ".join(filter(None, [seen, incident.label or like, incident.note]))
 

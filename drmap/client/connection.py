@@ -103,7 +103,8 @@ class Connection:
             except ServiceError:
                 raise
             except BaseException:  # Ctrl-C, or a callback that wants the work stopped.
-                self.cancel(job.id)
+                with suppress(ServiceError):  # A sender's key may not cancel.
+                    self.cancel(job.id)
                 raise
         if job.status != "done":
             raise ServiceError(

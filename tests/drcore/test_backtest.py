@@ -96,4 +96,4 @@ def test_a_history_with_its_newest_row_first_gives_the_same(history):
         drcore.backtest(rows, 1440, method="pca") for rows in (history, history[::-1])
     )
     assert backward.incidents == forward.incidents != []
-    assert "newest row first" in backward.notes[0]
+    assert "newer row first" in backward.notes[0]

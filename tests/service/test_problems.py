@@ -76,7 +76,7 @@ def test_bad_input_names_its_cause_and_stores_nothing(
         ("POST", "/score", {"data": {"a": "b"}}, 415, "application/json"),
         ("POST", "/score", {"json": [1]}, 422, "JSON object"),
         ("POST", "/datasets", {"files": {"file": b"a,b\n1,2\n3\n4,5\n"}}, 422, "line 3"),
-        ("POST", "/datasets", {"files": 2 * [("file", b"1,2")]}, 422, "twice"),
+        ("POST", "/score", {"files": 2 * [("embedding", b"1,2")]}, 422, "twice"),
     ],
 )
 def test_every_failure_is_a_problem_document(http, method, path, options, status, cause):

@@ -2,6 +2,7 @@ import os
 import subprocess
 
 from tests.support.data import ROOT, blobs
+from tests.support.fleet import with_fault
 from tests.support.processes import environment
 
 CHECKS = ["not_a_server_error"]
@@ -21,14 +22,27 @@ parameters = {{ id = "{}" }}
 [[operations]]
 include-path = "/addplot"
 parameters = {{ "body.basemap_id" = "{}" }}
+
+[[operations]]
+include-path-regex = "^/monitors/"
+include-method = ["GET", "POST", "PATCH"]
+parameters = {{ name = "{}" }}
+
+[[operations]]
+include-path-regex = "^/incidents/"
+parameters = {{ id = "{}" }}
 """
 
 
-def test_generated_calls_get_no_5xx_and_replies_that_fit_the_schema(service, client, tmp_path):
+def test_generated_calls_get_no_5xx_and_replies_that_fit_the_schema(
+    service, client, new_monitor, tmp_path
+):
+    client.send(monitor := new_monitor(), with_fault())
     basemap, dataset = client.fit_basemap(blobs(40, 3)[0], method="pca"), client.upload(blobs(9)[0])
+    real = basemap.id, dataset.id, basemap.id, monitor, next(client.incidents(monitor)).id
     document = (ROOT / "openapi/openapi.json").read_text()
     (tmp_path / "openapi.json").write_text(document)
-    (tmp_path / "schemathesis.toml").write_text(CONFIG.format(basemap.id, dataset.id, basemap.id))
+    (tmp_path / "schemathesis.toml").write_text(CONFIG.format(*real))
     options = {
         "url": service.url,
         "checks": ",".join(CHECKS),

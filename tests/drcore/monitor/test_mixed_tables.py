@@ -139,7 +139,9 @@ def test_weights_and_a_label_column_change_no_verdict():
     data, points = plant(300, 0), plant(30, 1).drop(columns="mode")
     plain = Basemap.fit(data.drop(columns="mode"), method="pca").addplot(points)
     other = Basemap.fit(data, method="pca", labels="mode", weights={"heat": 0}).addplot(points)
-    assert [result.score for result in other] == [result.score for result in plain]
+    weighted = Basemap.fit(data.drop(columns="mode"), method="pca", weights={"heat": 0})
+    assert [result.score for result in weighted.addplot(points)] == [r.score for r in plain]
+    assert [result.anomaly for result in other] == [result.anomaly for result in plain]
     assert [result.source.label for result in other] == plant(30, 1)["mode"].tolist()
 
 

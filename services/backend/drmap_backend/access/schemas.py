@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, get_args
 from pydantic import Field, field_validator
 
 from drmap_backend.common.schemas import Reply, Request
-from drmap_backend.monitors.schemas import MonitorName
+from drmap_backend.monitors.schemas import NAME_PATTERN
 
 MAX_KEYS = 10_000
 SERVICE_KEY_NAME = "admin"
@@ -19,7 +19,7 @@ ROLES: tuple[Role, ...] = get_args(Role)
 
 
 class KeyRequest(Request):
-    name: MonitorName
+    name: str = Field(max_length=200, pattern=NAME_PATTERN)
     """Who or what holds the key. It has no slash, and is neither `admin` nor `self`."""
     role: Role
     """What the key may do. Each role includes those before it."""

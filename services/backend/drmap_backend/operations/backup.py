@@ -13,6 +13,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import drcore
 from drcore.errors import InputError
+from drmap_backend.access.store import Keys
 from drmap_backend.basemaps.schemas import BasemapInfo
 from drmap_backend.common.problems import NotFoundError
 from drmap_backend.operations import saved_history as history
@@ -23,6 +24,7 @@ from drmap_backend.storage.outages import is_transient
 from drmap_backend.store import Store
 
 _MONITORS = "monitors"
+_KEYS = "keys.json"
 
 
 class Annex(Protocol):
@@ -69,6 +71,7 @@ def back_up(store: Store, file: IO[bytes], annexes: Sequence[Annex] = ()) -> Bac
     report = BackupReport()
     with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("format_version", str(keys.FORMAT_VERSION))
+        archive.writestr(_KEYS, Keys(store.redis).dump())
         for name in store.monitors.names():
             with report.attempt(f"monitor {name!r}", "cannot be read"), suppress(NotFoundError):
                 monitor, parts = saved_monitor.saved(store, name)
@@ -140,6 +143,10 @@ def restore(store: Store, file: IO[bytes], annexes: Sequence[Annex] = ()) -> Bac
                     _restore_one(store, archive, basemap_id, annexes)
                     report.count += 1
         _restore_monitors(store, archive, report)
+        if _KEYS in archive.namelist() and (
+            n_keys := Keys(store.redis).restore(archive.read(_KEYS))
+        ):
+            report.notes.append(f"{n_keys} named key(s) work again; revoke any that should not")
     return report
 
 
