@@ -118,6 +118,6 @@ def _parse_time(cell: Cell, day_first: bool | None) -> datetime | None:
     return None
 
 
-def _stated_offset(zone_name: str, offset: int) -> int:
+def _stated_offset(zone_name: str | None, offset: int | None) -> int | None:
     """Names such as IST mean several zones, so only an offset that is written out counts."""
     return offset
