@@ -6,7 +6,17 @@ import sys
 import click
 
 from drcore.errors import DrmapError, as_input_errors
-from drmap.cli import backtesting, incidents, keys, maps, monitoring, monitors, mqtt, service
+from drmap.cli import (
+    backtesting,
+    incidents,
+    keys,
+    maps,
+    monitoring,
+    monitors,
+    mqtt,
+    notifications,
+    service,
+)
 from drmap.cli.remote import InOrder
 
 
@@ -38,6 +48,16 @@ def main(context: click.Context) -> None:
         context.call_on_close(lambda: signal.signal(signal.SIGTERM, before))
 
 
-for group in (monitoring, backtesting, monitors, incidents, mqtt, maps, service, keys):
+for group in (
+    monitoring,
+    backtesting,
+    monitors,
+    incidents,
+    mqtt,
+    maps,
+    service,
+    keys,
+    notifications,
+):
     for command in group.COMMANDS:
         main.add_command(command)

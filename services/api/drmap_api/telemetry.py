@@ -1,7 +1,8 @@
-"""Prometheus metrics. Counters are this gateway's own; gauges of jobs and Redis are shared."""
+"""Prometheus metrics. Counters are this gateway's own; most gauges are the whole service's."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 from prometheus_client import (
@@ -12,17 +13,62 @@ from prometheus_client import (
     ProcessCollector,
     generate_latest,
 )
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
 from redis import RedisError
 
 from drcore.monitor.results import AddplotResult, RowError
+from drmap_backend.notifications.store import Roster
 from drmap_backend.store import Store
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 5, 15, 60)
 
 
+class _Fleet(Collector):
+    """Reads monitors and destinations at each scrape, so that a deleted one leaves no series."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._roster = Roster(store.redis)
+
+    def collect(self) -> list[GaugeMetricFamily]:
+        try:
+            return [*self._monitors(), *self._destinations()]
+        except RedisError:
+            return []
+
+    def _monitors(self) -> Iterator[GaugeMetricFamily]:
+        state = _family("monitor_state", "1 for the state that it is in.", "monitor", "state")
+        score = _family("monitor_score", "Its last alarm score; the line is at 1.", "monitor")
+        age = _family("monitor_age_seconds", "Time since its last point.", "monitor")
+        shelved = _family("monitor_shelved", "Whether it is shelved.", "monitor")
+        monitors, now = self._store.monitors.summaries(), datetime.now(UTC)
+        for monitor in monitors:
+            state.add_metric([monitor.name, monitor.state], 1)
+            shelved.add_metric([monitor.name], now < (monitor.shelved_until or now))
+            if monitor.last_point:
+                score.add_metric([monitor.name], monitor.last_point.alarm_score)
+            if monitor.last_seen:
+                age.add_metric([monitor.name], max((now - monitor.last_seen).total_seconds(), 0))
+        yield from (state, score, age, shelved)
+
+    def _destinations(self) -> Iterator[GaugeMetricFamily]:
+        failing = _family("destination_failing", "Whether its last attempt failed.", "destination")
+        waiting = _family("destination_waiting", "Messages yet to be delivered.", "destination")
+        for name, health in self._roster.health().items():
+            failing.add_metric([name], health.failing)
+            waiting.add_metric([name], health.waiting)
+        yield from (failing, waiting)
+
+
+def _family(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"drmap_{name}", meaning, labels=labels)
+
+
 class Telemetry:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._fleet = _Fleet(store)
         self._registry = CollectorRegistry()
         own: dict[str, Any] = {"namespace": "drmap", "registry": self._registry}
         ProcessCollector(registry=self._registry)
@@ -68,4 +114,6 @@ class Telemetry:
             }
         for name, value in values.items():
             self._gauges[name].set(value)
-        return generate_latest(self._registry)
+        # A Redis that hangs is waited for only once.
+        fleet = generate_latest(self._fleet) if values["redis_up"] else b""
+        return generate_latest(self._registry) + fleet

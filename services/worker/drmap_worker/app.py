@@ -71,7 +71,12 @@ signals.worker_process_init.connect(_prepare_child)
 
 def run(concurrency: int) -> None:
     """Work until a signal says stop."""
+    # Only the main process sends, so its children and `check` need not load Apprise.
+    from drmap_backend.notifications.service import Notifier
+    from drmap_backend.notifications.settings import NotificationSettings
+
     configure_logs(settings.log_level)
+    notifier = Notifier(store, NotificationSettings().read_destinations(), worker.name)
     # A child that dies is routine here, and the jobs' own lines tell what became of its work.
     logging.getLogger("celery.worker.request").setLevel(logging.CRITICAL)
     _lower_priority()
@@ -80,6 +85,8 @@ def run(concurrency: int) -> None:
     queues = [DEFAULT_QUEUE, *map(method_queue, worker.methods)]
     heartbeat = Heartbeat(store, worker)
     maintenance = Maintenance(store, heartbeat.beat)
+    # Before any child says that the worker is ready, so that monitors can name its destinations.
+    notifier.start()
     maintenance.start()
     try:
         # Celery's command line would obey variables with such common names as APP and BROKER_URL.
@@ -97,6 +104,7 @@ def run(concurrency: int) -> None:
         maintenance.stop()
         with suppress(RedisError):
             heartbeat.hand_back()
+        notifier.stop()
 
 
 def _lower_priority() -> None:

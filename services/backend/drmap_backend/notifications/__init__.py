@@ -1,0 +1,1 @@
+"""Messages about incidents, sent by workers to the destinations that the operator names."""
