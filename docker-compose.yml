@@ -66,6 +66,9 @@ services:
       # With both set, a request that names the toorpia method sends its rows to that address.
       TOORPIA_API_URL: ${TOORPIA_API_URL:-}
       TOORPIA_API_KEY: ${TOORPIA_API_KEY:-}
+      # Who is told of incidents, and the address to which the messages link.
+      DRMAP_DESTINATIONS: ${DRMAP_DESTINATIONS:-}
+      DRMAP_PUBLIC_URL: ${DRMAP_PUBLIC_URL:-}
     # Running jobs go back in the queue, for another worker or the next start.
     stop_signal: SIGQUIT
     healthcheck:
@@ -73,5 +76,52 @@ services:
       interval: 30s
       start_period: 3m
 
+  # These two start with `docker compose --profile mqtt up`.
+  mosquitto:
+    profiles: [mqtt]
+    image: eclipse-mosquitto:2
+    command: [mosquitto, -c, /mosquitto/config/drmap.conf]
+    configs:
+      - source: mosquitto
+        target: /mosquitto/config/drmap.conf
+    # It asks for no password, so it stays on loopback whatever the gateway's address is.
+    ports:
+      - 127.0.0.1:${DRMAP_MQTT_PORT:-1883}:1883
+    volumes:
+      - mosquitto-data:/mosquitto/data
+    restart: unless-stopped
+
+  mqtt:
+    <<: *drmap
+    profiles: [mqtt]
+    build: .
+    command: [drmap, mqtt, --state, mqtt.sqlite]
+    depends_on: [api, mosquitto]
+    environment:
+      DRMAP_URL: http://api:8000
+      DRMAP_API_KEY: ${DRMAP_MQTT_API_KEY:-}
+      DRMAP_MQTT_BROKER: ${DRMAP_MQTT_BROKER:-mqtt://mosquitto:1883}
+      DRMAP_MQTT_PASSWORD: ${DRMAP_MQTT_PASSWORD:-}
+      DRMAP_MQTT_TOPIC: plant/{monitor} plant/{monitor}/{tag}
+      DRMAP_MQTT_PUBLISH: drmap/{monitor}/incidents
+      DRMAP_MQTT_EVERY: ${DRMAP_MQTT_EVERY:-}
+      DRMAP_MQTT_MAX_AGE: ${DRMAP_MQTT_MAX_AGE:-}
+      DRMAP_MQTT_GRACE: ${DRMAP_MQTT_GRACE:-}
+    volumes:
+      - mqtt-state:/home/drmap
+
+configs:
+  mosquitto:
+    # By default the broker keeps only 1,000 messages for a bridge that is away, and none on disk.
+    content: |
+      listener 1883 0.0.0.0
+      allow_anonymous true
+      max_queued_messages 1000000
+      persistence true
+      persistence_location /mosquitto/data/
+      autosave_interval 1
+
 volumes:
   redis-data:
+  mosquitto-data:
+  mqtt-state:

@@ -1,0 +1,1 @@
+"""The MQTT bridge: messages go from a broker through a state file to the service, as rows."""
