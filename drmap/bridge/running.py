@@ -3,6 +3,7 @@
 import signal
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
@@ -17,9 +18,12 @@ from drmap.bridge.spool import Spool
 from drmap.bridge.topics import Publication, Subscription
 from drmap.client.client import Client
 from drmap.client.transport import ServiceError
-from drmap_backend.common.problems import ForbiddenError, UnauthorizedError
+from drmap_backend.common.problems import ForbiddenError, Problem, UnauthorizedError
+from drmap_backend.operations.logs import configure_logs
 
 _RETRY_SECONDS = 2
+# The service's clock may be so far behind the bridge's.
+_SKEW_SECONDS = 60
 
 
 def run(
@@ -36,6 +40,7 @@ def run(
     failures: list[Exception] = []
     complain = Complaints()
     mqtt = login.client()
+    configure_logs("INFO")
 
     def start(work: Callable[[], None]) -> None:
         def guarded() -> None:
@@ -54,7 +59,7 @@ def run(
         link = Link(mqtt, subscriptions, publication, spool, max_bytes, complain)
         start(partial(Forwarder(spool, client, timing, complain).run, lambda: link.listened, stop))
         if publication:
-            start(partial(_follow, client, spool.note("cursor"), link, complain, stop))
+            start(partial(_follow, client, _cursor(spool), link, complain, stop))
         for number in (signal.SIGTERM, signal.SIGINT):
             # A handler that set the event itself could meet its own thread holding the lock.
             signal.signal(number, lambda *_: start(stop.set))
@@ -77,12 +82,22 @@ def _check_key(client: Client) -> None:
             raise
 
 
+def _cursor(spool: Spool) -> str:
+    """A new state file has one at once, or a restart before its first event could skip some."""
+    cursor = spool.note("cursor") or f"{1000 * int(time.time() - _SKEW_SECONDS)}-0"
+    spool.set_note("cursor", cursor)
+    return cursor
+
+
 def _follow(
-    client: Client, after: str | None, link: Link, complain: Complaints, stop: threading.Event
+    client: Client, after: str, link: Link, complain: Complaints, stop: threading.Event
 ) -> None:
+    def on_gap(problem: Problem) -> None:
+        complain("incident events missed", client.url, problem.detail)
+
     while True:
         try:
-            for event in client.incident_events(after=after):
+            for event in client.incident_events(after=after, on_gap=on_gap):
                 link.events.put(event)
                 after = event.cursor
         except ServiceError as error:

@@ -84,9 +84,7 @@ def mqtt(
     from drmap.bridge.broker import Login
     from drmap.bridge.rows import Timing
     from drmap.bridge.running import run
-    from drmap_backend.operations.logs import configure_logs
 
-    configure_logs("INFO")
     password = os.environ.get("DRMAP_MQTT_PASSWORD") or None
     login = Login(broker, client_id, password, ca_file, cert_file)
     state = state or user_state_path("drmap") / f"mqtt-{quote(client_id, safe='')}.sqlite"
