@@ -5,9 +5,10 @@ import time
 from collections.abc import Callable, Sequence
 from http import HTTPStatus
 from itertools import groupby
+from typing import Annotated
 
 from cachetools import TTLCache
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from drcore.errors import InputError
 from drcore.monitor.results import RowError
@@ -18,7 +19,8 @@ from drmap.bridge.spool import Point, Spool
 from drmap.client.client import Client
 from drmap.client.transport import ServiceError
 from drmap_backend.common.problems import NotFoundError, UnavailableError
-from drmap_backend.monitors.schemas import MAX_MONITORS, MonitorName
+from drmap_backend.monitors.schemas import MAX_MONITORS, NAME_PATTERN
+from drmap_backend.points.schemas import Name
 
 _IDLE_SECONDS = 0.05
 _RETRY_SECONDS = 2
@@ -27,7 +29,7 @@ _LOOKUP_SECONDS = 10
 _CACHED_LAYOUTS = 1000
 # These blame the rows. After any other answer the same rows may yet be taken.
 _REFUSALS = HTTPStatus.CONFLICT, HTTPStatus.CONTENT_TOO_LARGE, HTTPStatus.UNPROCESSABLE_CONTENT
-_NAME = TypeAdapter[str](MonitorName)
+_NAME = TypeAdapter[str](Annotated[Name, Field(pattern=NAME_PATTERN)])
 
 
 class Forwarder:
