@@ -93,7 +93,7 @@ class Assembler(BaseModel):
 
     def add_retained(self, tag: str, value: Cell, time: datetime | None) -> None:
         """Take a reading that the broker had kept. It is no sign of life, and makes no row."""
-        self.retained[tag] = time and float(as_seconds([time])[0, 0]), value
+        self.retained[tag] = float(as_seconds([time])[0, 0]) if time else None, value
 
     def wait(self) -> float | None:
         """How long a silence closes the oldest open step; None if none is open."""

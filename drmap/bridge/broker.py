@@ -61,9 +61,8 @@ class Login:
         if url.username:
             client.username_pw_set(unquote(url.username), self.password)
         if url.scheme == "mqtts":
-            client.tls_set(
-                *(str(path) if path else None for path in (self.ca_file, self.cert_file))
-            )
+            ca_file, cert_file = (str(f) if f else None for f in (self.ca_file, self.cert_file))
+            client.tls_set(ca_file, cert_file)
         elif self.ca_file or self.cert_file:
             raise InputError("broker: certificates need an mqtts:// URL")
         client.connect_async(url.hostname, port, _KEEPALIVE_SECONDS)
@@ -136,7 +135,7 @@ class Link:
         self._client.disconnect()
 
     def _delivery(self, received: MQTTMessage) -> Delivery | None:
-        topic, payload = received.topic, received.payload
+        topic, payload = received.topic, bytes(received.payload)
         if not payload:  # This is how a retained message is deleted.
             return None
         address = next(filter(None, (s.address(topic) for s in self._subscriptions)), None)

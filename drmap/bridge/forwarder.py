@@ -1,5 +1,6 @@
 """Works through the state file, and sends its rows to the service."""
 
+import random
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -38,9 +39,9 @@ class Forwarder:
         self._client = client
         self._timing = timing
         self._complain = complain
-        self._basemap_ids = TTLCache[str, str](MAX_MONITORS, _LOOKUP_SECONDS)
-        self._layouts = TTLCache[str, Layout](_CACHED_LAYOUTS, 86_400)
-        self._postponed = TTLCache[str, bool](MAX_MONITORS, _RETRY_SECONDS)
+        self._basemap_ids: TTLCache[str, str] = TTLCache(MAX_MONITORS, _LOOKUP_SECONDS)
+        self._layouts: TTLCache[str, Layout] = TTLCache(_CACHED_LAYOUTS, 86_400)
+        self._postponed: TTLCache[str, bool] = TTLCache(MAX_MONITORS, _RETRY_SECONDS)
 
     def run(self, listened: Callable[[], tuple[float, float]], stop: threading.Event) -> None:
         """`listened` gives the latest span of time from which the spool has every message."""
@@ -48,6 +49,7 @@ class Forwarder:
             span = listened()
             monitors = self._spool.monitors_with_work(*span)
             due = [monitor for monitor in monitors if monitor not in self._postponed]
+            random.shuffle(due)  # Else one whose calls always time out would starve those after it.
             for monitor in due:
                 if stop.is_set() or not self._serve(monitor, span):
                     stop.wait(_RETRY_SECONDS)

@@ -25,7 +25,7 @@ _MAX_WORD = 1000
 def read_records(payload: bytes) -> list[Record]:
     """From a JSON record, a list of them, or JSON Lines."""
     value = read_json_value(payload)
-    records = value if isinstance(value, list) else [value]
+    records: list[Any] = value if isinstance(value, list) else [value]
     if not all(isinstance(record, dict) and record for record in records):
         raise InputError(f"expected a JSON record or a list of them; got {payload[:40]!r}")
     return list(map(_flat, records))

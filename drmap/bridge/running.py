@@ -59,7 +59,9 @@ def run(
         link = Link(mqtt, subscriptions, publication, spool, max_bytes, complain)
         start(partial(Forwarder(spool, client, timing, complain).run, lambda: link.listened, stop))
         if publication:
-            start(partial(_follow, client, _cursor(spool), link, complain, stop))
+            # Without a cursor from the outset, a restart before the first event could skip some.
+            spool.setdefault("start", f"{1000 * int(time.time() - _SKEW_SECONDS)}-0")
+            start(partial(_follow, client, spool, link, complain, stop))
         for number in (signal.SIGTERM, signal.SIGINT):
             # A handler that set the event itself could meet its own thread holding the lock.
             signal.signal(number, lambda *_: start(stop.set))
@@ -82,19 +84,15 @@ def _check_key(client: Client) -> None:
             raise
 
 
-def _cursor(spool: Spool) -> str:
-    """A new state file has one at once, or a restart before its first event could skip some."""
-    cursor = spool.note("cursor") or f"{1000 * int(time.time() - _SKEW_SECONDS)}-0"
-    spool.set_note("cursor", cursor)
-    return cursor
-
-
 def _follow(
-    client: Client, after: str, link: Link, complain: Complaints, stop: threading.Event
+    client: Client, spool: Spool, link: Link, complain: Complaints, stop: threading.Event
 ) -> None:
     def on_gap(problem: Problem) -> None:
-        complain("incident events missed", client.url, problem.detail)
+        if after != start:  # The feed may well be younger than that.
+            complain("incident events missed", client.url, problem.detail)
 
+    start = spool.note("start") or ""
+    after = spool.note("cursor") or start
     while True:
         try:
             for event in client.incident_events(after=after, on_gap=on_gap):

@@ -80,9 +80,8 @@ class Spool:
             raise InputError(f"{path}: {'another bridge uses it' if is_busy else error}") from None
         if self._rows("PRAGMA user_version") != [(_FORMAT,)]:
             raise InputError(f"{path} is not a state file that this release can read")
-        self.id = self.note("id") or secrets.token_hex(6)
+        self.id = self.setdefault("id", secrets.token_hex(6))
         """Tells this file's message numbers from another's."""
-        self.set_note("id", self.id)
 
     def close(self) -> None:
         with self._lock:
@@ -103,6 +102,11 @@ class Spool:
     def set_note(self, name: str, value: str) -> None:
         with self._transaction() as db:
             db.execute("REPLACE INTO notes VALUES (?, ?)", (name, value))
+
+    def setdefault(self, name: str, value: str) -> str:
+        """A note, which gets this value if it has none."""
+        self.set_note(name, value := self.note(name) or value)
+        return value
 
     def receive(self, deliveries: Iterable[Delivery]) -> None:
         """Store messages, but for those whose acknowledgement did not reach the broker before."""

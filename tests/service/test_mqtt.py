@@ -9,6 +9,7 @@ from uuid import uuid4
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from paho.mqtt.publish import single
 
 import drcore
 from drmap.cli import main
@@ -50,12 +51,6 @@ def as_messages(name, found):
     return [(f"plant/{name}/{tag}", {"value": x, "time": t.isoformat()}) for t, tag, x in found]
 
 
-def monitor_on(client, basemap, prefix="pump"):
-    name = f"{prefix}-{uuid4().hex[:8]}"
-    client.put_monitor(name, basemap.id, interval="1h")
-    return name
-
-
 def history(client, name, count):
     def enough():
         found = list(client.monitor_history(name))
@@ -89,15 +84,29 @@ def pivoted(client):
 
 
 @pytest.fixture
+def monitor_on(client):
+    """Its monitors are deleted, or they would turn silent during other tests."""
+    names = []
+
+    def make(basemap, prefix="pump"):
+        names.append(f"{prefix}-{uuid4().hex[:8]}")
+        return client.put_monitor(names[-1], basemap.id, interval="1h").name
+
+    yield make
+    for name in names:
+        client.delete_monitor(name)
+
+
+@pytest.fixture
 def broker(tmp_path):
     with Broker(tmp_path) as running:
         yield running
 
 
 def test_records_arrive_in_order_and_bad_messages_hold_up_nothing(
-    broker, service, client, wide, tmp_path
+    broker, service, client, monitor_on, wide, tmp_path
 ):
-    name, rows = monitor_on(client, wide), records(4)
+    name, rows = monitor_on(wide), records(4)
     topic, timed = f"plant/{name}", rows[3] | {"ts": at(5).timestamp()}
     broker.publish(topic, {"flow": 1, "heat": 1}, retain=True)
     with Bridge(tmp_path, broker.url, service.url) as bridge:
@@ -120,9 +129,9 @@ def test_records_arrive_in_order_and_bad_messages_hold_up_nothing(
 
 
 def test_bare_readings_make_a_row_by_the_wall_clock_and_then_the_monitor_turns_silent(
-    broker, service, client, wide, tmp_path
+    broker, service, client, monitor_on, wide, tmp_path
 ):
-    name = monitor_on(client, wide)
+    name = monitor_on(wide)
     client.put_monitor(name, wide.id, interval="0.2s")
     broker.publish(f"plant/{name}/heat", "70.5", retain=True)
     options = {"DRMAP_MQTT_EVERY": "0.2s", "DRMAP_MQTT_GRACE": "0.1s"}
@@ -136,9 +145,9 @@ def test_bare_readings_make_a_row_by_the_wall_clock_and_then_the_monitor_turns_s
 
 
 def test_nothing_is_lost_or_doubled_when_each_part_is_killed(
-    broker, service, client, wide, pivoted, tmp_path
+    broker, service, client, monitor_on, wide, pivoted, tmp_path
 ):
-    by_record, by_tag = monitor_on(client, wide), monitor_on(client, pivoted)
+    by_record, by_tag = monitor_on(wide), monitor_on(pivoted)
     # Equal records without times, which only the state file can tell from redeliveries.
     rows, found = [row for row in records(300) for _ in range(2)], readings(20, 1)
     untimed, tagged = [(f"plant/{by_record}", row) for row in rows], as_messages(by_tag, found)
@@ -167,9 +176,9 @@ def test_nothing_is_lost_or_doubled_when_each_part_is_killed(
 
 
 def test_incidents_are_published_across_a_restart_under_a_safe_name(
-    broker, service, client, wide, tmp_path
+    broker, service, client, monitor_on, wide, tmp_path
 ):
-    name = monitor_on(client, wide, "a+#")
+    name = monitor_on(wide, "a+#")
     topic = f"drmap/{name.replace('+#', '%2B%23')}/incidents"
     bridge = Bridge(tmp_path, broker.url, service.url, "--publish", "drmap/{monitor}/incidents")
     with broker.subscriber(topic) as listener, bridge:
@@ -188,11 +197,14 @@ def test_incidents_are_published_across_a_restart_under_a_safe_name(
     (incident,) = client.incidents(monitor=name)
     told = [(event["type"], event["incident"]["id"]) for event in events()]
     assert told == [("opened", incident.id), ("ended", incident.id)]
+    assert not bridge.logged("incident events missed")
     assert {message.qos for message in listener.messages} == {1}
 
 
-def test_a_full_state_file_leaves_messages_at_the_broker(broker, service, client, wide, tmp_path):
-    name, rows = monitor_on(client, wide), records(60)
+def test_a_full_state_file_leaves_messages_at_the_broker(
+    broker, service, client, monitor_on, wide, tmp_path
+):
+    name, rows = monitor_on(wide), records(60)
     with Bridge(tmp_path, broker.url, f"http://127.0.0.1:{free_port()}", "--max-state", 1) as full:
         broker.publish(f"plant/{name}", *(json.dumps(row) + 100_000 * " " for row in rows))
         wait_for(lambda: full.logged("state file full"))
@@ -201,7 +213,9 @@ def test_a_full_state_file_leaves_messages_at_the_broker(broker, service, client
         assert values(history(client, name, len(rows))) == rows
 
 
-def test_tls_a_password_and_a_key(guarded, tmp_path):
+def test_tls_a_password_and_a_send_key(guarded, client, monitor_on, wide, tmp_path):
+    name = monitor_on(wide)
+    secret = client.create_key(name, "send").secret
     cert, key, passwords = (tmp_path / name for name in ("cert.pem", "key.pem", "passwords"))
     request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=broker"
     request += f" -addext subjectAltName=IP:127.0.0.1 -keyout {key} -out {cert}"
@@ -209,12 +223,15 @@ def test_tls_a_password_and_a_key(guarded, tmp_path):
     subprocess.run(["mosquitto_passwd", "-c", "-b", passwords, "ann", "s3cret"], check=True)
     settings = f"certfile {cert}", f"keyfile {key}", f"password_file {passwords}"
     with Broker(tmp_path, *settings) as broker:
-        url = f"mqtts://ann@127.0.0.1:{broker.port}"
-        right = {"DRMAP_MQTT_PASSWORD": "s3cret", "DRMAP_API_KEY": guarded.key}
+        url, address = f"mqtts://ann@127.0.0.1:{broker.port}", ("127.0.0.1", broker.port)
+        right = {"DRMAP_MQTT_PASSWORD": "s3cret", "DRMAP_API_KEY": secret}
         with Bridge(tmp_path, url, guarded.url, "--ca-file", cert, **right) as bridge:
-            pass
+            login = {"auth": {"username": "ann", "password": "s3cret"}, "tls": {"ca_certs": cert}}
+            single(f"plant/{name}", json.dumps(records(1)[0]), 1, False, *address, **login)
+            assert values(history(client, name, 1)) == records(1)
         for wrong, cause in ("DRMAP_MQTT_PASSWORD", "Not authorized"), ("DRMAP_API_KEY", "Bearer"):
             assert cause in refusal(*bridge.command[1:], **bridge.variables | {wrong: "other"})
+    client.revoke_key(name)
     assert "s3cret" not in bridge.log.read_text()
 
 
