@@ -18,6 +18,7 @@ import httpx
 import numpy as np
 import pandas as pd
 import psutil
+from tests.support.receivers import Receiver
 
 import drcore
 from benchmarks.harness import clustered_rows, heading, row
@@ -25,6 +26,7 @@ from drcore import synthetic
 from drmap import Client
 from tests.support.cluster import Cluster, fault_run
 from tests.support.data import npy
+from tests.support.fleet_faults import FleetUnderFaults
 from tests.support.forms import workbook
 from tests.support.processes import Service
 
@@ -50,10 +52,20 @@ def part(service: Any, word: str) -> psutil.Process:
 
 
 def faults() -> None:
-    with TemporaryDirectory() as folder, Cluster(Path(folder), 2, 2, **QUIET) as cluster:
-        counts = fault_run(cluster, 20_000)
-    heading(*(name.capitalize() for name in counts))
-    row(*counts.values())
+    """The receiver of messages is down throughout, and for a minute after the last kill."""
+    receiver = Receiver()
+    settings = QUIET | {"DRMAP_DESTINATIONS": json.dumps({"hook": receiver.destination})}
+    with (
+        TemporaryDirectory() as folder,
+        Cluster(Path(folder), 2, 2, **settings) as cluster,
+        FleetUnderFaults(cluster, receiver, Path(folder)) as fleet,
+    ):
+        streams = fault_run(cluster, 20_000)
+        time.sleep(60)
+        monitors = fleet.finish()
+    for counts in streams, monitors:
+        heading(*(name.capitalize() for name in counts))
+        row(*counts.values())
 
 
 def memory() -> None:

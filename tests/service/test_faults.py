@@ -1,14 +1,17 @@
+import json
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import httpx
 import pytest
+from tests.support.receivers import Receiver
 
 import drcore
 from drmap import Client, ServiceError
 from tests.support.cluster import Cluster, fault_run
 from tests.support.data import blobs, npy
+from tests.support.fleet_faults import FleetUnderFaults
 from tests.support.jobs import attempts, start_long_fit, wait_until_running
 from tests.support.processes import Server, wait_for
 
@@ -16,9 +19,17 @@ ROWS = blobs(100)[0]
 
 
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
+def receiver():
+    """It is down until a test starts it."""
+    yield (down := Receiver())
+    down.stop()
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory, receiver):
     settings = {"DRMAP_DATASET_RETENTION_SECONDS": "3", "DRMAP_MAX_OPEN_JOBS": "12"}
     settings["DRMAP_THREADS"] = "1"  # A long fit stays long on a machine with many cores.
+    settings["DRMAP_DESTINATIONS"] = json.dumps({"hook": receiver.destination})
     with Cluster(tmp_path_factory.mktemp("redis"), 2, 2, **settings) as running:
         yield running
 
@@ -36,8 +47,13 @@ def client(cluster):
             session.delete_basemap(basemap.id)
 
 
-def test_nothing_is_lost_or_doubled_while_each_part_is_killed(cluster, client):
-    counts = fault_run(cluster, 700, pause=0.01)
+def test_nothing_is_lost_or_doubled_while_each_part_is_killed(cluster, client, receiver, tmp_path):
+    with FleetUnderFaults(cluster, receiver, tmp_path) as fleet:
+        counts = fault_run(cluster, 700, pause=0.01)
+        monitored = fleet.finish()
+    assert monitored.pop("messages due") == monitored.pop("distinct messages received")
+    assert all(map(monitored.pop, ["rows", "incidents", "acknowledgements"]))
+    assert set(monitored.values()) == {0}
     assert counts.pop("retried") > 0
     assert counts == {
         "acknowledged": 700,

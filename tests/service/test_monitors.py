@@ -43,8 +43,7 @@ def test_a_monitor_gives_the_librarys_alarms_and_incidents(client, new_monitor):
 
 def test_a_valve_fault_sent_row_by_row_is_one_incident(client, new_monitor):
     skab = published_arrays("skab", "streams")
-    run = min(name for name in skab if name.startswith("valve1")).partition(".")[0]
-    train, test, fault = (skab[f"{run}.{part}"] for part in ("train", "test", "fault"))
+    train, test, fault = (skab[f"valve1-3.{part}"] for part in ("train", "test", "fault"))
     name = new_monitor(basemap_id=client.fit_basemap(train, method="pca").id)
     results = [result for row in test for result in client.send(name, row[None])]
     assert results == drcore.Basemap.fit(train, method="pca").addplot(test, stream=drcore.Stream())

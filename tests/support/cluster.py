@@ -80,6 +80,7 @@ def fault_run(cluster, n_points, n_streams=4, pause=0.0):
     rows, points = blobs(300)[0], 1.1 * blobs(n_points, seed=1)[0]
     clients = [Client(url, patience=120) for url in cluster.urls]
     basemap_id = clients[0].fit_basemap(rows, method="pca").id
+    n_basemaps = len(list(clients[0].basemaps()))
     sent, retries, jobs, killed = [0], count(), [], [0]
 
     def send(stream):
@@ -135,5 +136,5 @@ def fault_run(cluster, n_points, n_streams=4, pause=0.0):
         "drift as in the library": in_order == [result for part in alone for result in part],
         "jobs": len(jobs),
         "jobs done": sum(clients[0].job(job_id).status == "done" for job_id in jobs),
-        "basemaps made": len(list(clients[0].basemaps())) - 1,
+        "basemaps made": len(list(clients[0].basemaps())) - n_basemaps,
     }

@@ -57,8 +57,9 @@ class Logbook(BaseModel):
         stream = state.streams[0]
         for shift in self.opened("shift"):
             shift.peak = max(shift.peak, float(stream["most_moved"]))
-        for fault in self.opened("fault"):
-            fault.peak = float(stream["peak"])
+        # One that began under another basemap may have no row under this one yet.
+        for fault in self.opened("fault") if stream["n_averaged"] else ():
+            fault.peak = max(fault.peak, float(stream["peak"]))
             fault.source = space.sources[stream["source"]]
             summary = space.describe_fault(state)
             if stream["n_averaged"] > alarm.ONSET_ROWS:
@@ -73,6 +74,7 @@ class Logbook(BaseModel):
         if events & alarm.CREEP_WORSENED:
             for shift in self.opened("shift"):
                 shift.kind = "fault"
+                shift.peak = 0.0
         elif events & alarm.FAULT_OPENED:
             self._open("fault", position, time)
         else:

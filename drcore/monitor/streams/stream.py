@@ -55,7 +55,8 @@ class Stream:
 
     Pass the same stream to each `Basemap.addplot` call of the sequence, from one thread at a time.
     Each result then has an `alarm` and a `drift`, and the stream gathers `incidents`. How the
-    points are cut into calls changes nothing. With another basemap, the stream starts afresh.
+    points are cut into calls changes nothing. With another basemap the stream starts afresh,
+    and only an open fault goes on.
 
     Args:
         level: The drift's EWMA to start from.
@@ -150,7 +151,7 @@ class Stream:
         return ended
 
     def restart(self) -> None:
-        """End the open incidents and forget the past, as a new basemap would. Positions go on."""
+        """End the open incidents, and forget the past. Positions go on."""
         header = self._header
         logbook = self._logbook()
         logbook.close(list(logbook.open), self.position - 1, header.latest_time or np.nan)
@@ -252,10 +253,13 @@ class Stream:
     def _attach(self, space: StateSpace) -> State:
         header = self._header
         if header.fingerprint != space.fingerprint:
-            level = header.level
-            self.restart()
+            logbook = self._logbook()
+            last_row = self.position - 1, header.latest_time or np.nan
+            logbook.close([found for found in logbook.open if found.kind != "fault"], *last_row)
             self._state = space.new_state()
-            self._state.streams["drift"] = level
+            self._state.streams["drift"] = header.level
+            # A fault goes on if the new basemap sees it too, and else ends where it stood.
+            self._state.streams[["has_fault", "end", "end_time"]] = len(logbook.open), *last_row
             header.fingerprint = space.fingerprint
         elif self._space is None:
             self._state = space.read_state(self._saved)

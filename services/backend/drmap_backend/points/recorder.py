@@ -109,7 +109,7 @@ class Recorder:
                 reply = await self._run_async(call)
 
     def restart(self, read_monitor: Callable[[], Definition]) -> None:
-        """End a monitor's open incidents now, as the first point of a new version would."""
+        """End a monitor's open incidents, and let its stream start afresh."""
         while True:
             with suppress(StaleError):
                 return self._drive(_restarting(read_monitor()))

@@ -94,6 +94,16 @@ def test_another_basemap_ends_what_was_open(basemap):
     assert [(incident.start, incident.end) for incident in stream.incidents] == [(100, 199)]
 
 
+def test_a_fault_goes_on_under_another_basemap_that_sees_it(basemap):
+    rows = machine(200, seed=1)
+    rows[100:, 2] += 16
+    basemap.addplot(rows[:150], stream=(stream := Stream()))
+    fit(machine(500, seed=9)).addplot(
+        rows[150:], stream=(stream := Stream.from_bytes(stream.to_bytes()))
+    )
+    assert [(incident.start, incident.end) for incident in stream.incidents] == [(100, None)]
+
+
 def test_a_stricter_rate_gives_fewer_alarms(basemap):
     rows = machine(3000, seed=1)
     shares = [
