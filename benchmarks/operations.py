@@ -18,7 +18,6 @@ import httpx
 import numpy as np
 import pandas as pd
 import psutil
-from tests.support.receivers import Receiver
 
 import drcore
 from benchmarks.harness import clustered_rows, heading, row
@@ -29,6 +28,7 @@ from tests.support.data import npy
 from tests.support.fleet_faults import FleetUnderFaults
 from tests.support.forms import workbook
 from tests.support.processes import Service
+from tests.support.receivers import Receiver
 
 QUIET = {"DRMAP_LOG_LEVEL": "warning"}
 JSON = {"Content-Type": "application/json"}

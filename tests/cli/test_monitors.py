@@ -35,7 +35,7 @@ def test_from_a_backtest_to_a_taught_monitor_and_back(drmap):
     found = json.loads(drmap("backtest past.csv --train 600 --method pca --keep --json", 3))
     assert "ok" in drmap(f"monitors put {name} {found['basemap_id']} --interval 1d --notify ''")
     assert "heat is" in drmap(f"send {name} today.csv --only-anomalies", 3)
-    drmap("send --by-column machine fleet.csv", 3)
+    drmap("send --by-column machine fleet.csv")
     incident = json.loads(drmap(f"incidents list --monitor {name} --unacknowledged --json"))
     assert incident["start"] == found["incidents"][0]["start"] - 600
     assert "acknowledged by someone; warm" in drmap(

@@ -3,11 +3,11 @@ import re
 import subprocess
 
 import pandas as pd
-from tests.support.receivers import Mailbox
 
 from drcore.synthetic.pump import pump
 from tests.support.data import ROOT
 from tests.support.processes import Service, environment, wait_for
+from tests.support.receivers import Mailbox
 
 
 def test_the_walk_leads_from_an_export_to_a_message(tmp_path):

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 import httpx
 import pytest
-from tests.support.receivers import Receiver
 
 import drcore
 from drmap import Client, ServiceError
@@ -14,6 +13,7 @@ from tests.support.data import blobs, npy
 from tests.support.fleet_faults import FleetUnderFaults
 from tests.support.jobs import attempts, start_long_fit, wait_until_running
 from tests.support.processes import Server, wait_for
+from tests.support.receivers import Receiver
 
 ROWS = blobs(100)[0]
 

@@ -20,8 +20,11 @@ from drcore.preprocessing.schema import Features, Schema
 from drcore.tables.table import Cell
 from drmap_backend.points.schemas import Entry
 
-# Flags, the count of numbers, the version, the cluster, the time, its offset, and 7 figures.
-_HEAD = struct.Struct("<BIIIqi7d")
+# Flags, the count of numbers, the version, the cluster, the time and its offset, the scores of the
+# verdict, the drift and the alarm, and then in single precision the four figures of `_ROUNDED`.
+_HEAD = struct.Struct("<BIIIqi3d4f")
+_ROUNDED = "x", "y", "p_value", "radius_ratio"
+_LARGEST_SINGLE = 3e38
 # No JSON starts with a byte that has the highest bit.
 _PACKED, _IN_STREAM, _ALARM, _LATE, _STOPPED, _TIMED, _ZONED = (128 >> bit for bit in range(7))
 _EPOCH = datetime(1970, 1, 1)
@@ -82,15 +85,18 @@ class Unpacked:
     version: int = 0
 
     def answer(self, fresh: AddplotResult) -> AddplotResult:
-        """The result as it was given, with any reasons that it lacks from a new one."""
+        """The result as it was given, with the reasons and digits that it lacks from a new one."""
         if self.result.contributions:
             return self.result
-        source = fresh.source if fresh.source.cluster == self.result.source.cluster else None
+        stored = self.result
+        figures = {name: getattr(fresh, name) for name in _ROUNDED}
+        is_same = all(_single(figures[name]) == getattr(stored, name) for name in _ROUNDED)
         return replace(
-            self.result,
+            stored,
             contributions=fresh.contributions,
             nearest=fresh.nearest,
-            source=source or self.result.source,
+            source=fresh.source if fresh.source.cluster == stored.source.cluster else stored.source,
+            **(figures if is_same else {}),
         )
 
 
@@ -119,13 +125,10 @@ def pack(
         result.source.cluster,
         (timestamp.replace(tzinfo=None) - _EPOCH) // _MICROSECOND if timestamp else 0,
         int(offset.total_seconds()) if offset else 0,
-        result.x,
-        result.y,
         result.score,
-        result.p_value,
-        result.radius_ratio,
         result.drift.score if result.drift else 0,
         alarm.score if alarm else 0,
+        *(_single(getattr(result, name)) for name in _ROUNDED),
     )
     return head + numbers.astype("<f8", copy=False).tobytes() + (to_json(more) if more else b"")
 
@@ -148,7 +151,7 @@ def unpack(entry: bytes) -> Unpacked:
     if "result" in more:
         result = _RESULT.validate_python(more.pop("result"))
         return Unpacked(timestamp, result, more, numbers, version)
-    x, y, score, p_value, ratio, drift, alarm = figures
+    score, drift, alarm, x, y, p_value, ratio = figures
     result = AddplotResult(x, y, False, score, p_value, ratio, Source(cluster, None), [], [])
     result.stopped = bool(flags & _STOPPED)
     result.late = bool(flags & _LATE)
@@ -157,6 +160,10 @@ def unpack(entry: bytes) -> Unpacked:
         result.drift = Drift(drift, drift > 1)
         result.alarm = Alarm(alarm, bool(flags & _ALARM))
     return Unpacked(timestamp, result, more, numbers, version)
+
+
+def _single(value: float) -> float:
+    return float(np.float32(min(max(value, -_LARGEST_SINGLE), _LARGEST_SINGLE)))
 
 
 def _kept_columns(schema: Schema) -> tuple[list[int], list[int]]:

@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 _PIECE_CELLS = 50_000
 # A trend is drawn from rows only if that takes no more numbers than this.
 _MOST_CELLS = 500_000
-# It is drawn from the finest summaries that have at most this many steps for each of its points.
-_STEPS_PER_POINT = 10
+# Finer summaries are read to give it enough points, but no more steps than this.
+_MOST_STEPS = 10_000
 # The times of rows lie within the years 2 to 9998.
 _TIMES = (-6.2e10, 2.533e11)
 
@@ -89,7 +89,7 @@ def _finest(
         if not len(found.times):
             return found, step
         first, last = max(start, found.times[0]), min(stop, found.times[-1] + step)
-        if last - first > max(_STEPS_PER_POINT * points * level.step, step):
+        if last - first >= points * step or last - first > _MOST_STEPS * level.step:
             return found, step
         finer = covering(store.summaries.blocks(monitor, level, first, last), level.step)
         if len(finer.times) and _n_rows(finer) >= _n_rows(found.between(start, stop - step)):

@@ -14,8 +14,8 @@ COUNT, LOW, HIGH, MEAN, RESIDUAL = range(5)
 SCORES = (" score", " alarm")
 
 _LARGEST = float(np.finfo(np.float32).max)
-# A residual is small beside its value, so the first 16 bits of a float are enough for it.
-_RESIDUAL_BITS = np.uint32(0xFFFF_0000)
+# A residual is small beside its value, so it keeps only enough bits to be right within 6%.
+_RESIDUAL_BITS = np.uint32(0xFFF8_0000)
 
 
 @dataclass(frozen=True)
