@@ -44,7 +44,9 @@ def test_a_trend_is_bounded_and_keeps_the_peaks_of_any_range(client, new_monitor
         (heat,) = trend.series
         assert points / 3 < len(trend.times) <= points
         assert (sum(trend.rows), max(heat.high), min(heat.low)) == (6000, 170, -30)
-        assert np.average(heat.mean, weights=trend.rows) == pytest.approx(rows[:, 2].mean())
+        assert np.average(heat.mean, weights=trend.rows) == pytest.approx(
+            rows[:, 2].mean(), abs=0.01
+        )
     near = client.trend(name, since=times[4300], until=times[4340])
     assert (near.step, near.times) == (0, times[4300:4340])
     assert near.series[2].mean == rows[4300:4340, 2].tolist()

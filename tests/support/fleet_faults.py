@@ -8,10 +8,10 @@ from itertools import count
 from operator import ne
 
 import numpy as np
-from tests.support.broker import Bridge, Broker
 
 import drcore
 from drmap import Client, ServiceError
+from tests.support.broker import Bridge, Broker
 from tests.support.fleet import NORMAL, local_basemap, with_fault
 from tests.support.processes import wait_for
 from tests.support.streams import COLUMNS, minutes

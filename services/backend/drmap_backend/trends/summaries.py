@@ -14,6 +14,9 @@ COUNT, LOW, HIGH, MEAN, RESIDUAL = range(5)
 SCORES = (" score", " alarm")
 
 _LARGEST = float(np.finfo(np.float32).max)
+_SMALLEST = float(np.finfo(np.float32).tiny)
+# A column's usual change from one step to the next is told apart into at least this many levels.
+_LEVELS = 128
 # A residual is small beside its value, so it keeps only enough bits to be right within 6%.
 _RESIDUAL_BITS = np.uint32(0xFFF8_0000)
 
@@ -87,7 +90,9 @@ class Summary:
 
     def to_bytes(self) -> bytes:
         """In single precision. For a step of one row the extremes then cancel to zeros."""
-        bits = self.figures.clip(-_LARGEST, _LARGEST).astype("<f4").view("<u4")
+        figures = self.figures.copy()
+        figures[LOW : MEAN + 1] = _rounded(figures[LOW : MEAN + 1])
+        bits = figures.clip(-_LARGEST, _LARGEST).astype("<f4").view("<u4")
         bits[[LOW, HIGH]] ^= bits[MEAN]
         bits[RESIDUAL] &= _RESIDUAL_BITS
         # The bytes of like significance of each column are put together, which compresses them.
@@ -104,3 +109,16 @@ class Summary:
         bits[[LOW, HIGH]] ^= bits[MEAN]
         figures = bits.view("<f4").astype(np.float64)
         return cls(tuple(names), np.array(times, np.float64), figures, (first, last))
+
+
+def _rounded(values: Floats) -> Floats:
+    """Without digits far below each column's usual change. Its extremes keep all theirs."""
+    changes = np.abs(np.diff(values[-1], axis=0))
+    if not len(changes):
+        return values
+    usual = np.median(np.nan_to_num(changes), axis=0)
+    # A power of two leaves zeros in the last bits, and rounds a rounded value to itself.
+    quantum = np.exp2(np.floor(np.log2(np.maximum(usual / _LEVELS, _SMALLEST))))
+    lowest, highest = (extreme.reduce(values, axis=(0, 1)) for extreme in (np.fmin, np.fmax))
+    rounded = (np.rint(values / quantum) * quantum).clip(lowest, highest)
+    return np.where((values == lowest) | (values == highest), values, rounded)
