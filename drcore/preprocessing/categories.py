@@ -8,8 +8,8 @@ import numpy as np
 
 from drcore.errors import LimitError
 from drcore.numerics.arrays import Flags, Floats
-from drcore.preprocessing.roles import MACHINE_NAME, MAX_LEVELS
-from drcore.tables.names import normalise_name
+from drcore.preprocessing.fleets import MAX_LEVELS
+from drcore.tables.names import ID_NAME, MACHINE_NAME, normalise_name
 from drcore.tables.spellings import is_missing, parse_number, split_unit
 from drcore.tables.table import Table, format_number
 
@@ -17,6 +17,8 @@ _EMPTY_LEVEL = ""
 # One or two rows say nothing about what is normal for a level, so such levels are pooled.
 _MIN_LEVEL_ROWS = 3
 _FEW_BATCHES = 5
+# In a larger fleet than this, a new machine is nothing unusual.
+_FEW_MACHINES = 20
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Category:
     """The chance that a normal row brings a new level.
 
     It is the Good-Turing estimate: the share of rows whose level occurs only once. It is 1 if many
-    levels each came once and never returned, as batches do.
+    levels each came once and never returned, as batches do, and for the ids of a large fleet.
     """
 
     @classmethod
@@ -49,9 +51,14 @@ class Category:
         rare = sorted({*counts} - {*levels})
         n_singletons = sum(count == 1 for count in counts.values())
         n_runs = np.count_nonzero(np.diff(table.values[:, column])) + 1
-        are_batches = n_runs == len(counts) > _FEW_BATCHES
-        are_batches &= not MACHINE_NAME.fullmatch(table.columns[column])
-        rate = 1.0 if are_batches else n_singletons / len(table)
+        name = table.columns[column]
+        if MACHINE_NAME.fullmatch(name):
+            is_open = len(counts) > _FEW_MACHINES
+        elif ID_NAME.fullmatch(name):
+            is_open = n_runs == len(counts) or len(counts) > _FEW_MACHINES
+        else:
+            is_open = n_runs == len(counts) > _FEW_BATCHES
+        rate = 1.0 if is_open else n_singletons / len(table)
         return cls(column, tuple(levels), tuple(rare), rate)
 
     @property

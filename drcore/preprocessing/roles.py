@@ -11,33 +11,40 @@ from typing import get_args
 import numpy as np
 
 from drcore.errors import InputError
-from drcore.numerics.arrays import Floats, sample_rows
+from drcore.numerics.arrays import Floats, Ints, sample_rows
+from drcore.preprocessing.fleets import MAX_LEVELS, groupings, run_side_by_side, tells_apart
 from drcore.preprocessing.options import Role
-from drcore.preprocessing.trends import is_steady
+from drcore.preprocessing.trends import is_steady, steps_one_way, ticks
 from drcore.tables.assembly import FEW_LEVELS
+from drcore.tables.calendars import calendar_columns, lacks_some_names
 from drcore.tables.limits import check_characters
-from drcore.tables.names import ID_NAME, REMARK_NAME, TIME_NAME, find_columns
+from drcore.tables.names import (
+    DATE_NAME,
+    ID_NAME,
+    MACHINE_NAME,
+    OWN_TIME_NAME,
+    REMARK_NAME,
+    TIME_NAME,
+    find_columns,
+)
 from drcore.tables.spellings import is_no_reading, is_number, is_unit, split_unit
 from drcore.tables.table import Table
-from drcore.tables.timeline import calendar_parts, moments_of, time_order
-from drcore.tables.times import epoch_seconds, is_time
+from drcore.tables.timeline import moments_of, time_order
+from drcore.tables.times import SERIAL_DAYS, epoch_seconds, is_time
 
-# Each level of a category becomes a feature, so their number is limited.
-MAX_LEVELS = 200
-
-MACHINE_NAME = re.compile(
-    r"(?i)(machine|asset|device|equipment|unit|pump|motor|turbine|engine|line|site|plant|station"
-    r"|host|vehicle|maschine|anlage)s?([ _.-]?(id|name|no\.?|nr\.?|number))?"
-)
+_NUMBERED = r"([ _.-]?(id|name|no\.?|nr\.?|num(ber)?|code))?"
 _BATCH_NAME = re.compile(
-    r"(?i)(.*[ _.-])?(batch|lot|run|order|job|charge|auftrag|serial|sample|wafer|session|campaign)"
-    r"([ _.-]?(name|no\.?|nr\.?|number|code))?"
+    r"(?i)((.*[ _.-])?(batch|lot|run|order|job|auftrag|serial|sample|wafer|session|campaign)|charge)"
+    + _NUMBERED
+)
+_COUNTER_NAME = re.compile(
+    r"(?i)[ijkn]|(.*[ _.-])?(no|nr|num|number|index|row|line|rec|record|seq|sequence|scan|step"
+    rf"|frame|cycle|obs|unnamed: \d+){_NUMBERED}\.?"
 )
 _METER_NAME = re.compile(r"(?i).*(total|cumul|meter|zähler|counter|[km]wh|energy|hours).*")
 _ANGLE_NAME = re.compile(r"(?i)(.*[ _.-]|wind|w)?(dir|direction|heading|azimuth|angle|wd)(\b|_).*")
-_DATE_NAME = re.compile("date|datum|stamp|stempel")
-# A spreadsheet's days from 1982 to 2064, and dates written as 20260309.
-_DATE_RANGES = ((30_000, 60_000), (19_000_101, 21_000_101))
+# A spreadsheet's days, and dates written as 20260309.
+_DATE_RANGES = (SERIAL_DAYS, (19_000_101, 21_000_101))
 # Times are counted from long ago, so a column's last is at most this many times its first.
 _MAX_TIME_RATIO = 1.2
 # A column is an angle by itself only if it goes most of the way round.
@@ -48,13 +55,13 @@ _MIN_MONOTONIC_ROWS = 10
 _MIN_CHANGES = 5
 # A row's number goes up by 1 in at least this share of the rows. Some may have been deleted.
 _MIN_COUNTER_SHARE = 0.7
-# Machines run side by side if, in time order, the rows come back to each this often.
-_RETURNS = 5
 
 # Text. The role is judged from a sample of the cells.
 _SAMPLE_CELLS = 300
 # A detection limit such as `<0.05`, or a fraction with any mark, such as `5.1*`.
 _NEARLY_A_NUMBER = re.compile(r"[<>~≤≥]=? ?[-+]?[\d.,]+|\W{0,3}\d+[.,]\d+\W{0,3}")
+# A number with a label before it or a remark after it, such as `T=51.3` or `51.3 (Good)`.
+_WRAPPED_NUMBER = re.compile(r"(\w{1,20} ?[=:] ?)?[-+−]?\d+([.,]\d+( .*)?)?( ?[±(\[].*)?")
 _MIN_QUANTITY_SHARE = 0.9
 
 
@@ -126,28 +133,34 @@ def _role_of_numbers(numbers: Floats, name: str, raw: bool) -> Role:
     is_whole = bool(np.all(values == np.rint(values)))
     if ID_NAME.fullmatch(name) and is_whole:
         return "id"
-    if not raw and _ANGLE_NAME.fullmatch(name) and _LEAST_SWEEP < np.ptp(values) <= 360:
+    goes_round = _LEAST_SWEEP < np.ptp(values) <= 360 and np.abs(values).max() <= 360
+    if not raw and goes_round and _ANGLE_NAME.fullmatch(name):
         return "angle"
     if (steps := _monotonic_steps(values)) is None:
         return "number"
     if has_time_name and (len(name) > 1 or not raw):  # In raw data, `t` may name a coordinate.
         return "time"
     if raw:
-        counts_rows = bool(name) and values.min() in (0, 1) and bool(np.all(steps == 1))
-        return "id" if counts_rows else "number"
+        return "id" if name and _counts_rows(values) else "number"
+    if _METER_NAME.fullmatch(name):
+        return "number"
     if _are_epoch_times(values):
         return "time"
-    is_counter = np.mean(steps == 1) >= _MIN_COUNTER_SHARE or _BATCH_NAME.fullmatch(name)
-    return "id" if is_whole and is_counter and not _METER_NAME.fullmatch(name) else "number"
+    counts = np.mean(steps == 1) >= _MIN_COUNTER_SHARE
+    if _BATCH_NAME.fullmatch(name):
+        return "id" if is_whole and (counts or np.median(steps) == 0) else "number"
+    return "id" if is_whole and counts and (not name or _COUNTER_NAME.fullmatch(name)) else "number"
+
+
+def _counts_rows(values: Floats) -> bool:
+    return values.min() in (0, 1) and bool(np.all(np.abs(np.diff(values)) == 1))
 
 
 def _monotonic_steps(values: Floats) -> Floats | None:
     """The sizes of the steps, if the values only rise or only fall."""
-    steps = np.diff(values)
-    steps *= np.sign(steps.sum())
-    if len(values) < _MIN_MONOTONIC_ROWS or np.count_nonzero(steps) < _MIN_CHANGES:
+    if len(values) < _MIN_MONOTONIC_ROWS or (steps := steps_one_way([values])) is None:
         return None
-    return steps if steps.min() >= 0 else None
+    return steps if np.count_nonzero(steps) >= _MIN_CHANGES else None
 
 
 def _are_epoch_times(values: Floats) -> bool:
@@ -158,7 +171,7 @@ def _are_epoch_times(values: Floats) -> bool:
 def _are_dates(values: Floats, name: str) -> bool:
     """Measurements can lie in the ranges of dates too, so the name must speak of a date."""
     low, high = values.min(), values.max()
-    return _DATE_NAME.search(name.lower()) is not None and any(
+    return DATE_NAME.fullmatch(name) is not None and any(
         start < low and high < min(stop, _MAX_TIME_RATIO * low) for start, stop in _DATE_RANGES
     )
 
@@ -199,54 +212,74 @@ def _are_mostly_numbers(cells: list[str]) -> bool:
     n_distinct = len(set(cells))
     return (
         2 * len(numbers) >= len(cells)
-        or len(set(numbers)) > max(FEW_LEVELS, n_distinct / 2)
+        or len({*numbers, *filter(_WRAPPED_NUMBER.fullmatch, cells)})
+        > max(FEW_LEVELS, n_distinct / 2)
         or len(units) > max(FEW_LEVELS, _MIN_QUANTITY_SHARE * n_distinct)
     )
 
 
 def _revise_in_time(table: Table, roles: list[Role], inferred: list[int]) -> None:
     """Settle the roles that depend on when the rows were measured, and not on how they lie."""
-    for column in _calendar_columns(table, roles, [k for k in inferred if roles[k] != "ignored"]):
-        roles[column] = "time"
+    _settle_times(table, roles, inferred)
     moments = moments_of(table, [k for k, role in enumerate(roles) if role == "time"])
     order = time_order(moments)
     rows = np.arange(len(table)) if order is None else order
     is_timed = moments is not None and not (np.diff(moments[rows]) < 0).any()
     names = table.columns
-    candidates = {*_may_be_monotonic(table.values[rows[:_MIN_MONOTONIC_ROWS]]), *table.words}
-    for column in inferred:
-        if roles[column] == "id" and moments is not None:
-            if _run_side_by_side(table.values[:, column], moments):
-                roles[column] = "category"
-        elif roles[column] == "number" and column in candidates:
-            values = table.numbers(column)[rows]
-            values = values[np.isfinite(values)]
-            if _monotonic_steps(values) is None or MACHINE_NAME.fullmatch(names[column]):
-                continue
-            # Without times, the table may just have been sorted by this column.
-            if is_timed or _METER_NAME.fullmatch(names[column]) or is_steady(values):
-                roles[column] = "trend"
+    for k in inferred:
+        if roles[k] == "id" and (
+            run_side_by_side(table.values[:, k], moments)
+            or (not _BATCH_NAME.fullmatch(names[k]) and tells_apart(table, k, roles))
+        ):
+            roles[k] = "category"
+    # In a fleet, each machine has a meter of its own.
+    for series in [[rows], *groupings(table, roles, rows)]:
+        first = max(series, key=len)
+        candidates = {*_may_be_monotonic(table.values[first[:_MIN_MONOTONIC_ROWS]]), *table.words}
+        timed = is_timed or (moments is not None and bool((np.diff(moments[first]) > 0).all()))
+        for k in sorted(candidates.intersection(inferred)):
+            if roles[k] == "number" and not MACHINE_NAME.fullmatch(names[k]):
+                roles[k] = _role_in_time(table, k, roles, series, timed)
 
 
-def _calendar_columns(table: Table, roles: list[Role], columns: list[int]) -> list[int]:
-    """A year, a month and a day go on to values that the normal rows never had."""
-    parts = calendar_parts(table, columns)
-    dates = [column for part, column in parts.items() if part not in (3, 4, 5)]
-    if dates and len(parts) > 1:
-        return list(parts.values())
-    # Alone, such a column may be a property, as a car's year is. `tag` is German for a day.
-    return [
-        column
-        for column in dates
-        if table.columns[column].lower() != "tag"
-        and ("time" in roles or not (np.diff(table.values[:, column]) < 0).any())
-    ]
+def _role_in_time(
+    table: Table, column: int, roles: list[Role], series: list[Ints], is_timed: bool
+) -> Role:
+    """A trend, if the column moves one way in all the series."""
+    numbers = table.numbers(column)
+    parts = [part[np.isfinite(part)] for part in (numbers[rows] for rows in series)]
+    values = max(parts, key=len)
+    if len(values) < _MIN_MONOTONIC_ROWS or steps_one_way(parts) is None:
+        return "number"
+    if _METER_NAME.fullmatch(table.columns[column]):
+        return "trend"
+    if len(series) == 1 and not is_timed and _counts_rows(values):
+        return "id"
+    n_changes = np.count_nonzero(np.diff(values))
+    # Without times, the table may just have been sorted by this column.
+    moves = (is_timed and n_changes >= _MIN_CHANGES) or is_steady(values) or ticks(values)
+    # The numbers of machines that were logged one after another rise too.
+    return "trend" if moves and not tells_apart(table, column, roles) else "number"
 
 
-def _run_side_by_side(ids: Floats, moments: Floats) -> bool:
-    """Whether the ids are those of a few machines, which report in turn."""
-    if len(np.unique(ids[: 4 * MAX_LEVELS])) > MAX_LEVELS:
-        return False
-    n_levels = len(np.unique(ids))
-    n_switches = int(np.count_nonzero(np.diff(ids[np.argsort(moments, stable=True)])))
-    return 1 < n_levels <= MAX_LEVELS and n_switches > _RETURNS * n_levels
+def _settle_times(table: Table, roles: list[Role], inferred: list[int]) -> None:
+    """Find the parts of dates, and take back the guesses that a surer time makes needless."""
+    columns = [k for k in inferred if roles[k] != "ignored"]
+    parts = calendar_columns(table, columns, "time" in roles)
+    names = table.columns
+
+    def certainty(column: int) -> int:
+        name = names[column]
+        if column in table.words or column not in inferred or OWN_TIME_NAME.fullmatch(name):
+            return 2
+        values = table.values[:, column][np.isfinite(table.values[:, column])]
+        is_date = _are_epoch_times(values) or _are_dates(values, name)
+        return is_date * (1 + bool(TIME_NAME.fullmatch(name)))
+
+    certainties = {k: certainty(k) for k, role in enumerate(roles) if role == "time"}
+    certainties |= dict.fromkeys(parts, 2)
+    for k, own in certainties.items():
+        roles[k] = "time" if own == max(certainties.values()) else "number"
+    for k in columns if certainties else ():
+        if roles[k] == "category" and lacks_some_names(table.words[k]):
+            roles[k] = "ignored"

@@ -13,6 +13,7 @@ import numpy as np
 from drcore.errors import InputError
 from drcore.numerics.arrays import LARGEST_VALUE, Flags, Floats, Ints
 from drcore.preprocessing.categories import Category, levels_in
+from drcore.preprocessing.fleets import groupings
 from drcore.preprocessing.options import Role
 from drcore.preprocessing.sentinels import find_sentinels
 from drcore.preprocessing.trends import Course
@@ -26,6 +27,8 @@ from drcore.tables.timeline import day_order, instants_of, time_cells
 _N_FEATURES: dict[Role, int] = {"number": 1, "angle": 2, "trend": 1, "label": 1}
 # On a circle of this radius, a short distance is the difference in degrees.
 _RADIUS = 180 / np.pi
+# No instrument reports more than two turns. A value beyond them lies as far off the circle.
+_MAX_DEGREES = 720
 _MAX_ID_CHARACTERS = 200
 _MAX_COLUMNS_NAMED = 10
 
@@ -117,11 +120,8 @@ class Schema:
         if not raw:
             schema = replace(schema, sentinels=find_sentinels(features.values))
         schema._clean(features)
-        courses = {
-            column: Course.fit(schema.number_of(features, column), schema._instants(features))
-            for column in schema.columns_with("trend")
-        }
-        schema = replace(schema, courses=courses)
+        if "trend" in roles:
+            schema = replace(schema, courses=schema._fit_courses(features))
         return schema, schema._finish(features)
 
     def encode(self, table: Table) -> Features:
@@ -295,7 +295,8 @@ class Schema:
         for column in self.columns_with("angle"):
             k = self.numeric_columns.index(column)
             radians = np.radians(values[:, k] % 360)
-            values[:, k : k + 2] = _RADIUS * np.c_[np.cos(radians), np.sin(radians)]
+            radii = _RADIUS + np.maximum(np.abs(values[:, k : k + 1]) - _MAX_DEGREES, 0)
+            values[:, k : k + 2] = radii * np.c_[np.cos(radians), np.sin(radians)]
         for column, course in self.courses.items():
             if features.sources[column] is not None:
                 trend = self.number_of(features, column)
@@ -303,6 +304,20 @@ class Schema:
         if one_hot := [_encode_category(category, features) for category in self.categories]:
             features.values = np.hstack([values, *one_hot])
         return features
+
+    def _fit_courses(self, features: Features) -> dict[int, Course]:
+        instants = self._instants(features)
+        trends = self.columns_with("trend")
+        unread = np.flatnonzero(np.isnan(instants))[:1]
+        if self.day_first is None and (cells := self.times_in(features, unread)):
+            if np.isfinite(instants_of(cells, day_first=True)[0]):
+                raise InputError(
+                    f"the trend {self.columns[trends[0]]!r} needs times, but {cells[0]!r:.40} is "
+                    "ambiguous; say with day_first=true or false if its day comes first"
+                )
+        rows = np.argsort(instants, stable=True)
+        splits = [[rows], *groupings(features.table, self.roles, rows)]
+        return {k: Course.of_fleet(self.number_of(features, k), instants, splits) for k in trends}
 
     def _instants(self, features: Features) -> Floats:
         if features.instants is None:

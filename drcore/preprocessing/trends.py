@@ -4,11 +4,12 @@ Their future lies outside their past, so they cannot be compared with the normal
 watched only for leaving the range that it could have reached by then.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from drcore.numerics.arrays import Floats
+from drcore.numerics.arrays import Floats, Ints
 
 # In spans of the normal rows: how far a trend may be ahead of its course, and behind its start.
 _AHEAD = 1.0
@@ -27,6 +28,9 @@ _PAUSING_SHARE = 0.1
 _STEEP_TAIL = 1.5
 # With fewer distinct values than this, they are sorted grades or numbered groups.
 _FEWEST_VALUES = 20
+# A coarse meter has ticked at least so often, at intervals that differ by at most this factor.
+_FEWEST_TICKS = 3
+_UNEVEN_TICKS = 1.5
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,22 @@ class Course:
         rates = np.abs(np.diff(np.interp(marks, instants, values))) / (marks[1] - marks[0])
         return cls(first, last, (float(instants[0]), float(instants[-1])), float(rates.max()))
 
+    @classmethod
+    def of_fleet(cls, values: Floats, instants: Floats, splits: Sequence[list[Ints]]) -> Course:
+        """One course that covers every machine's, by the first of `splits` that gives each one."""
+        for series in splits:
+            if steps_one_way([values[rows][np.isfinite(values[rows])] for rows in series]) is None:
+                continue
+            known = [rows for rows in series if np.isfinite(values[rows]).any()]
+            own = [cls.fit(values[rows], instants[rows]) for rows in known]
+            ends = sorted(end for one in own for end in (one.first, one.last))
+            if sum(one.last - one.first for one in own) < 0:
+                ends.reverse()
+            times = [time for one in own for time in one.times or ()]
+            span = (min(times), max(times)) if times else None
+            return cls(ends[0], ends[-1], span, max(one.top_rate for one in own))
+        return cls.fit(values, instants)
+
     def expected(self, instants: Floats) -> Floats:
         """At its mean rate; its last value where there is no time."""
         start, end = self.times or (np.nan, np.nan)
@@ -75,6 +95,25 @@ class Course:
         ahead = self.last + np.where(np.isnan(ahead), _AHEAD_UNTIMED * span, ahead)
         behind = self.first - _BEHIND * span - rate * np.fmax(start - instants, 0)
         return np.minimum(behind, ahead), np.maximum(behind, ahead)
+
+
+def steps_one_way(series: Sequence[Floats]) -> Floats | None:
+    """The sizes of the steps, if the series all only rise or all only fall."""
+    steps = np.concatenate([np.diff(values) for values in series])
+    steps *= np.sign(steps.sum())
+    return steps if steps.any() and steps.min() >= 0 else None
+
+
+def ticks(values: Floats) -> bool:
+    """Whether monotonic values step at even intervals, as a coarse meter's do.
+
+    Numbered groups of one size do so too, but they count from 0 or 1.
+    """
+    changes = np.flatnonzero(np.diff(values))
+    if len(changes) < _FEWEST_TICKS or values.min() in (0, 1):
+        return False
+    rests = np.diff(changes, prepend=-1, append=len(values) - 1)
+    return bool(rests.max() <= _UNEVEN_TICKS * rests[1:-1].min() and rests[1:-1].min() > 1)
 
 
 def is_steady(values: Floats) -> bool:

@@ -13,11 +13,22 @@ ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid)|index|idx|row|serial|#|no\.|nr\.
 REMARK_NAME = re.compile(r"(remark|comment|note|description|annotation)s?", re.IGNORECASE)
 # For times that are written as numbers.
 TIME_NAME = re.compile(
-    r".*(time|date|datum|zeit|epoch|elapsed).*|ts?([ _]?[(\[].*|_m?s)?", re.IGNORECASE
+    r".*(time|date|datum|zeit|epoch|elapsed|stamp).*|ts?([ _]?[(\[].*|_m?s)?", re.IGNORECASE
+)
+# Those of them that can only be the row's own time, unlike `runtime` or `T`.
+OWN_TIME_NAME = re.compile(
+    r"(?i)_?(date|datum|(date[ _]?)?time|(time|t)?[ _]?stamp|zeit(stempel)?|ts|epoch|elapsed)"
+    r"([ _]?[(\[].*|_m?s)?"
+)
+DATE_NAME = re.compile(r"(?i).*(date|datum|stamp|stempel).*")
+MACHINE_NAME = re.compile(
+    r"(?i)(machine|asset|device|equipment|unit|pump|motor|turbine|engine|line|site|plant|station"
+    r"|host|vehicle|maschine|anlage)s?([ _.-]?(id|name|no\.?|nr\.?|number))?"
 )
 # In a long table, the column of the readings.
 VALUE_NAME = re.compile(
-    r"(?i)(.*[ _.]|var|float|num|raw|mess|v)?(val|value|wert|valeur|valor|reading)s?|state"
+    r"(?i)(.*[ _.]|var|float|real|double|int|long|bool|string|num|raw|mess|v)?"
+    r"(val|value|wert|valeur|valor|reading)s?|state"
 )
 
 

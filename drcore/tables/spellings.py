@@ -23,7 +23,7 @@ STATUS_WORDS = (
 )  # fmt: skip
 _MISSING = frozenset(word.casefold() for word in MISSING_WORDS)
 _NO_READING = _MISSING | {word.casefold() for word in STATUS_WORDS}
-_QUANTITY = re.compile(r"([^a-zA-Z]{0,30}\d(?:[eE][-+]?\d+)?)\s?((?:[^\W\d_]|[°‰/])[^,;]{0,14})")
+_QUANTITY = re.compile(r"([^a-zA-Z]{0,30}\d(?:[eE][-+]?\d+)?)\s?((?:[^\W\d_]|[°‰%/])[^,;]{0,14})")
 _UNIT = re.compile(
     r"[\[(].*[\])]|.{0,8}[°%/³²µΩ].{0,8}|units?|[Dd]eg ?[CF]|rpm|pp[mb]|psi[ag]?|min|sec|pH|dB|Nm"
     r"|[kMmch]?(?:[msglLtVAWNJKCFh]|Pa|bar[ag]?|Hz|Wh|VA)"
@@ -48,7 +48,7 @@ class _Convention:
         digits = rf"(?:[0-9]+|{groups})(?:{decimal}[0-9]*)?|{decimal}[0-9]+"
         # An apostrophe in front keeps a spreadsheet from taking `-4` for a formula.
         self._pattern = re.compile(
-            rf"'?([-+−]?)(?:[$€£¥]\s?)?(-?)((?:{digits})(?:[eE][-+]?[0-9]+)?)\s?([%$€£¥]?)"
+            rf"'?(?:([-+−]) *)?(?:[$€£¥]\s?)?(-?)((?:{digits})(?:[eE][-+]?[0-9]+)?)\s?([%$€£¥]?)"
         )
         self._to_plain = str.maketrans(decimal[-1], ".", thousands[-1] + _GROUP_MARKS)
 

@@ -1,45 +1,17 @@
 """When a table's rows were measured, and their order in time."""
 
-import re
 from collections.abc import Sequence
 from math import isfinite
 
 import numpy as np
 
 from drcore.numerics.arrays import Floats, Ints
+from drcore.tables.calendars import calendar_parts, month_numbers, part_values
 from drcore.tables.table import Cell, Table
 from drcore.tables.times import as_seconds, epoch_seconds, is_clock, is_day_first, parse_times
 
-# The names of a time's parts, from the year to the second, and the values that each can have.
-_PARTS = [
-    (re.compile(names, re.IGNORECASE), low, high)
-    for names, low, high in [
-        ("year|yr|yyyy|jahr", 0, 2200),
-        ("month|mon?|mth|monat", 1, 12),
-        ("day|dd|dy|tag|day[ _]?of[ _]?month", 1, 31),
-        ("hour|hr|hh|stunde", 0, 24),
-        ("minute|min", 0, 59),
-        ("second|sec|ss|sekunde", 0, 60),
-        ("week|kw|doy|day[ _]?of[ _]?year|quarter", 0, 366),
-    ]
-]
 # Up to this many cells are parsed sooner than Arrow is imported.
 _FEW_CELLS = 2000
-
-
-def calendar_parts(table: Table, columns: Sequence[int]) -> dict[int, int]:
-    """Those of the columns that hold a part of a time, by the part: 0 for the year, and so on."""
-    found = {}
-    for column in columns if table.names else ():
-        for part, (names, low, high) in enumerate(_PARTS):
-            if column not in table.words and names.fullmatch(table.columns[column]):
-                values = table.values[:, column]
-                if not ((values < low) | (values > high) | (values % 1 > 0)).any():
-                    found[part] = column
-    for part in 4, 5:  # Without an hour, `min` is a minimum.
-        if part - 1 not in found:
-            found.pop(part, None)
-    return found
 
 
 def time_cells(table: Table, columns: Sequence[int]) -> list[Cell] | None:
@@ -52,6 +24,7 @@ def time_cells(table: Table, columns: Sequence[int]) -> list[Cell] | None:
     if len(columns) > 1:
         clocks = [k for k in columns if is_clock(table.words.get(k, ("",))[0])]
         dates = [k for k in columns if k in table.words and k not in clocks]
+        dates = [k for k in dates if not month_numbers(table.words[k])]
         if dates and clocks and ":" not in table.words[dates[0]][0]:
             pairs = zip(table.cells(dates[0]), table.cells(clocks[0]), strict=True)
             return [f"{date} {clock}" if date and clock else None for date, clock in pairs]
@@ -63,7 +36,7 @@ def time_cells(table: Table, columns: Sequence[int]) -> list[Cell] | None:
     if not {0, 1, 2} <= parts.keys():
         return time_cells(table, [k for k in columns if k not in parts.values()])
     zeros = np.zeros(len(table))
-    rows = np.transpose([table.numbers(parts[n]) if n in parts else zeros for n in range(6)])
+    rows = np.transpose([part_values(table, parts[n]) if n in parts else zeros for n in range(6)])
     rows[rows[:, 0] < 100, 0] += 2000
     form = "{:04.0f}-{:02.0f}-{:02.0f} {:02.0f}:{:02.0f}:{:02.0f}"
     return [form.format(*row) if isfinite(sum(row)) else None for row in rows.tolist()]

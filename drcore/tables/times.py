@@ -25,18 +25,25 @@ _TIME = re.compile(
     rf"|{_CLOCK} ?(?:[ap]m)?",
     re.IGNORECASE,
 )
+# As in file names and on some loggers: 2026-03-15-10:00:00, or 2026_03_15 10.00.00.
+_ODD_TIME = re.compile(
+    r"(?P<date>(?:19|20)\d\d[-_/.]\d\d[-_/.]\d\d|\d\d[-/.]\d\d[-/.](?:19|20)\d\d)"
+    r"[-_ T](?P<clock>\d\d?[-_.:]\d\d(?:[-_.:]\d\d)?)(?P<fraction>\.\d+)?"
+)
 _NUMERIC_DATE = re.compile(_DAY_OR_MONTH_FIRST)
 _PLAIN_TIME = re.compile(r"(\d+)[-/.](\d+)[-/.](\d{4}|[0-6]\d) (\d\d?)(?::(\d\d)(?::(\d\d))?)?")
 _CLOCK_ALONE = re.compile(rf"{_CLOCK} ?(?:[ap]m)?", re.IGNORECASE)
 # Counts since 1970, in seconds, ms, µs or ns, that fall between 2001 and 2096.
 _EPOCH_SECONDS = (1e9, 4e9)
 _EPOCH_UNITS = (1, 1e3, 1e6, 1e9)
+# A spreadsheet's days from 1982 to 2064.
+SERIAL_DAYS = (30_000, 60_000)
 # No time is this long, and the pattern would be slow on long text.
 _MAX_LENGTH = 80
 
 
 def is_time(cell: str) -> bool:
-    return len(cell) < _MAX_LENGTH and _TIME.fullmatch(cell) is not None
+    return len(cell) < _MAX_LENGTH and bool(_TIME.fullmatch(cell) or _ODD_TIME.fullmatch(cell))
 
 
 def is_clock(cell: str) -> bool:
@@ -87,10 +94,19 @@ def as_seconds(times: Sequence[datetime | None]) -> Floats:
 
 def _parse_time(cell: Cell, day_first: bool | None) -> datetime | None:
     if isinstance(cell, float) or (cell and cell.isdecimal()):
-        seconds = epoch_seconds(float(cell))
-        return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
+        if (seconds := epoch_seconds(float(cell))) is not None:
+            return datetime.fromtimestamp(seconds, UTC)
+        digits = f"{float(cell):.0f}"  # Such as 20260315 or 20260315015900.
+        if len(digits) not in (8, 12, 14) or not digits.startswith(("19", "20")):
+            return None
+        with suppress(ValueError):
+            return datetime.fromisoformat(f"{digits[:8]}T{digits[8:]:0<6}")
+        return None
     if cell is None or not is_time(cell):
         return None
+    if odd := _ODD_TIME.fullmatch(cell):
+        clock_text = re.sub("[-_.]", ":", odd["clock"])
+        cell = f"{odd['date'].replace('_', '-')} {clock_text}{odd['fraction'] or ''}"
     with suppress(ValueError):
         return datetime.fromisoformat(cell)
     date = _NUMERIC_DATE.match(cell)

@@ -15,8 +15,8 @@ from drcore.monitor.derived import DerivedPart
 from drcore.monitor.taught_rows import TaughtRows
 from drcore.numerics.arrays import Numbers
 from drcore.preprocessing.categories import Category
+from drcore.preprocessing.fleets import MAX_LEVELS
 from drcore.preprocessing.geometry import Geometry
-from drcore.preprocessing.roles import MAX_LEVELS
 from drcore.preprocessing.schema import Schema
 from drcore.preprocessing.trends import Course
 from drcore.preprocessing.weighting import Weighting
