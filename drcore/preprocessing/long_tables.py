@@ -47,7 +47,7 @@ def long_table_message(table: Table, roles: Sequence[Role], chosen: Container[st
         for k, name in enumerate(names)
         if k not in times
         and not (VALUE_NAME.fullmatch(name) or MACHINE_NAME.fullmatch(name))
-        and not (sample.values[:, k] % 1 > 0).any()
+        and not (np.floor(sample.values[:, k]) < sample.values[:, k]).any()
     ]
     for column in sorted(
         candidates, key=lambda k: (not _TAG_NAME.fullmatch(names[k]), k not in table.words)
@@ -102,7 +102,8 @@ def _holds_tags(
 
 
 def _n_pairs(first: Floats, second: Floats) -> int:
-    return len(np.unique(np.nan_to_num(first) + 1j * np.nan_to_num(second)))
+    one, other = (np.unique(values, return_inverse=True)[1] for values in (first, second))
+    return len(np.unique(one * len(other) + other))
 
 
 def _come_in_order(tags: Floats, n_tags: int) -> bool:

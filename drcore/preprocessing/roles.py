@@ -34,8 +34,8 @@ from drcore.tables.times import SERIAL_DAYS, epoch_seconds, is_time
 
 _NUMBERED = r"([ _.-]?(id|name|no\.?|nr\.?|num(ber)?|code))?"
 _BATCH_NAME = re.compile(
-    r"(?i)((.*[ _.-])?(batch|lot|run|order|job|auftrag|serial|sample|wafer|session|campaign)|charge)"
-    + _NUMBERED
+    r"(?i)((.*[ _.-])?(batch|lot|run|order|job|auftrag|sample|wafer|session|campaign)"
+    r"|charge)" + _NUMBERED
 )
 _COUNTER_NAME = re.compile(
     r"(?i)[ijkn]|(.*[ _.-])?(no|nr|num|number|index|row|line|rec|record|seq|sequence|scan|step"

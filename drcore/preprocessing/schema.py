@@ -309,12 +309,12 @@ class Schema:
         instants = self._instants(features)
         trends = self.columns_with("trend")
         unread = np.flatnonzero(np.isnan(instants))[:1]
-        if self.day_first is None and (cells := self.times_in(features, unread)):
-            if np.isfinite(instants_of(cells, day_first=True)[0]):
-                raise InputError(
-                    f"the trend {self.columns[trends[0]]!r} needs times, but {cells[0]!r:.40} is "
-                    "ambiguous; say with day_first=true or false if its day comes first"
-                )
+        cells = self.times_in(features, unread)
+        if cells and self.day_first is None and np.isfinite(instants_of(cells, True)[0]):
+            raise InputError(
+                f"the trend {self.columns[trends[0]]!r} needs times, but {cells[0]!r:.40} is "
+                "ambiguous; say with day_first=true or false if its day comes first"
+            )
         rows = np.argsort(instants, stable=True)
         splits = [[rows], *groupings(features.table, self.roles, rows)]
         return {k: Course.of_fleet(self.number_of(features, k), instants, splits) for k in trends}

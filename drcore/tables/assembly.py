@@ -110,6 +110,9 @@ def concatenate_tables(tables: Sequence[Table], names: Sequence[str]) -> Table:
     check_cells(sum(map(len, tables)), len(first.columns))
     starts = np.cumsum([0, *map(len, tables[:-1])]).tolist()
     files = tuple(zip(starts, names, (table.origin for table in tables), strict=True))
+    empty_rows = [start + row for start, _, o in files for row in o.empty_rows]
+    for end, table in zip(starts[1:], tables, strict=False):
+        empty_rows += table.origin.last_empty_rows * [end]
     origin = replace(
         first.origin.without_places(),
         notes=tuple(dict.fromkeys(f"{name}: {n}" for _, name, o in files for n in o.notes))[:20],
@@ -117,7 +120,7 @@ def concatenate_tables(tables: Sequence[Table], names: Sequence[str]) -> Table:
         units=units,
         files=files,
         broken={start + row: why for start, _, o in files for row, why in o.broken.items()},
-        empty_rows=tuple(start + row for start, _, o in files for row in o.empty_rows),
+        empty_rows=tuple(sorted(empty_rows)),
     )
     columns = [concatenate_columns(pieces) for pieces in zip(*parts, strict=True)]
     return table_of_columns(columns, first.names, origin)

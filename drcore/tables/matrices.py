@@ -221,12 +221,19 @@ def _from_mapping(matrix: Mapping[Any, Any]) -> Table:
     check_cells(max(map(len, matrix.values())), len(matrix))
     try:
         frame = pd.DataFrame.from_dict(dict(matrix), orient="index" if by_row else "columns")
-    except (ValueError, AttributeError, TypeError) as error:
-        raise InputError(f"the columns do not make a table: {error}") from None
-    label = str(frame.index[0]) if len(frame) else ""
-    is_timed = is_time(label) or (label.isdecimal() and epoch_seconds(float(label)))
-    keeps_index = is_timed and "time" not in frame
+    except ValueError, AttributeError, TypeError:
+        raise InputError(
+            f"the keys {quoted_list(matrix)} do not make a table; expected columns of one length, "
+            "or a list of records"
+        ) from None
+    keeps_index = len(frame) and is_time_label(frame.index[0]) and "time" not in frame
     return _from_frame(frame.reset_index(names="time", drop=not keeps_index))
+
+
+def is_time_label(label: object) -> bool:
+    """Whether a row's label in pandas' JSON is a time."""
+    text = str(label)
+    return is_time(text) or (text.isdecimal() and epoch_seconds(float(text)) is not None)
 
 
 def _are_row_labels(keys: Iterable[object]) -> bool:
@@ -238,8 +245,9 @@ def _from_frame(frame: Any) -> Table:
     if not names:
         raise InputError("the data frame has no columns")
     check_cells(*frame.shape)
-    levels = map(frame.index.get_level_values, range(frame.index.nlevels))
-    series = [level.to_series() for level in levels if _is_worth_keeping(level, names)]
+    levels = list(map(frame.index.get_level_values, range(frame.index.nlevels)))
+    is_timed = any(level.dtype.kind == "M" for level in levels)
+    series = [level.to_series() for level in levels if _is_worth_keeping(level, names, is_timed)]
     names[:0] = [str(level.name or "index") for level in series]
     floats = all(dtype.kind == "f" for dtype in frame.dtypes)
     if floats and not series and len(set(names)) == len(names):
@@ -248,11 +256,12 @@ def _from_frame(frame: Any) -> Table:
     return assemble(list(map(_from_series, series)), names, Provenance())
 
 
-def _is_worth_keeping(index: Any, names: list[str]) -> bool:
-    """Only an index of times or ids becomes a column. Any other would enter the distances."""
+def _is_worth_keeping(index: Any, names: list[str], is_timed: bool) -> bool:
+    """Times, ids, and the tags or machines beside times. Any other would enter the distances."""
     if not len(index) or index.name in names:
         return False
     named = index.dtype.kind in "iuO" and bool(ID_NAME.fullmatch(str(index.name)))
+    named |= is_timed and index.name is not None
     return named or index.dtype.kind == "M" or (index.dtype.kind == "O" and index.is_unique)
 
 

@@ -53,6 +53,8 @@ class Provenance:
     """By column name, the unit that its cells or the row below the header gave."""
     empty_rows: tuple[int, ...] = ()
     """For each row of empty cells that was skipped, how many rows came before it."""
+    last_empty_rows: int = 0
+    """How many more end the file. They count only if another file follows."""
     restored_rows: tuple[int, ...] = ()
     """The rows of empty cells that were put back."""
     files: tuple[tuple[int, str, Provenance], ...] = ()

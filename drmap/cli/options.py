@@ -96,6 +96,15 @@ read_options = together(
     click.option("--pivot", metavar="COLUMN", multiple=True, help="A long table's column of tags."),
     click.option("--every", metavar="STEP", help="With --pivot: the rows' step, such as 1min."),
     click.option("--max-age", metavar="TIME", help="With --pivot: how long a reading holds."),
+    click.option("--time-column", metavar="COLUMN", multiple=True, help="With --pivot: the times."),
+    click.option(
+        "--time-unit",
+        type=click.Choice(["ms", "s", "min", "h", "d"]),
+        help="With --pivot: the unit of numeric times.",
+    ),
+    click.option(
+        "--value-column", metavar="COLUMN", multiple=True, help="With --pivot: the readings."
+    ),
 )
 drawing = together(
     click.option("--method", default="bandmap", help="bandmap, pca, tsne, umap, ..."),

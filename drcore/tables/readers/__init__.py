@@ -13,5 +13,6 @@ Delimited text passes through these modules in turn. A workbook joins it at `lay
     summaries    which last rows are totals
     cells        cells to numbers or text
 
-A long table in any format goes through `long_format` and `pivot` in place of that last step.
+A long table in any format goes through `long_format`, `long_times` and `pivot` in place of that
+last step.
 """

@@ -20,7 +20,14 @@ from drcore.errors import InputError
 from drcore.tables.limits import check_budget, check_cells, check_file_cells, check_unpacked
 from drcore.tables.readers.cells import Cells
 from drcore.tables.readers.delimiters import CHARACTERS, find_delimiter, head_of, rows_of
-from drcore.tables.readers.layout import Layout, Row, filled_width, find_layout, is_value
+from drcore.tables.readers.layout import (
+    Layout,
+    NoRowsError,
+    Row,
+    filled_width,
+    find_layout,
+    is_value,
+)
 from drcore.tables.readers.options import Delimiter, ReadOptions
 from drcore.tables.spellings import ID_DIGITS, Decimal, ambiguity_error, vote_on_decimal
 from drcore.tables.table import Provenance, default_names
@@ -71,7 +78,7 @@ def _without_cut_line(
     """A file that was copied while it was written may end in the middle of a row."""
     end = max(content.rfind(b"\n"), content.rfind(b"\r", -_MIN_BLOCK_BYTES)) + 1
     last = next(rows_of(content[end:], delimiter), [])
-    if any(last) and len(last) < layout.width and n_rows > layout.start + 1:
+    if any(last) and len(last) < layout.width - layout.optional and n_rows > layout.start + 1:
         return content[:end], ["the last line is cut off, and was skipped"]
     return content, []
 
@@ -135,7 +142,8 @@ def _are_rows(cells: pa.Table, layout: Layout) -> bool:
     first = cells.column(0)
     if layout.names and first.type == pa.string() and pc.index(first, layout.names[0]).as_py() >= 0:
         return False
-    if any(column.null_count < len(cells) for column in cells.columns[layout.width :]):
+    unused = cells.columns[: layout.has_margin] + cells.columns[layout.width :]
+    if any(column.null_count < len(cells) for column in unused):
         return False
     # A remark fills only its first cell, so that one is left out unless there is no other.
     others = cells.columns[min(1, layout.width - 1) : layout.width]
@@ -167,6 +175,8 @@ def _rewritten(rows: Iterable[Row], layout: Layout, origin: Provenance, file_siz
             elif max(len(row), 1) >= width:  # A blank line is a row only in a table of one column.
                 empty_rows.append(n_rows)
             continue
+        if len(row) >= width - layout.optional:
+            row = row + (width - len(row)) * [""]
         if len(row) < width or filled_width(row) > width + layout.has_remarks:
             broken[n_rows] = f"has {len(row)} values; expected {width}"
             row = width * [""]
@@ -177,9 +187,10 @@ def _rewritten(rows: Iterable[Row], layout: Layout, origin: Provenance, file_siz
         check_file_cells(n_rows + len(empty_rows), width, file_size)
         check_unpacked(text.tell() // 4, file_size)  # The quoting added here is discounted.
     if not n_rows:
-        raise InputError("no rows follow the header" if layout.names else "the file has no table")
+        raise NoRowsError("no rows follow the header" if layout.names else "the file has no table")
     inner = tuple(row for row in empty_rows if row < n_rows)
     origin = replace(origin, skipped_lines=tuple(skipped), broken=broken, empty_rows=inner)
+    origin = replace(origin, last_empty_rows=len(empty_rows) - len(inner))
     if remarks:
         note = f"{len(remarks)} line(s) without values were skipped, from line {remarks[0]}"
         origin = origin.with_note(note)
@@ -215,7 +226,9 @@ def _split(
 
 def _is_remark(row: Row, layout: Layout) -> bool:
     """Whether the row is a comment, a footer, or the header again."""
-    is_comment = row[0].startswith(("#", "```")) and len(row) < layout.width
+    is_comment = row[0].startswith(("#", "```")) and (
+        len(row) < layout.width - layout.optional or layout.has_margin
+    )
     is_sentence = len(row) == 1 and " " in row[0] and not is_value(row[0])
     return layout.width > 1 and (is_comment or is_sentence or row[: layout.width] == layout.names)
 

@@ -16,9 +16,10 @@ from drcore.tables.limits import check_budget, check_cells
 from drcore.tables.matrices import Matrix, as_table
 from drcore.tables.readers.formats import decompress, read_file, reporting_damage, unpacked
 from drcore.tables.readers.json_text import is_json, read_json_value
+from drcore.tables.readers.layout import NoRowsError
 from drcore.tables.readers.npy import NPY_SIGNATURE, read_npy_array
 from drcore.tables.readers.options import NO_OPTIONS, ReadKeywords, ReadOptions
-from drcore.tables.table import Provenance, Table
+from drcore.tables.table import Provenance, Table, quoted_list
 from drcore.tables.vectors import as_vector
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ File = bytes | str | os.PathLike[str] | BinaryIO
 Source = File | Sequence[File] | Matrix
 
 _NOTHING_SAID = Provenance()
+_PIVOT_OPTIONS = ("every", "time_column", "time_unit", "value_column")
 
 
 @with_options(ReadOptions)
@@ -86,8 +88,8 @@ def with_options_applied(table: Table, options: ReadOptions, like: Provenance) -
     if options.pivot and not earlier.pivot:
         table.check_well_formed("pivot")
         table = _settled(lambda chosen: _pivoted([("", table)], chosen, like), options, like)
-    elif options.every and not earlier.pivot:
-        raise InputError("every: expected `pivot` with it, to name the column of the tags")
+    elif not earlier.pivot and (stray := [n for n in _PIVOT_OPTIONS if getattr(options, n)]):
+        raise InputError(f"{stray[0]}: expected `pivot` with it, to name the column of the tags")
     if options.missing:
         table = with_missing(table, options.missing)
     missing = tuple(dict.fromkeys(earlier.missing + options.missing))
@@ -132,7 +134,8 @@ def _settled(read: Callable[[ReadOptions], Table], options: ReadOptions, like: P
 
 
 def _read_files(files: list[Any], options: ReadOptions, like: Provenance) -> Table:
-    parts = _parts(files, options)
+    empty: list[str] = []
+    parts = _parts(files, options, empty)
     if options.pivot:
         table = _pivoted(parts, options, like)
     else:
@@ -143,18 +146,36 @@ def _read_files(files: list[Any], options: ReadOptions, like: Provenance) -> Tab
             tables.append(part if isinstance(part, Table) else part.table())
             check_cells(sum(map(len, tables)), len(tables[0].columns))
         table = concatenate_tables(tables, names)
+    if empty:
+        table = replace(table, origin=table.origin.with_note(f"{quoted_list(empty)} had no rows"))
     return with_options_applied(table, options, like)
 
 
-def _parts(files: list[Any], options: ReadOptions) -> Iterator[tuple[str, Table | Cells]]:
-    """One file at a time, so that the bytes of many are never held at once."""
+def _parts(
+    files: list[Any], options: ReadOptions, empty: list[str]
+) -> Iterator[tuple[str, Table | Cells]]:
+    """One file at a time, so that the bytes of many are never held at once.
+
+    The names of those without rows go to `empty`, as of a day on which the plant stood still.
+    """
+    failure: NoRowsError | None = None
+    has_rows = False
     for number, file in enumerate(files, 1):
         is_path = not isinstance(file, bytes)
         own = "" if len(files) == 1 else Path(file).name if is_path else f"file {number}"
         for member, content in unpacked(Path(file).read_bytes() if is_path else file):
-            with prefix_errors(name) if (name := member or own) else nullcontext():
-                part = read_file(content, options)
+            name = member or own
+            try:
+                with prefix_errors(name) if name else nullcontext():
+                    part = read_file(content, options)
+            except NoRowsError as error:
+                failure = error
+                empty.append(name)
+                continue
+            has_rows = True
             yield name, part
+    if failure and not has_rows:
+        raise failure
 
 
 def _pivoted(
@@ -175,7 +196,7 @@ def _pivoted(
         cells = Cells.of(part) if isinstance(part, Table) else part
         origins.append(cells.origin)
         with prefix_errors(name) if name else nullcontext():
-            series += series_in(cells, options.pivot, options.day_first)
+            series += series_in(cells, options)
         check_budget(sum(2 * one.seconds.nbytes for one in series))
     notes = tuple(dict.fromkeys(note for origin in origins for note in origin.notes))
     return pivot(series, options, replace(origins[0], notes=notes), like.ages)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from drcore.numerics.arrays import Floats
 from drcore.parallel import chunk_slices, parallel_map
-from drcore.tables.times import as_seconds, epoch_seconds, parse_times
+from drcore.tables.times import as_seconds, parse_times
 
 _PARTS = (
     r"^(?P<hour>.*?\d):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,:](?P<fraction>\d+))?)?"
@@ -26,19 +26,12 @@ class Instants(NamedTuple):
 
 
 def read_instants(cells: pa.ChunkedArray, day_first: bool | None) -> Instants:
-    """From text, timestamps or Unix times. Other numbers stay as they are."""
+    """From text or timestamps."""
     if pa.types.is_timestamp(cells.type):
         seconds = _seconds(cells)
         if cells.type.tz is None:
             return Instants(seconds, None)
         return Instants(seconds, (_seconds(pc.local_timestamp(cells)) - seconds).round())
-    with suppress(pa.ArrowException):
-        cells[:1].cast(pa.float64())  # A cast that fails is slow, so one cell is tried first.
-        counts = np.asarray(cells.cast(pa.float64(), safe=False))
-        least = np.fmin.reduce(counts)
-        if (in_seconds := epoch_seconds(least)) is None:
-            return Instants(counts, None)
-        return Instants(counts / round(least / in_seconds), np.zeros(1))
     cells = cells.cast(pa.string())
     is_utc = (cells[0].as_py() or "").endswith("Z")
     kind = pa.timestamp("us", "UTC" if is_utc else None)

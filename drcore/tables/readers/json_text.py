@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import replace
+from itertools import chain
 
 from pydantic_core import from_json
 
 from drcore.errors import InputError
 from drcore.tables.limits import MAX_CELLS, check_budget, check_cells
-from drcore.tables.matrices import as_table, table_of
+from drcore.tables.matrices import as_table, is_time_label, table_of
 from drcore.tables.table import Table
 
 # More than the first bracket is matched, because a CSV file may start with `[Settings]`.
@@ -24,10 +25,17 @@ def is_json(content: bytes) -> bool:
 def read_json(content: bytes) -> Table:
     content, notes = _without_cut_line(content.strip())
     match read_json_value(content):
-        case {"columns": list(names), "data": list(rows)}:
+        case {"columns": list(names), "data": list(rows)} as split:
+            index = split.get("index")
+            is_timed = (
+                isinstance(index, list) and len(index) == len(rows) > 0 and is_time_label(index[0])
+            )
+            if is_timed and "time" not in names and all(isinstance(row, list) for row in rows):
+                names = ["time", *names]
+                rows = [[time, *row] for time, row in zip(split["index"], rows, strict=True)]
             table = as_table(table_of(rows), "data", list(map(str, names)))
         case {"schema": {"fields": list()}, "data": list(records)} | records:
-            table = table_of(records)
+            table = table_of(_unwrapped(records))
     return replace(table, origin=replace(table.origin, notes=table.origin.notes + notes))
 
 
@@ -38,6 +46,17 @@ def read_json_value(content: bytes) -> object:
     if _is_json_lines(content):
         content = b"[%b]" % b",".join(line for line in content.splitlines() if line.strip())
     return parse_json(content)
+
+
+def _unwrapped(value: object) -> object:
+    """A web service puts its records in an envelope, or in a list for each series."""
+    if isinstance(value, dict):
+        lists = [part for part in value.values() if isinstance(part, list) and part]
+        return lists[0] if len(lists) == 1 and isinstance(lists[0][0], dict) else value
+    if not isinstance(value, list) or not all(isinstance(part, list) for part in value):
+        return value
+    is_nested = isinstance(next(chain.from_iterable(value), None), dict)
+    return list(chain.from_iterable(value)) if is_nested else value
 
 
 def _is_json_lines(content: bytes) -> bool:

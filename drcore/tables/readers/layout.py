@@ -23,6 +23,12 @@ _EXAMINED_COLUMNS = 64
 _MIN_WAVELENGTHS = 10
 # A first row of sorted integers this many times larger than all below it may hold years or codes.
 _SUSPICIOUS_RATIO = 20
+# Fewer short rows than this may just be faulty.
+_MIN_LOG_ROWS = 5
+
+
+class NoRowsError(InputError):
+    """A file is empty, or has only its header."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,10 @@ class Layout:
     units: Row = field(default_factory=list)
     has_remarks: bool = False
     """Whether the header names a last column of remarks, which rows leave off. It is not read."""
+    optional: int = 0
+    """How many last cells a row may leave off, as most do where they are for a logger's events."""
+    has_margin: bool = False
+    """Whether the rows' first cells are empty, so that a `#` there can only start a comment."""
 
 
 def filled_width(row: Row) -> int:
@@ -52,17 +62,21 @@ def is_value(cell: str) -> bool:
 def find_layout(head: Sequence[Row], header: int | None) -> Layout:
     """The layout of a file that starts with the rows `head`. `header` is the user's option."""
     if not any(map(any, head)):
-        raise InputError("the file is empty")
+        raise NoRowsError("the file is empty")
     if header and (header > len(head) or not any(head[header - 1])):
         raise InputError(f"header: line {header} is empty, or too far down")
     filled = [row for row in head[max((header or 0) - 1, 0) :] if any(row)]
+    has_margin = {row[0][:1] for row in filled} == {"", "#"}
+    if has_margin:
+        head = [row[:1] if row and row[0] and n != header else row for n, row in enumerate(head, 1)]
+        filled = [row for row in filled if not row[0]]
     body = _Body(filled[len(filled) // 2 :])
     top, is_named = body.find_top(head) if header is None else (max(header - 1, 0), header > 0)
     notes = []
     if titles := sum(map(any, head[:top])):
         notes.append(f"{titles} title line(s) above the table were skipped")
     if not is_named:
-        return Layout(None, top, body.width, notes)
+        return Layout(None, top, body.width, notes, has_margin=has_margin)
     names = body.names_in(head[top])
     if is_number(names[-1]):
         notes.append(f"line {top + 1} was taken for the columns' names")
@@ -71,6 +85,10 @@ def find_layout(head: Sequence[Row], header: int | None) -> Layout:
     for line, row in enumerate(head[start:-1], start + 1):
         if not any(row):
             continue
+        if not names[0] and body.names_first_column(row):  # pandas, below several rows of names.
+            names[0] = row[0]
+            start = line
+            continue
         if not body.describes_columns(row):
             break
         notes.append(f"line {line} was taken for units or a description, and skipped")
@@ -78,7 +96,9 @@ def find_layout(head: Sequence[Row], header: int | None) -> Layout:
         units = units or row
     has_remarks = len(names) == len(body.rows[0]) + 1 and bool(REMARK_NAME.fullmatch(names[-1]))
     names = names[: len(names) - has_remarks]
-    return Layout(names, start, len(names), notes, units, has_remarks)
+    if optional := body.n_left_off(names):
+        notes.append(f"most rows end before {names[-optional]!r:.80}, and are empty from there")
+    return Layout(names, start, len(names), notes, units, has_remarks, optional, has_margin)
 
 
 class _Body:
@@ -120,7 +140,7 @@ class _Body:
     def names_in(self, header: Row) -> Row:
         """Undo the habits of NumPy, which writes `# ` before a header, and of R."""
         names = header[: max(filled_width(header), self.width)]
-        if names[0] == "#" and len(names) > len(self.rows[0]):
+        if names[0] == "#" and len(names) == len(self.rows[0]) + 1 and not self._is_numbered():
             return names[1:]
         if all(filled_width(row) == len(names) + 1 for row in self.rows) and self._has_row_names():
             return ["", *names]
@@ -128,9 +148,24 @@ class _Body:
 
     def describes_columns(self, row: Row) -> bool:
         """Whether a row below the header has units or the like, and no reading."""
-        lacks_time = self._has_times and not any(map(is_value, row)) and not self._is_title(row)
+        is_full = len(self._words(row)) > 1 or not self._is_title(row)
+        lacks_time = self._has_times and is_full and not any(map(is_value, row))
         is_dashes = set(row) <= {"", "-"}
         return lacks_time or is_dashes or self._share_of_units(row) >= 0.5
+
+    def names_first_column(self, row: Row) -> bool:
+        return filled_width(row) == 1 and 0 in self._value_columns and bool(self._words(row))
+
+    def n_left_off(self, names: Row) -> int:
+        """In a log, how many last names have no cell in most rows."""
+        n_cells = len(self.rows[0])
+        is_log = self._has_times and len(self.rows) >= _MIN_LOG_ROWS
+        return max(len(names) - n_cells, 0) if is_log else 0
+
+    def _is_numbered(self) -> bool:
+        """Whether a log's rows have their number before their time."""
+        row = self.rows[0]
+        return len(row) > 1 and row[0].isdecimal() and is_time(row[1])
 
     def _share_of_units(self, row: Row) -> float:
         """Of its cells, such as `[kg]` or `rpm`; 0 if any is a value."""
@@ -145,7 +180,9 @@ class _Body:
         return [cell for cell in self._cells(row) if not is_value(cell)]
 
     def _is_data(self, row: Row) -> bool:
-        return len(row) >= self.width and bool(self._cells(row)) and not self._words(row)
+        is_labelled = bool(row[0]) and not is_value(row[0]) and not any(r[0] for r in self.rows)
+        has_values = bool(self._cells(row)) and not self._words(row)
+        return len(row) >= self.width and has_values and not is_labelled
 
     def _is_title(self, row: Row) -> bool:
         """Whether the row is a comment, or has words that fill few of the columns."""

@@ -10,6 +10,7 @@ from drcore.tables.durations import Duration
 from drcore.tables.spellings import Decimal
 
 Delimiter = Literal[",", ";", "tab", "|", "space"]
+TimeUnit = Literal["ms", "s", "min", "h", "d"]
 
 
 def _as_texts(words: object) -> object:
@@ -45,6 +46,12 @@ class ReadOptions(BaseModel):
     """With `pivot`: the step from one row to the next, such as `1min`."""
     max_age: Duration | None = None
     """With `pivot`: how long a reading holds; by default, ten times its tag's usual interval."""
+    time_column: _Texts = Field((), max_length=6)
+    """With `pivot`: the column of the times, or the columns of their parts from the date on."""
+    time_unit: TimeUnit | None = None
+    """With `pivot`: the unit of times that are plain numbers; `d` for a spreadsheet's days."""
+    value_column: _Texts = Field((), max_length=100)
+    """With `pivot`: the column or columns of the readings."""
 
 
 NO_OPTIONS = ReadOptions()
@@ -63,3 +70,6 @@ class ReadKeywords(TypedDict, total=False):
     pivot: str | Sequence[str]
     every: str | float | timedelta | None
     max_age: str | float | timedelta | None
+    time_column: str | Sequence[str]
+    time_unit: TimeUnit | None
+    value_column: str | Sequence[str]

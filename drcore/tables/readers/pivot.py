@@ -1,20 +1,30 @@
 """From long tables' series to one table, with a column for each tag and a row for each step."""
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta, timezone
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from drcore.errors import UnsettledError
+from drcore.errors import InputError, UnsettledError
 from drcore.numerics.arrays import Floats, Ints
 from drcore.parallel import parallel_map
 from drcore.tables.assembly import Column, assemble, concatenate_columns, infer_type, merge_units
-from drcore.tables.holding import ROUNDING, held_readings, rows_after, step_starts, usual_age
+from drcore.tables.holding import (
+    PATIENCE,
+    ROUNDING,
+    held_readings,
+    rows_after,
+    step_starts,
+    usual_age,
+)
 from drcore.tables.limits import check_file_cells
-from drcore.tables.readers.long_format import Series
+from drcore.tables.names import MACHINE_NAME, normalise_name
+from drcore.tables.readers.long_format import Series, several_series_error
 from drcore.tables.readers.options import ReadOptions
 from drcore.tables.spellings import Decimal
 from drcore.tables.table import Provenance, Table, Text, quoted_list
@@ -25,6 +35,9 @@ _SHARED_TIMES = 0.6
 _READING_BYTES = 30
 # Times before this, in 1971, count from the start of a recording, and stay numbers.
 _ELAPSED_SECONDS = 3e7
+# Among points, a tag without any reading is missed after this many of its usual intervals.
+_OVERDUE = 3
+_HOUR = 3600
 
 
 class _Sampled(NamedTuple):
@@ -36,14 +49,21 @@ class _Sampled(NamedTuple):
 
 
 def pivot(
-    parts: Iterable[Series], options: ReadOptions, origin: Provenance, ages: Mapping[str, float]
+    parts: list[Series], options: ReadOptions, origin: Provenance, ages: Mapping[str, float]
 ) -> Table:
-    """The tags in `ages` hold their readings for so long, and get a column even without any."""
+    """With a basemap's `ages`, its tags are the columns, and hold their readings for so long."""
     by_tag: dict[str, list[Series]] = {}
     units: dict[str, str] = {}
-    for part in parts:
-        by_tag.setdefault(part.name, []).append(part)
-        merge_units(units, {part.name: part.unit} if part.unit else {}, "a file")
+    strangers: dict[str, None] = {}
+    for part, name in zip(parts, _column_names(parts, ages), strict=True):
+        if name is None:
+            strangers[part.name] = None
+            continue
+        by_tag.setdefault(name, []).append(part)
+        merge_units(units, {name: part.unit} if part.unit else {}, "a file")
+    if not by_tag:
+        wanted = f"some of the basemap's tags {quoted_list(ages)}" if ages else "readings"
+        raise InputError(f"expected {wanted}; got {quoted_list(strangers) or 'none'}")
     tags = parallel_map(_in_time_order, by_tag.values())
     every = options.every
     clock = max(tags, key=lambda series: len(series.seconds))
@@ -59,13 +79,23 @@ def pivot(
         return _Sampled(_taken(series.values, held, origin.decimal), age, n_awaited, has_lapsed)
 
     found = dict(zip(by_tag, parallel_map(sampled, tags), strict=True))
-    for name in sorted(ages.keys() - found.keys()):
-        n_awaited = int(np.searchsorted(rows, rows[0] + ages[name]))
+    for name in (absent := sorted(ages.keys() - found.keys())):
+        wait = ages[name] * (1 if options.max_age else _OVERDUE / PATIENCE)
+        n_awaited = int(np.searchsorted(rows, rows[0] + wait))
         empty = np.full(len(rows), np.nan)
         found[name] = _Sampled(empty, ages[name], n_awaited, n_awaited < len(rows))
     n_readings = sum(len(series.seconds) for series in tags)
     notes = [f"{n_readings:,} readings of {len(tags):,} tags made {len(rows):,} rows"]
-    if lapsed := [name for name, tag in found.items() if tag.has_lapsed]:
+    if strangers:
+        notes.append(f"{quoted_list(strangers)} are not among the basemap's tags, and were skipped")
+    if absent:
+        notes.append(f"{quoted_list(absent)} have no reading")
+    if any(parallel_map(_repeats_times, parts)):
+        notes.append(
+            "a tag's times repeat, as when summer time ends, and only each step's last reading "
+            "was kept; times in UTC or with their zone keep such hours apart"
+        )
+    if lapsed := [name for name in by_tag if found[name].has_lapsed]:
         notes.append(f"{quoted_list(lapsed)} fell silent and are empty then; see `max_age`")
     origin = replace(
         origin.without_places(),
@@ -79,10 +109,61 @@ def pivot(
     return assemble(columns, ["timestamp" if "time" in found else "time", *found], origin)
 
 
+def _column_names(parts: list[Series], fitted: Mapping[str, float]) -> list[str | None]:
+    """A tag that fills several columns gives a name for each. None is for one not in `fitted`."""
+    if not fitted:
+        uses = Counter(
+            tag for tag, _ in {(part.name, normalise_name(part.column)) for part in parts}
+        )
+        return [f"{p.name} {p.column}" if uses[p.name] > 1 else p.name for p in parts]
+    known = {normalise_name(name): name for name in fitted} | {name: name for name in fitted}
+    forms = ((f"{part.name} {part.column}", part.name) for part in parts)
+    spellings = ((*own, *map(normalise_name, own)) for own in forms)
+    return [next((known[name] for name in own if name in known), None) for own in spellings]
+
+
+def _repeats_times(series: Series) -> bool:
+    """Whether the clock is set back by up to an hour, or readings at one time differ."""
+    steps = np.diff(series.seconds)
+    if (steps > 0).all():
+        return False
+    back = steps[steps < 0]
+    values = series.values.codes if isinstance(series.values, Text) else series.values
+    is_set_back = (
+        0 < len(back) <= 2 < len(steps) / 2 and back.min() >= -_HOUR and back.max() < -_HOUR / 4
+    )
+    return bool(is_set_back or (np.abs(np.diff(values)[steps == 0]) > 0).any())
+
+
+def _check_one_series(one: Series, other: Series) -> None:
+    """Two files of a tag may follow each other or agree. Otherwise they are two machines'."""
+    odd = [name for name, cell in one.constants.items() if other.constants.get(name, cell) != cell]
+    if machines := list(filter(MACHINE_NAME.fullmatch, odd)):
+        raise several_series_error(machines[0])
+    overlap = min(one.seconds.max(), other.seconds.max()) - other.seconds.min()
+    if 2 * overlap <= min(np.ptp(one.seconds), np.ptp(other.seconds)):
+        return
+    _, here, there = np.intersect1d(one.seconds, other.seconds, return_indices=True)
+    differ = False
+    if len(here) and not isinstance(one.values, Text) and not isinstance(other.values, Text):
+        close = np.isclose(one.values[here], other.values[there], rtol=1e-3, equal_nan=True)
+        if not (differ := bool(close.mean() < 0.5)):
+            return
+    if odd:
+        raise several_series_error(odd[0])
+    if differ:
+        raise InputError(
+            f"pivot: two files have different readings of {one.name!r:.80} at the same times; "
+            "add a column that tells them apart, and name that too"
+        )
+
+
 def _in_time_order(parts: list[Series]) -> Series:
     """Of readings at one time, the one that was written last comes last."""
     if len(parts) == 1 and (np.diff(parts[0].seconds) >= 0).all():
         return parts[0]
+    for one, other in pairwise(sorted(parts, key=lambda part: part.seconds.min())):
+        _check_one_series(one, other)
     seconds = np.concatenate([part.seconds for part in parts])
     order = np.argsort(seconds, stable=True)
     values = concatenate_columns([part.values for part in parts])

@@ -197,3 +197,94 @@ def test_an_empty_row_keeps_its_place_among_points_and_in_an_embedding():
     data.iloc[30] = xy.iloc[5] = np.nan
     with pytest.raises(InputError, match="embedding: row 5 is empty"):
         drcore.score(read_table(csv(data)), read_table(csv(xy)))
+
+
+@pytest.mark.parametrize("name", ["T", "cycle_time", "Runtime", "counts"])
+def test_beside_a_real_time_a_rising_number_is_a_trend(name):
+    rows = BOTH.assign(**{name: (1.5e9 if name == "counts" else 20) + 0.1 * np.arange(2 * N)})
+    basemap = fit(rows[:N])
+    assert flagged(basemap, rows[N:]) < 0.03
+    assert flagged(basemap, rows[N:].assign(**{name: -900})) == 1
+
+
+def one_after_another(name, n_machines, n_rows):
+    rows = wide(n_machines * n_rows).assign(**{name: 1 + np.arange(n_machines * n_rows) // n_rows})
+    return rows.assign(vibration=rows["vibration"] + 0.07 * rows[name])
+
+
+@pytest.mark.parametrize("timed", [True, False])
+@pytest.mark.parametrize("name", ["machine_id", "id", "WTG"])
+def test_machines_that_were_logged_one_after_another_are_told_apart(name, timed):
+    rows = one_after_another(name, 8, 75).drop(columns=[] if timed else "time")
+    assert flagged(fit(rows), rows[:75].assign(vibration=rows["vibration"] + 0.14)) > 0.95
+
+
+def test_a_new_engine_of_a_large_fleet_is_no_anomaly():
+    rows = one_after_another("unit_id", 30, 30)
+    basemap = fit(rows)
+    assert basemap.roles["unit_id"] == "category"
+    assert flagged(basemap, rows[300:600].assign(unit_id=31)) < 0.05
+
+
+@pytest.mark.parametrize("order", ["machine", "time"])
+def test_each_machine_may_have_a_meter_of_its_own(order):
+    rows = pd.concat(
+        wide(3000, k).assign(machine=name, FQ=start + np.arange(3000) * (k + 1) / 2)
+        for k, (name, start) in enumerate([("A", 1300), ("B", 1000), ("C", 1100)])
+    ).sort_values(order, kind="stable")
+    basemap = fit(rows[rows.index < 100])
+    assert basemap.roles["FQ"] == "trend"
+    assert flagged(basemap, later := rows[rows.index > 2800]) < 0.05
+    assert flagged(basemap, later.assign(FQ=0)) == 1
+
+
+HOURS = pd.date_range("2026-03-01", periods=2 * N, freq="h")
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [
+        {"YY": "%y", "MM": "%m", "DD": "%d"},
+        {"ts_year": "%Y", "ts_month": "%m", "ts_day": "%d"},
+        {"día": "%d", "mes": "%m", "año": "%Y"},
+        {"Year": "%Y", "Month": "%b", "Day": "%d"},
+        {"time": "%F %T", "weekday": "%A"},
+    ],
+)
+def test_the_calendar_raises_no_alarm(forms):
+    parts = {
+        name: [time.strftime(form).lstrip("0") for time in HOURS] for name, form in forms.items()
+    }
+    rows = BOTH.drop(columns="time").assign(**parts)
+    basemap = fit(rows[:120])
+    assert {basemap.roles[name] for name in forms} <= {"time", "ignored"}
+    assert flagged(basemap, rows[120:]) < 0.05
+    basemap.addplot(rows[960:].assign(flow=500), stream=(stream := Stream()))
+    assert stream.incidents[0].start_time.replace(tzinfo=None) == HOURS[960]
+
+
+def test_a_trend_needs_dates_that_are_clear():
+    rows = BOTH.assign(time=HOURS.strftime("%d/%m/%Y %H:%M"), kwh=np.arange(2 * N) / 2)
+    with pytest.raises(InputError, match=r"the trend 'kwh' needs times.*day_first"):
+        fit(rows[:100])
+    assert flagged(fit(read_table(rows[:100], day_first=True)), rows[100:]) < 0.05
+
+
+@pytest.mark.parametrize("degrees", [7200, -9999, 999])
+def test_an_angle_far_beyond_the_circle_is_an_anomaly(degrees):
+    basemap = fit(NORMAL.assign(wind_dir=np.random.default_rng(1).uniform(0, 360, N)))
+    (result,) = basemap.addplot(LATER[:1].assign(wind_dir=degrees))
+    assert (result.anomaly, result.contributions[0].value) == (True, degrees)
+
+
+def test_long_points_must_have_the_tags_of_the_fit():
+    basemap = fit(read_table(long(NORMAL), pivot="tag", every="1min"))
+    points = long(LATER[:8])
+    shouted = points.assign(tag=points["tag"].str.upper())
+    assert scores(basemap, shouted) == scores(basemap, LATER[:8])
+    with pytest.raises(InputError, match=r"basemap's tags 'flow'.*got 'PLC.flow'"):
+        basemap.addplot(points.assign(tag="PLC." + points["tag"]))
+    table = basemap.read_table(points.replace("flow", "flux"))
+    assert [result.anomaly for result in basemap.addplot(table)] == 5 * [False] + 3 * [True]
+    assert "'flux' are not among" in table.origin.notes[1]
+    assert table.origin.notes[2] == "'flow' have no reading"

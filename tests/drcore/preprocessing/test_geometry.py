@@ -53,6 +53,14 @@ def geometry_of(data, preprocess="auto", **options):
         ("date_diff", RNG.normal(100, 5, N), "number"),
         ("cycle time", pd.to_timedelta(RNG.normal(60, 2, N), "s"), "number"),
         ("sorted grade", np.sort(RNG.binomial(12, 0.5, N)), "number"),
+        ("tank", 5000 - np.arange(N), "trend"),
+        ("tank", 5000 - (RNG.random(N) < 0.8).cumsum(), "trend"),
+        ("番号", 1 + np.arange(N), "id"),
+        ("state_of_charge", 100 - np.arange(N) // 5, "trend"),
+        ("energy_Wh", 1.5e9 + RNG.uniform(1, 3, N).cumsum(), "trend"),
+        ("run_hours", 5000 + np.arange(N) // 100, "trend"),
+        ("FQ", 5000 + np.arange(N) // 30, "trend"),
+        ("damp", [f"{x:.1f} %RH" for x in RNG.normal(50, 2, N)], "number"),
         ("alarm", N * ["None"], "category"),
         ("spare", np.full(N, np.nan), "ignored"),
     ],
@@ -61,6 +69,13 @@ def test_a_role_is_inferred(name, values, role):
     frame = pd.DataFrame({"level": np.random.default_rng(1).normal(size=N), name: values})
     assert geometry_of(frame).roles == {"level": "number", name: role}
     assert geometry_of(frame, roles={f" {name.upper()}": "ignored"}).roles[name] == "ignored"
+
+
+@pytest.mark.parametrize("form", ["{:.1f} (Good)", "{:.1f}±0.1", "T={:.1f}"])
+def test_numbers_with_words_around_them_are_refused(form):
+    frame = pd.DataFrame({"a": RNG.normal(size=N), "b": map(form.format, RNG.normal(50, 2, N))})
+    with pytest.raises(InputError, match=r"column 'b' is .*; expected a number"):
+        geometry_of(frame)
 
 
 def test_raw_data_keeps_an_even_column():

@@ -1,5 +1,6 @@
 import doctest
 import inspect
+import io
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from drcore.tables.readers.files import read_vector
 from drcore.tables.readers.options import ReadKeywords, ReadOptions
 from drcore.tables.spellings import parse_number
 from drcore.tables.times import parse_times
+from tests.support.exports import csv, wide
 from tests.support.forms import FRAME, NAMELESS, NUMBERS, REFUSED, ROLES, SAME
 
 
@@ -169,3 +171,56 @@ def test_several_files_make_one_table_and_a_fault_names_its_file(tmp_path):
 def test_files_in_different_units_are_refused():
     with pytest.raises(InputError, match="'flow °/h' in 'Nm3/h'; expected 'l'"):
         read_table([SAME["units in the cells"][0], SAME["long units"][0]])
+
+
+LOG = wide(12)
+
+
+def log(head, row):
+    return "\n".join([head, *(row.format(*r) for r in LOG.itertuples()), ""]).encode()
+
+
+def with_two_rows_of_names():
+    names = pd.MultiIndex.from_product([["P1"], LOG.columns[1:]])
+    LOG.set_index("time").set_axis(names, axis=1).to_excel(file := io.BytesIO())
+    return file.getvalue()
+
+
+LOGS = {
+    "events left off": log("#,time,flow,pressure,Detached,Stopped", "{0},{1},{2},{3}"),
+    "names for the times below the rest": log(
+        "Tag,,,flow,pressure,vibration\nUnit,,,l/s,bar,g\nDate,Time,sec,,,",
+        "{1:%Y/%m/%d,%H:%M:%S},0.000,{2},{3},{4}",
+    ),
+    "padded signs": log("time,flow,pressure", "{1},+ {2},+  {3}"),
+    "an empty first column": log(
+        "Channels\t2\t\t\nSamples\t12\t12\t\nX_Value\tflow\tpressure\tComment", "\t{2}\t{3}"
+    ),
+    "two rows of names": with_two_rows_of_names(),
+    "a day without rows": [csv(LOG[:5]), csv(LOG[:0]), b"", csv(LOG[5:])],
+}
+
+
+@pytest.mark.parametrize("form", LOGS)
+def test_a_logger_s_layout_is_read(form):
+    table = read_table(LOGS[form])
+    table.check_well_formed("data")
+    for name in "flow", "pressure":
+        assert table.cells(table.columns.index(name)) == LOG[name].tolist()
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d-%H:%M:%S", "%Y_%m_%d %H.%M.%S", "%Y%m%d%H%M%S"])
+def test_a_time_with_other_marks_is_read(form):
+    table = read_table(csv(LOG, date_format=form))
+    assert preview(table)[0]["time"] == "time"
+    assert parse_times(table.cells(0)) == LOG["time"].tolist()
+
+
+def test_split_json_keeps_an_index_of_times():
+    table = read_table(LOG.set_index("time").to_json(orient="split", date_format="iso").encode())
+    assert parse_times(table.cells(0)) == LOG["time"].tolist()
+
+
+def test_an_empty_row_between_files_keeps_its_place():
+    table = read_table([b"a,b\n1,2\n,\n", b"a,b\n,\n3,4\n,\n"]).with_empty_rows()
+    assert table.cells(0) == [1, None, None, 3]

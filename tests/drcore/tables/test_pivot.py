@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,6 +26,23 @@ def with_times(form):
     return LONG.assign(time=LONG["time"].dt.strftime(form))
 
 
+def records(frame):
+    return frame.astype({"time": str}).to_dict("records")
+
+
+DAYS = ((LONG["time"] - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)).round(6)
+MILLISECONDS = LONG["time"].astype("datetime64[ms]").astype(int)
+PARTS = {p: getattr(LONG["time"].dt, p) for p in ("year", "month", "day", "hour", "minute")}
+SAVED = pd.date_range("2026-04-01", periods=len(LONG), freq="ms")
+IS_FLOW = LONG["tag"] == "flow"
+TYPED = LONG[["time", "tag"]].assign(
+    intvalue=LONG["value"].where(IS_FLOW), floatvalue=LONG["value"].mask(IS_FLOW), stringvalue=None
+)
+ANNOTATED = b"\n".join(
+    b"#group,false,true,false\n#datatype,dateTime:RFC3339,string,double\n#default,,,\n"
+    + csv(part.assign(**{"": None})[["", *LONG]])
+    for _, part in LONG.groupby("tag")
+)
 FORMS = {
     "by tag": csv(LONG),
     "by time": csv(LONG.sort_values("time")),
@@ -38,6 +57,23 @@ FORMS = {
     "units": csv(LONG.assign(value=LONG["value"].astype(str) + " " + LONG["tag"].str[0] + "/s")),
     "more columns": csv(LONG.assign(start=START, quality=192, host="north", unit="m")),
     "no telling names": csv(LONG.set_axis(["時刻", "tag", "値"], axis=1)),
+    "a spreadsheet's days": csv(LONG.assign(time=DAYS).rename(columns={"time": "Timestamp"})),
+    "digits": csv(with_times("%Y%m%d%H%M%S")),
+    "a date and a clock in digits": csv(with_times("%H%M%S").assign(date=20260316)),
+    "points in the clock": csv(with_times("%Y-%m-%d %H.%M.%S")),
+    "a column for each part": csv(LONG.drop(columns="time").assign(**PARTS)),
+    "a stamp": csv(LONG.drop(columns="time").assign(t_stamp=MILLISECONDS)),
+    "the time of saving": csv(LONG.assign(inserted_at=SAVED)[["inserted_at", *LONG]]),
+    "flags": csv(LONG.assign(status=0, questionable=False, substituted=False, annotated=False)),
+    "a code and no telling name": csv(LONG.rename(columns={"value": "PV"}).assign(quality=192)),
+    "a column for each type": csv(TYPED),
+    "annotations": ANNOTATED,
+    "a logger's notes": csv(LONG[["tag", "time", "value"]]) + b"$RT_COUNT$,720,\n",
+    "a list for each tag": json.dumps([records(part) for _, part in LONG.groupby("tag")]).encode(),
+    "an envelope": json.dumps({"Items": records(LONG), "Links": {}}).encode(),
+    "an index of time and tag": LONG.set_index(["time", "tag"]),
+    "a file without rows": [csv(LONG[:300]), csv(LONG[:0]), csv(LONG[300:])],
+    "files that overlap": [csv(LONG.assign(export="a")), csv(LONG[100:].assign(export="b"))],
     "Parquet": LONG.to_parquet(),
     "JSON": LONG.to_json(orient="records", date_format="iso").encode(),
     "a data frame": LONG,
@@ -63,6 +99,77 @@ def test_one_sensor_with_modes_or_machines_is_no_long_table():
     fleet = LONG.set_axis(["time", "machine", "flow"], axis=1)
     assert Basemap.fit(fleet, method="pca").roles["machine"] == "category"
     assert Basemap.fit(LONG, method="pca", roles={"tag": "category"}).roles["value"] == "number"
+
+
+NUMBERED = LONG.assign(tag=40_001 + pd.factorize(LONG["tag"])[0])
+
+
+@pytest.mark.parametrize("order", ["time", "tag"])
+@pytest.mark.parametrize(
+    ("rows", "names", "tag"),
+    [
+        (NUMBERED, ["time", "address", "data"], "address"),
+        (NUMBERED.assign(quality=128), ["Zeit", "Messpunkt", "Messwert", "Güte"], "Messpunkt"),
+        (LONG.assign(a=LONG["value"] * 0.9, b=LONG["value"] * 1.1), list("tpxab"), "p"),
+        (LONG.assign(quality=192), None, "1"),
+    ],
+)
+def test_a_long_table_shows_in_its_form(rows, names, tag, order):
+    rows = rows.assign(time=rows["time"].dt.floor("min")).sort_values(order, kind="stable")
+    with pytest.raises(InputError, match=f"long table.*pivot='{tag}'"):
+        Basemap.fit(read_table(csv(rows, header=names or False)), method="pca")
+
+
+def test_a_fleet_of_large_and_small_machines_is_no_long_table():
+    large = wide(seed=1).set_index("time").mul(50).reset_index()
+    fleet = pd.concat([WIDE.assign(WTG="small"), large.assign(WTG="large")])
+    assert Basemap.fit(fleet, method="pca").roles["WTG"] == "category"
+
+
+def test_options_name_the_times_and_the_values():
+    rows = LONG.rename(columns={"time": "taken", "value": "x"}).assign(sent=SAVED, battery=3.3)
+    with pytest.raises(InputError, match=r"'taken', 'sent' each hold times.*`time_column`"):
+        read_table(rows, **STEP)
+    assert_is_wide(read_table(rows, **STEP, time_column="taken", value_column="x"))
+
+
+def test_times_that_are_plain_numbers_need_their_unit():
+    with pytest.raises(InputError, match="`time_unit`"):
+        read_table(LONG.assign(time=DAYS), **STEP)
+    assert_is_wide(read_table(LONG.assign(time=DAYS), **STEP, time_unit="d"))
+    elapsed = LONG.drop(columns="time").assign(time_ms=MILLISECONDS - START.value // 10**6)
+    assert read_table(elapsed, **STEP).cells(0) == list(range(0, 240 * 60, 60))
+
+
+def test_a_reading_whose_name_speaks_of_time_is_kept():
+    rows = LONG.rename(columns={"value": "runtime"}).assign(hr=7)
+    assert read_table(rows, **STEP).columns[1:3] == ("flow runtime", "flow hr")
+
+
+NORTH = long(WIDE, jitter=False)
+SOUTH = long(wide(seed=1), jitter=False)
+
+
+@pytest.mark.parametrize("name", ["machine", "Ort"])
+@pytest.mark.parametrize("kept", [slice(None), slice(None, None, 11), slice(8)])
+def test_a_second_series_is_noticed_in_any_file_and_however_sparse(name, kept):
+    parts = [NORTH.assign(**{name: "north"}), SOUTH.assign(**{name: "south"})[kept]]
+    for source in pd.concat(parts), list(map(csv, parts)):
+        with pytest.raises(InputError, match=f"several series, by '{name}'"):
+            read_table(source, **STEP)
+
+
+def test_files_that_disagree_are_refused():
+    with pytest.raises(InputError, match="different readings of 'flow' at the same times"):
+        read_table([csv(NORTH), csv(SOUTH)], **STEP)
+
+
+@pytest.mark.parametrize("jitter", [True, False])
+def test_the_hour_that_repeats_in_autumn_is_noted(jitter):
+    times = pd.date_range("2026-10-25", periods=240, freq="min", tz="UTC")
+    rows = WIDE.assign(time=times.tz_convert("Europe/Berlin").tz_localize(None))
+    assert "summer time" in read_table(long(rows, jitter), **STEP).origin.notes[-1]
+    assert len(read_table(LONG, **STEP).origin.notes) == 1
 
 
 def test_tags_need_a_step_only_if_they_have_times_of_their_own():

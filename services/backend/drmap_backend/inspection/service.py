@@ -8,7 +8,7 @@ import numpy as np
 import drcore
 from drcore.monitor.inspection import arguments_without, contrast, inside, time_order
 from drcore.numerics.arrays import sample_rows
-from drcore.preprocessing.roles import MAX_LEVELS
+from drcore.preprocessing.fleets import MAX_LEVELS
 from drcore.tables.names import find_columns
 from drcore.tables.writing import csv_chunks
 from drmap_backend.basemaps.schemas import BasemapRequest
