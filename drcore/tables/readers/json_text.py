@@ -25,14 +25,12 @@ def is_json(content: bytes) -> bool:
 def read_json(content: bytes) -> Table:
     content, notes = _without_cut_line(content.strip())
     match read_json_value(content):
-        case {"columns": list(names), "data": list(rows)} as split:
-            index = split.get("index")
-            is_timed = (
-                isinstance(index, list) and len(index) == len(rows) > 0 and is_time_label(index[0])
-            )
-            if is_timed and "time" not in names and all(isinstance(row, list) for row in rows):
-                names = ["time", *names]
-                rows = [[time, *row] for time, row in zip(split["index"], rows, strict=True)]
+        case {"columns": list(names), "index": list(index), "data": list(rows)} if (
+            len(index) == len(rows) > 0 and is_time_label(index[0]) and "time" not in names
+        ):
+            rows = [[t, *r] if isinstance(r, list) else r for t, r in zip(index, rows, strict=True)]
+            table = as_table(table_of(rows), "data", ["time", *map(str, names)])
+        case {"columns": list(names), "data": list(rows)}:
             table = as_table(table_of(rows), "data", list(map(str, names)))
         case {"schema": {"fields": list()}, "data": list(records)} | records:
             table = table_of(_unwrapped(records))

@@ -66,10 +66,10 @@ def find_layout(head: Sequence[Row], header: int | None) -> Layout:
     if header and (header > len(head) or not any(head[header - 1])):
         raise InputError(f"header: line {header} is empty, or too far down")
     filled = [row for row in head[max((header or 0) - 1, 0) :] if any(row)]
-    has_margin = {row[0][:1] for row in filled} == {"", "#"}
+    has_margin = {row[0][:1] for row in head if any(row)} == {"", "#"}
     if has_margin:
         head = [row[:1] if row and row[0] and n != header else row for n, row in enumerate(head, 1)]
-        filled = [row for row in filled if not row[0]]
+        filled = [row for row in filled if not row[0]] or filled
     body = _Body(filled[len(filled) // 2 :])
     top, is_named = body.find_top(head) if header is None else (max(header - 1, 0), header > 0)
     notes = []

@@ -126,6 +126,10 @@ def test_a_fleet_of_large_and_small_machines_is_no_long_table():
     assert Basemap.fit(fleet, method="pca").roles["WTG"] == "category"
 
 
+def test_annotations_far_below_a_given_header_are_skipped():
+    assert_is_wide(read_table(ANNOTATED, **STEP, header=4))
+
+
 def test_options_name_the_times_and_the_values():
     rows = LONG.rename(columns={"time": "taken", "value": "x"}).assign(sent=SAVED, battery=3.3)
     with pytest.raises(InputError, match=r"'taken', 'sent' each hold times.*`time_column`"):
