@@ -41,7 +41,9 @@ _COUNTER_NAME = re.compile(
     r"(?i)[ijkn]|(.*[ _.-])?(no|nr|num|number|index|row|line|rec|record|seq|sequence|scan|step"
     rf"|frame|cycle|obs|unnamed: \d+){_NUMBERED}\.?"
 )
-_METER_NAME = re.compile(r"(?i).*(total|cumul|meter|zähler|counter|[km]wh|energy|hours).*")
+_METER_NAME = re.compile(
+    r"(?i).*(total|cumul|(?<!dia)(?<!para)meter|zähler|counter|[km]wh|energy|hours).*"
+)
 _ANGLE_NAME = re.compile(r"(?i)(.*[ _.-]|wind|w)?(dir|direction|heading|azimuth|angle|wd)(\b|_).*")
 # A spreadsheet's days, and dates written as 20260309.
 _DATE_RANGES = (SERIAL_DAYS, (19_000_101, 21_000_101))
@@ -247,17 +249,21 @@ def _role_in_time(
 ) -> Role:
     """A trend, if the column moves one way in all the series."""
     numbers = table.numbers(column)
-    parts = [part[np.isfinite(part)] for part in (numbers[rows] for rows in series)]
-    values = max(parts, key=len)
-    if len(values) < _MIN_MONOTONIC_ROWS or steps_one_way(parts) is None:
+    values = numbers[max(series, key=len)]
+    values = values[np.isfinite(values)]
+    if len(values) < _MIN_MONOTONIC_ROWS or steps_one_way([values]) is None:
         return "number"
-    if _METER_NAME.fullmatch(table.columns[column]):
+    if steps_one_way([numbers[rows] for rows in series]) is None:
+        return "number"
+    n_changes = np.count_nonzero(np.diff(values))
+    is_meter = _METER_NAME.fullmatch(table.columns[column]) is not None
+    if is_meter and n_changes >= _MIN_CHANGES:
         return "trend"
     if len(series) == 1 and not is_timed and _counts_rows(values):
         return "id"
-    n_changes = np.count_nonzero(np.diff(values))
     # Without times, the table may just have been sorted by this column.
     moves = (is_timed and n_changes >= _MIN_CHANGES) or is_steady(values) or ticks(values)
+    moves |= is_meter and bool(values.min() > 1)
     # The numbers of machines that were logged one after another rise too.
     return "trend" if moves and not tells_apart(table, column, roles) else "number"
 

@@ -68,7 +68,7 @@ class Course:
     def of_fleet(cls, values: Floats, instants: Floats, splits: Sequence[list[Ints]]) -> Course:
         """One course that covers every machine's, by the first of `splits` that gives each one."""
         for series in splits:
-            if steps_one_way([values[rows][np.isfinite(values[rows])] for rows in series]) is None:
+            if steps_one_way([values[rows] for rows in series]) is None:
                 continue
             known = [rows for rows in series if np.isfinite(values[rows]).any()]
             own = [cls.fit(values[rows], instants[rows]) for rows in known]
@@ -98,8 +98,8 @@ class Course:
 
 
 def steps_one_way(series: Sequence[Floats]) -> Floats | None:
-    """The sizes of the steps, if the series all only rise or all only fall."""
-    steps = np.concatenate([np.diff(values) for values in series])
+    """The sizes of the steps, if the series all only rise or all only fall. Gaps are left out."""
+    steps = np.concatenate([np.diff(values[np.isfinite(values)]) for values in series])
     steps *= np.sign(steps.sum())
     return steps if steps.any() and steps.min() >= 0 else None
 

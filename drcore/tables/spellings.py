@@ -29,6 +29,8 @@ _UNIT = re.compile(
     r"|[kMmch]?(?:[msglLtVAWNJKCFh]|Pa|bar[ag]?|Hz|Wh|VA)"
 )
 _UNIT_VOTERS = 300
+# East Asian keyboards type digits and signs in wide forms.
+_FROM_FULL_WIDTH = {0xFEE0 + ord(mark): mark for mark in "0123456789+-.,%"}
 _SPELLED_OUT = {"true": 1.0, "false": 0.0, "inf": float("inf"), "-inf": -float("inf")}
 # Spaces and apostrophes, which separate thousands whatever the decimal mark is.
 _GROUP_MARKS = " '\u2019\u00a0\u2009\u202f"
@@ -98,6 +100,8 @@ def _parse_both_ways(cell: str) -> tuple[float | None, float | None]:
     """The cell's number if the decimal mark is a point, and if it is a comma."""
     if (spelled := _SPELLED_OUT.get(cell.lower())) is not None:
         return spelled, spelled
+    if not cell.isascii():
+        cell = cell.translate(_FROM_FULL_WIDTH)
     if negative := _ACCOUNTING_NEGATIVE.fullmatch(cell):
         cell = f"-{negative[1] or negative[2]}"
     return _POINT.parse(cell), _COMMA.parse(cell)

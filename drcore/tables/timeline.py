@@ -7,8 +7,17 @@ import numpy as np
 
 from drcore.numerics.arrays import Floats, Ints
 from drcore.tables.calendars import calendar_parts, month_numbers, part_values
+from drcore.tables.names import DATE_NAME
 from drcore.tables.table import Cell, Table
-from drcore.tables.times import as_seconds, epoch_seconds, is_clock, is_day_first, parse_times
+from drcore.tables.times import (
+    SERIAL_DAYS,
+    as_seconds,
+    epoch_seconds,
+    is_clock,
+    is_day_first,
+    parse_times,
+    serial_seconds,
+)
 
 # Up to this many cells are parsed sooner than Arrow is imported.
 _FEW_CELLS = 2000
@@ -32,7 +41,7 @@ def time_cells(table: Table, columns: Sequence[int]) -> list[Cell] | None:
             return table.cells(dates[0])
     if not (parts := calendar_parts(table, columns)):
         stamps = (k for k in columns if k in table.words or epoch_seconds(table.values[0, k]))
-        return table.cells(next(stamps, columns[0]))
+        return _dates_or_cells(table, next(stamps, columns[0]))
     if not {0, 1, 2} <= parts.keys():
         return time_cells(table, [k for k in columns if k not in parts.values()])
     zeros = np.zeros(len(table))
@@ -40,6 +49,19 @@ def time_cells(table: Table, columns: Sequence[int]) -> list[Cell] | None:
     rows[rows[:, 0] < 100, 0] += 2000
     form = "{:04.0f}-{:02.0f}-{:02.0f} {:02.0f}:{:02.0f}:{:02.0f}"
     return [form.format(*row) if isfinite(sum(row)) else None for row in rows.tolist()]
+
+
+def _dates_or_cells(table: Table, column: int) -> list[Cell]:
+    """A spreadsheet's days become dates, if the name shows that they are not seconds."""
+    days = table.values[:, column]
+    low, high = SERIAL_DAYS
+    if column in table.words or not (
+        low < days[0] < high and DATE_NAME.fullmatch(table.columns[column])
+    ):
+        return table.cells(column)
+    seconds = serial_seconds(np.where((low < days) & (days < high), days, np.nan).astype(float))
+    dates = (1000 * seconds).round().astype("datetime64[ms]").tolist()
+    return [None if date is None else str(date) for date in dates]
 
 
 def day_order(table: Table, columns: Sequence[int]) -> bool | None:

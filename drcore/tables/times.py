@@ -27,8 +27,9 @@ _TIME = re.compile(
 )
 # As in file names and on some loggers: 2026-03-15-10:00:00, or 2026_03_15 10.00.00.
 _ODD_TIME = re.compile(
+    r"(?!\d{4}-\d\d-\d\d[ T]\d\d:)"
     r"(?P<date>(?:19|20)\d\d[-_/.]\d\d[-_/.]\d\d|\d\d[-/.]\d\d[-/.](?:19|20)\d\d)"
-    r"[-_ T](?P<clock>\d\d?[-_.:]\d\d(?:[-_.:]\d\d)?)(?P<fraction>\.\d+)?"
+    r"[-_ T](?P<clock>\d\d?([-_.:])\d\d(?:\3\d\d)?)(?P<fraction>\.\d+)?"
 )
 _NUMERIC_DATE = re.compile(_DAY_OR_MONTH_FIRST)
 _PLAIN_TIME = re.compile(r"(\d+)[-/.](\d+)[-/.](\d{4}|[0-6]\d) (\d\d?)(?::(\d\d)(?::(\d\d))?)?")
@@ -38,6 +39,8 @@ _EPOCH_SECONDS = (1e9, 4e9)
 _EPOCH_UNITS = (1, 1e3, 1e6, 1e9)
 # A spreadsheet's days from 1982 to 2064.
 SERIAL_DAYS = (30_000, 60_000)
+# The one that it counts for 1970-01-01.
+_SERIAL_EPOCH = 25_569
 # No time is this long, and the pattern would be slow on long text.
 _MAX_LENGTH = 80
 
@@ -55,6 +58,13 @@ def epoch_seconds(count: float) -> float | None:
     """The count as seconds since 1970, if it is a plausible Unix time in some unit."""
     low, high = _EPOCH_SECONDS
     return next((count / unit for unit in _EPOCH_UNITS if low <= count / unit < high), None)
+
+
+def serial_seconds(days: Floats) -> Floats:
+    """A spreadsheet's days as seconds since 1970."""
+    # A day that was saved with up to seven decimals does not resolve milliseconds.
+    digits = 0 if np.array_equal(days.round(7), days, equal_nan=True) else 3
+    return ((days - _SERIAL_EPOCH) * 86_400).round(digits)
 
 
 def parse_times(cells: Sequence[Cell], day_first: bool | None = None) -> list[datetime | None]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -16,13 +17,11 @@ from drcore.tables.readers.instants import Instants, read_instants
 from drcore.tables.readers.options import ReadOptions
 from drcore.tables.spellings import is_number, parse_number
 from drcore.tables.table import Text, quoted_list
-from drcore.tables.times import SERIAL_DAYS, epoch_seconds, is_clock, is_time
+from drcore.tables.times import SERIAL_DAYS, epoch_seconds, is_clock, is_time, serial_seconds
 
 _DAY = 86_400
 _SECONDS = {"ms": 1e-3, "s": 1, "sec": 1, "min": 60, "h": 3600, "d": _DAY}
 _UNIT_IN_NAME = re.compile(r"(?i).*[ _(\[](ms|s|sec|min|h|d)[)\]]?")
-# The day that a spreadsheet counts for 1970-01-01.
-_SERIAL_EPOCH = 25_569
 # Dates in digits, such as 20260315 and 20260315015900.
 _DIGITS = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(\d\d){0,3}")
 
@@ -114,6 +113,9 @@ def _is_date(cell: str) -> bool:
 
 def _numbers(cells: Cells, column: int) -> Floats:
     """NaN where a cell is no number."""
+    if cells.origin.decimal != ",":
+        with suppress(pa.ArrowException):  # Nanoseconds have so many digits that they are text.
+            return np.asarray(cells.columns[column].cast(pa.float64(), safe=False))
     read = read_column(cells.columns[column], cells.origin)
     if not isinstance(read, Text):
         return read
@@ -136,9 +138,7 @@ def _from_numbers(counts: Floats, head: str, name: str, options: ReadOptions) ->
     if not unit and (named := _UNIT_IN_NAME.fullmatch(name)):
         unit = named[1].lower()
     if are_serials and (unit == "d" or (not unit and DATE_NAME.fullmatch(name))):
-        # A day that was saved with up to seven decimals does not resolve milliseconds.
-        digits = 0 if np.array_equal(counts.round(7), counts, equal_nan=True) else 3
-        return Instants(((counts - _SERIAL_EPOCH) * _DAY).round(digits), None)
+        return Instants(serial_seconds(counts), None)
     if not unit and (options.every or options.max_age):
         message = f"the times in {name!r:.80} are numbers; give their unit in `time_unit`"
         raise UnsettledError(f"{message}: ms, s, min, h, or d as in a spreadsheet", "time_unit")

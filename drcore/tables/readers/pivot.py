@@ -132,7 +132,8 @@ def _repeats_times(series: Series) -> bool:
     is_set_back = (
         0 < len(back) <= 2 < len(steps) / 2 and back.min() >= -_HOUR and back.max() < -_HOUR / 4
     )
-    return bool(is_set_back or (np.abs(np.diff(values)[steps == 0]) > 0).any())
+    rows = np.flatnonzero(steps == 0)
+    return bool(is_set_back or not np.array_equal(values[rows], values[rows + 1], equal_nan=True))
 
 
 def _check_one_series(one: Series, other: Series) -> None:

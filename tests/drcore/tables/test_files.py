@@ -14,6 +14,7 @@ from drcore.tables.readers import files
 from drcore.tables.readers.files import read_vector
 from drcore.tables.readers.options import ReadKeywords, ReadOptions
 from drcore.tables.spellings import parse_number
+from drcore.tables.timeline import time_cells
 from drcore.tables.times import parse_times
 from tests.support.exports import csv, wide
 from tests.support.forms import FRAME, NAMELESS, NUMBERS, REFUSED, ROLES, SAME
@@ -60,6 +61,7 @@ def test_a_refusal_names_the_cause(form):
         ("# log\n12,20\n22,30\n", {}, None, [[12, 20], [22, 30]]),
         ("By,Lab\nRate,100\n\nt,v\n0.1,2.5\n0.2,3\n", {}, ("t", "v"), [[0.1, 2.5], [0.2, 3]]),
         ("a,,b,,c,\n1,ok,2,ok,3,ok\n", {}, tuple("a1b3c5"), [[1, "ok", 2, "ok", 3, "ok"]]),
+        ("a,b\n\uff15\uff10\uff0e\uff15,2\n3,4\n", {}, ("a", "b"), [[50.5, 2], [3, 4]]),
         ("a,a\n1,2\n", {}, ("a", "a (2)"), [[1, 2]]),
         ("on,share\nTRUE,12.5%\nfalse,(3%)\n", {}, ("on", "share"), [[1, 0.125], [0, -0.03]]),
         ("id,v\n007,1\n008,2\n", {}, ("id", "v"), [["007", 1], ["008", 2]]),
@@ -131,6 +133,7 @@ def test_a_label_file_may_have_a_header():
     ("cells", "expected"),
     [
         (["2026-02-01T10:00+01:00"], "2026-02-01 10:00:00+01:00"),
+        (["2026-02-01T10:00-05"], "2026-02-01 10:00:00-05:00"),
         (["01.02.2026 10:00"], "2026-02-01 10:00:00"),
         (["01/02/2026", "13/02/2026"], "2026-02-01 00:00:00"),
         (["01/02/2026", "01/13/2026"], "2026-01-02 00:00:00"),
@@ -214,6 +217,11 @@ def test_a_time_with_other_marks_is_read(form):
     table = read_table(csv(LOG, date_format=form))
     assert preview(table)[0]["time"] == "time"
     assert parse_times(table.cells(0)) == LOG["time"].tolist()
+
+
+def test_a_spreadsheet_s_days_are_times():
+    table = read_table(b"Timestamp,flow\n46097.333333,1\n,2\n46097.5,3\n")
+    assert time_cells(table, [0]) == ["2026-03-16 08:00:00", None, "2026-03-16 12:00:00"]
 
 
 def test_split_json_keeps_an_index_of_times():

@@ -62,6 +62,7 @@ FORMS = {
     "a date and a clock in digits": csv(with_times("%H%M%S").assign(date=20260316)),
     "points in the clock": csv(with_times("%Y-%m-%d %H.%M.%S")),
     "a column for each part": csv(LONG.drop(columns="time").assign(**PARTS)),
+    "Unix nanoseconds": csv(LONG.assign(time=MILLISECONDS * 10**6)),
     "a stamp": csv(LONG.drop(columns="time").assign(t_stamp=MILLISECONDS)),
     "the time of saving": csv(LONG.assign(inserted_at=SAVED)[["inserted_at", *LONG]]),
     "flags": csv(LONG.assign(status=0, questionable=False, substituted=False, annotated=False)),
