@@ -353,7 +353,8 @@ class Basemap:
         """Make a basemap for which these rows are normal too. This one does not change.
 
         Args:
-            rows: Points in time order, in any form that `addplot` takes.
+            rows: At least 3 points in time order, in any form that `addplot` takes: one stretch of
+                behaviour, such as an incident's. They follow the old rows in the new `table`.
             progress: Called with the share of the work that is done. It may raise to stop the work.
 
         Returns:

@@ -35,7 +35,10 @@ class FurtherRows:
     """The columns that the rows lacked."""
 
     @classmethod
-    def read(cls, basemap: Basemap, rows: Matrix, progress: Progress) -> FurtherRows:
+    def read(
+        cls, basemap: Basemap, rows: Matrix, progress: Progress, *, gaps: bool = True
+    ) -> FurtherRows:
+        """Without `gaps`, rows that have an empty number are left out too."""
         # The running condition's column may be an ignored one, which the rows need not have.
         judgement = basemap.judge(rows, None, None, progress, for_stream=True, running="")
         features = judgement.features
@@ -45,6 +48,8 @@ class FurtherRows:
             condition = RunningCondition.parse(basemap.running, basemap.columns)
             if features.sources[condition.column] is not None:
                 kept = kept[~condition.stopped_among(features, basemap.columns)[kept]]
+        if not gaps:
+            kept = kept[~np.isnan(features.values[kept]).any(axis=1)]
         with prefix_errors("rows"):
             if faults := [features.faults[row] for row in kept.tolist() if row in features.faults]:
                 raise InputError(faults[0])

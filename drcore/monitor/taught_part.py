@@ -104,8 +104,10 @@ def _with_rows(detector: Detector, points: Floats, numbers: Ints) -> tuple[Detec
 def _widened(limits: SensorLimits, numbers: Floats) -> SensorLimits:
     """A sensor may be as still, and as empty, as it was in a lesson's rows."""
     taught = fit_limits(numbers)
+    resting = limits.resting_values
     was_read = np.isfinite(numbers).sum(axis=0) > 1
     return limits._replace(
         most_still=np.maximum(limits.most_still, taught.most_still * was_read),
+        resting_values=np.where(np.isnan(resting), taught.resting_values, resting),
         most_empty=np.maximum(limits.most_empty, taught.most_empty),
     )

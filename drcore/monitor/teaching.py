@@ -8,13 +8,14 @@ import numpy as np
 
 from drcore.monitor.further_rows import FurtherRows
 from drcore.monitor.inspection import fit_options
+from drcore.monitor.results import AddplotResult
 from drcore.monitor.taught_rows import TaughtRows
 from drcore.numerics.arrays import Floats
 from drcore.preprocessing.categories import levels_in
 from drcore.preprocessing.geometry import Geometry
 from drcore.preprocessing.trends import Course
 from drcore.preprocessing.weighting import Weighting
-from drcore.support.progress import Progress, subprogress
+from drcore.support.progress import Progress, no_progress, subprogress
 from drcore.tables.limits import check_cells
 from drcore.tables.matrices import Matrix
 from drcore.tables.table import Table, quoted_list
@@ -57,7 +58,8 @@ def teach(basemap: Basemap, rows: Matrix, progress: Progress) -> Basemap:
 
 def retrain(basemap: Basemap, rows: Matrix, progress: Progress) -> Basemap:
     """A map of the user's own cannot be drawn again, so each row goes where that one places it."""
-    further = FurtherRows.read(basemap, rows, subprogress(progress, 0, _JUDGING_SHARE))
+    judging = subprogress(progress, 0, _JUDGING_SHARE)
+    further = FurtherRows.read(basemap, rows, judging, gaps=basemap.preprocess != "cosine")
     places = _places_on_the_map(basemap, further)
     options = fit_options(basemap, places) | _options_for(basemap, further.table)
     if basemap.labels is not None:
@@ -142,8 +144,8 @@ def _labels_of(basemap: Basemap, further: FurtherRows) -> list[Label | None]:
 def _places_on_the_map(basemap: Basemap, further: FurtherRows) -> Floats:
     """Where the rows are drawn if none is an anomaly, whose place would say only how odd it is."""
     never = np.zeros(len(further.table), np.bool_)
-    results = basemap.judge(further.table, None, None, lambda _: None, running=never).results
-    return np.array([(result.x, result.y) for result in results])  # type: ignore[union-attr]
+    results = basemap.judge(further.table, None, None, no_progress, running=never).results
+    return np.array([(one.x, one.y) for one in results if isinstance(one, AddplotResult)])
 
 
 def _options_for(basemap: Basemap, table: Table) -> dict[str, Any]:

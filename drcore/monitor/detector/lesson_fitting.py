@@ -6,15 +6,18 @@ import numpy as np
 
 from drcore.monitor.detector.gaussian import Residuals, residuals
 from drcore.monitor.detector.lessons import Lesson, Spread, as_residuals, from_nearest, whitened
-from drcore.monitor.detector.model import N_NEIGHBOURS, WORST_COLUMN, Detector, statistics
+from drcore.monitor.detector.model import LOCAL, N_NEIGHBOURS, WORST_COLUMN, Detector, statistics
 from drcore.monitor.detector.modes import N_FOLDS
 from drcore.monitor.detector.training import usual_sizes
-from drcore.numerics.arrays import Floats, Ints
+from drcore.numerics.arrays import Flags, Floats, Ints
 from drcore.numerics.clusters import cluster_means
+from drcore.numerics.distances import distance_matrix
 from drcore.numerics.index import find_neighbours
 
 # This bounds what a lesson adds to the cost of a point.
 _MOST_STRETCHES = 64
+# Up to this share of the changes from row to row may be steps, and not noise.
+_STEP_SHARE = 0.05
 # Noise cuts a stretch with the first chance, and sets two stretches apart with the second.
 _CUT_CHANCE = 1e-5
 _APART_CHANCE = 0.05
@@ -27,6 +30,12 @@ _STEP = 2.0
 _MOST_STEPS = 8
 # A row that was normal before counts for this much when the rows are cut into folds.
 _NORMAL_SHARE = 0.05
+# A stage is more than normal rows if over this share of its rows are odd.
+_ODD_SHARE = 0.02
+# A stage with this many times the rows of another, within so many deviations, takes its place. The
+# lesser would draw off one tail of its rows, and the rest would seem to have shifted.
+_GREATER = 8
+_REACH = 3.0
 
 
 def fit_lesson(detector: Detector, rows: Floats, numbers: Ints, usual: Floats) -> Lesson:
@@ -36,11 +45,12 @@ def fit_lesson(detector: Detector, rows: Floats, numbers: Ints, usual: Floats) -
     """
     gaussian = detector.gaussian
     white = whitened(gaussian, rows)
-    even = Spread.fit(np.diff(white, axis=0) / 2**0.5).narrowed(white)
+    even = _noise(white).narrowed(white)
     stretches = _stretches(even)
     stages = _stages(even, stretches)
     centres = _centres(rows, stretches, stages, even)
-    folds = _folds(detector, rows)
+    is_odd = _are_odd(detector, rows)
+    folds = _folds(is_odd)
 
     # Each fold is measured from the stages that the others show, as a recurrence will be.
     errors = np.empty_like(rows)
@@ -60,14 +70,25 @@ def fit_lesson(detector: Detector, rows: Floats, numbers: Ints, usual: Floats) -
         found = Residuals(*(array[test] for array in held_out))
         measured[test] = statistics(found, neighbours, detector.spacings)
     leniency = np.maximum(usual_sizes(measured) / usual, 1)
+    if is_odd.any():  # If they are few, they have no near neighbours.
+        leniency[LOCAL] = np.maximum(leniency, usual_sizes(measured[is_odd]) / usual)[LOCAL]
 
+    offsets = centres - detector.mode_centres[residuals(gaussian, centres).modes]
+    needed = _are_needed(whitened(gaussian, offsets), stages, is_odd)
     return Lesson(
-        centres=spread.narrowed(whitened(gaussian, centres)),
-        offsets=centres - detector.mode_centres[residuals(gaussian, centres).modes],
+        centres=spread.narrowed(whitened(gaussian, centres[needed])),
+        offsets=offsets[needed],
         spread=spread,
         weights=detector.weights / leniency,
         column_weight=float(detector.column_weight / leniency[WORST_COLUMN]),
     )
+
+
+def _noise(rows: Floats) -> Spread:
+    """From the changes between consecutive rows, without the largest, which may be steps."""
+    changes = np.diff(rows, axis=0) / 2**0.5
+    n_kept = max(int((1 - _STEP_SHARE) * len(changes)) - 1, 1)
+    return Spread.fit(changes[np.argsort(np.square(changes).sum(axis=1), stable=True)[:n_kept]])
 
 
 def _stretches(rows: Floats) -> Ints:
@@ -92,18 +113,15 @@ def _stretches(rows: Floats) -> Ints:
 
 def _stages(rows: Floats, stretches: Ints) -> Ints:
     """Each row's stage. A stretch joins a longer one from which chance could set it apart."""
-    from scipy.special import chdtri
-
     means = cluster_means(rows, stretches)
     sizes = np.bincount(stretches)
-    variances = np.minimum(_MEMORY / sizes, 1)
-    limit = chdtri(rows.shape[1], _APART_CHANCE)
+    gaps = _chance_gaps(sizes, rows.shape[1])
     stage_of = np.arange(len(sizes))
     longest, *others = np.argsort(-sizes, stable=True).tolist()
     kept = [longest]
     for stretch in others:
         squares = np.square(means[kept] - means[stretch]).sum(axis=1)
-        if squares.min() <= limit * variances[stretch]:
+        if squares.min() <= gaps[stretch]:
             stage_of[stretch] = kept[squares.argmin()]
         else:
             kept.append(stretch)
@@ -129,9 +147,36 @@ def _centres(rows: Floats, stretches: Ints, stages: Ints, even: Floats) -> Float
     return np.vstack(centres)
 
 
-def _folds(detector: Detector, rows: Floats) -> Ints:
-    """Of consecutive rows, each with about as many of those that the fitted model finds odd."""
+def _are_needed(places: Floats, stages: Ints, is_odd: Flags) -> Flags:
+    """For each centre, whether it adds to the fitted model. `places` are their whitened offsets.
+
+    A stage of normal rows, such as those before an onset, would lend them the lesson's spread.
+    """
+    _, stages, sizes = np.unique(stages, return_inverse=True, return_counts=True)
+    needed = np.ones(len(places), np.bool_)
+    is_apart = np.square(places[: len(sizes)]).sum(axis=1) > _chance_gaps(sizes, places.shape[1])
+    needed[: len(sizes)] = is_apart | (np.bincount(stages, is_odd) > _ODD_SHARE * sizes)
+    sizes = np.maximum(np.pad(sizes, (0, len(places) - len(sizes))), _MEMORY)
+    is_lesser = _GREATER * sizes[:, None] <= sizes * needed
+    needed &= ~(is_lesser & (distance_matrix(places) < _REACH)).any(axis=1)
+    return needed if needed.any() else ~needed
+
+
+def _chance_gaps(sizes: Ints, width: int) -> Floats:
+    """The squared distance by which the mean of so many whitened rows may miss its level."""
+    from scipy.special import chdtri
+
+    return np.asarray(chdtri(width, _APART_CHANCE) * np.minimum(_MEMORY / sizes, 1))
+
+
+def _are_odd(detector: Detector, rows: Floats) -> Flags:
+    """For each row, whether some column alone makes it an anomaly to the fitted model."""
     found = residuals(detector.gaussian, rows)
     worst = np.abs(found.z_scores).max(axis=1) * detector.column_weight
-    shares = np.where(worst > detector.calibration.threshold(0.01), 1, _NORMAL_SHARE)
+    return np.asarray(worst > detector.calibration.threshold(0.01))
+
+
+def _folds(is_odd: Flags) -> Ints:
+    """Of consecutive rows, each with about as many odd ones."""
+    shares = np.where(is_odd, 1, _NORMAL_SHARE)
     return np.asarray((np.cumsum(shares) - shares / 2) * N_FOLDS / shares.sum(), np.int64)

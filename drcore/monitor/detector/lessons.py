@@ -20,7 +20,7 @@ LARGEST = 1e12
 """Values are clipped to this many standard deviations, so that single precision holds squares."""
 # A direction is wide if its variance is this many times the largest that chance would give.
 _WIDE = 1.5
-# Its variance is then multiplied by this, since behaviour never recurs exactly. Tuned.
+# The excess is multiplied by this, since behaviour never recurs exactly. Tuned.
 _MARGIN = 3.0
 # A wide model must explain a point better by this share of its log determinant. Tuned.
 _WIDTH_COST = 0.5
@@ -41,8 +41,10 @@ class Spread(NamedTuple):
         variances, axes = principal_axes(stacked)
         variances *= len(stacked) / n_rows
         # The largest eigenvalue of noise, by Marchenko and Pastur.
-        wide = variances > _WIDE * (1 + (width / n_rows) ** 0.5) ** 2
-        factors = (_MARGIN * variances[wide]) ** -0.5
+        chance = _WIDE * (1 + (width / n_rows) ** 0.5) ** 2
+        variances = 1 + _MARGIN * (variances - chance)
+        wide = variances > 1
+        factors = variances[wide] ** -0.5
         return cls(axes[wide].astype(np.float32, order="C"), factors.astype(np.float32))
 
     def narrowed(self, rows: Floats) -> Floats:

@@ -69,6 +69,8 @@ class Detector:
     resolution: Resolution
     gaussian: Gaussian
     index: InvertedFileIndex
+    bounds: Floats
+    """For each column, the largest z-score that an empty cell is filled with."""
     widenings: Floats
     """For each column, the factor on its variance; above 1 if it wanders."""
     mode_variance: float
@@ -86,7 +88,7 @@ class Detector:
 
     def __post_init__(self) -> None:
         shape = self.standardiser.mean.shape
-        check_shapes(np.float64, shape, self.widenings, self.resolution.steps)
+        check_shapes(np.float64, shape, self.bounds, self.widenings, self.resolution.steps)
         check_shapes(np.float64, (len(self.index.row_numbers),), self.spacings)
         check_shapes(np.float64, (N_STATISTICS,), self.weights)
         check_shapes(np.float64, (max(len(self.mode_factors), 1),), self.mode_factors)
@@ -101,11 +103,13 @@ class Detector:
         if not self.lessons:
             return assessed
         # What an empty or rounded cell is likely to be depends on the stage that its point is in.
-        again = (assessed.stages > 0) & (np.isnan(values) | (half_widths > 0)).any(axis=1)
-        if not again.any():
+        is_open = (np.isnan(values) | (half_widths > 0)).any(axis=1)
+        if not len(again := np.flatnonzero(is_open & (assessed.stages > 0))):
             return assessed
         offsets = self.stage_offsets[assessed.stages[again]]
-        points[again] = self.standardise(values[again], half_widths[again], offsets)
+        refined = self.standardise(values[again], half_widths[again], offsets)
+        better = self.assess_standardised(refined).nonconformity < assessed.nonconformity[again]
+        points[again[better]] = refined[better]
         return self.assess_standardised(points)
 
     def standardise(
@@ -117,8 +121,7 @@ class Detector:
             points -= offsets
         if (missing := np.isnan(points)).any():
             impute(self.gaussian, points)
-            bounds = self.index.bounds / self.index_scales
-            points[missing] = points.clip(-bounds, bounds)[missing]
+            points[missing] = points.clip(-self.bounds, self.bounds)[missing]
         if half_widths.any():
             undo_rounding(self.gaussian, points, self.standardiser.sizes(half_widths))
         return points if offsets is None else points + offsets

@@ -107,6 +107,7 @@ def train_detector(values: Floats, written: Written) -> Training:
         resolution=normal.resolution,
         gaussian=covariance.model(),
         index=index,
+        bounds=index.bounds / scales,
         widenings=wandering.factors,
         mode_variance=mode_variance,
         spacings=spacings,

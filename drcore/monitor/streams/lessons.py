@@ -20,10 +20,14 @@ if TYPE_CHECKING:
 
 # A move between stages that are this many whitened deviations apart is a switch of mode.
 _SWITCH = 4.0
+# Beyond this multiple of the alarm line, a fault may have thrown a row near another stage. The move
+# must then be this long for each such multiple.
+_ODD = 1.2
+_ODD_SWITCH = 12.0
 # A taught row's innovations must stay below this share of the way to the line for spikes. Up to so
 # many rows that do not each widen the spread.
 _SPIKE_SHARE = 0.6
-_MOST_SPIKES = 20
+_MOST_SPIKES = 30
 # So many rows lead into the taught ones and out of them, so that both steps are learnt.
 _LEAD_ROWS = 3
 # A rhythm's band ends this many deviations inside these quantiles of the taught departures.
@@ -49,7 +53,7 @@ class SequenceLesson:
         sequence = np.vstack([before, rows, after])
         stages = np.pad(stages, _LEAD_ROWS)
         roles = np.full(len(sequence), LIVE)
-        mark_stage_switches(roles, stages, detector.stage_places, np.zeros(1, STREAM))
+        mark_stage_switches(roles, stages, np.zeros(len(roles)), detector, np.zeros(1, STREAM))
         past = np.zeros(rows.shape[1], PAST)
         offsets = detector.stage_offsets[stages]
         errors = innovations(model.forecaster, past, sequence, roles, offsets=offsets)
@@ -74,9 +78,19 @@ def excuse(lessons: tuple[SequenceLesson, ...], errors: Floats, departures: Floa
         _keep_least(departures, [(rows, 0.0) for rows in left])
 
 
-@kernel
-def mark_stage_switches(roles: Ints, stages: Ints, places: Floats, streams: Numbers) -> None:
+def mark_stage_switches(
+    roles: Ints, stages: Ints, nonconformity: Floats, detector: Detector, streams: Numbers
+) -> None:
     """Give the role `SWITCHED` to each row whose stage lies far from that of the row before."""
+    oddness = nonconformity / detector.calibration.threshold(0.01)
+    least_moves = np.where(oddness < _ODD, _SWITCH, _ODD_SWITCH * oddness)
+    _mark_switches(roles, stages, least_moves, detector.stage_places, streams)
+
+
+@kernel
+def _mark_switches(
+    roles: Ints, stages: Ints, least_moves: Floats, places: Floats, streams: Numbers
+) -> None:
     stream = streams[0]
     for i, role in enumerate(roles):
         if role <= SWITCHED:
@@ -84,7 +98,7 @@ def mark_stage_switches(roles: Ints, stages: Ints, places: Floats, streams: Numb
             square = 0.0
             for k in range(places.shape[1]):
                 square += (places[stages[i], k] - places[before, k]) ** 2
-            if role == LIVE and square > _SWITCH**2:
+            if role == LIVE and square > least_moves[i] ** 2:
                 roles[i] = SWITCHED
             stream.stage = stages[i]
 

@@ -320,7 +320,7 @@ class Stream:
         if model.lessons:
             detector = sequel.space.detector
             stages = verdicts[:, 5].astype(np.int64)
-            mark_stage_switches(roles, stages, detector.stage_places, self._state.streams)
+            mark_stage_switches(roles, stages, verdicts[:, 0], detector, self._state.streams)
             offsets = detector.stage_offsets[stages]
         errors = innovations(model.forecaster, self._state.past, points, roles, unknown, offsets)
         if model.lessons:
