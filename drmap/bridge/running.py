@@ -88,11 +88,9 @@ def _follow(
     client: Client, spool: Spool, link: Link, complain: Complaints, stop: threading.Event
 ) -> None:
     def on_gap(problem: Problem) -> None:
-        if after != start:  # The feed may well be younger than that.
-            complain("incident events missed", client.url, problem.detail)
+        complain("incident events missed", client.url, problem.detail)
 
-    start = spool.note("start") or ""
-    after = spool.note("cursor") or start
+    after = spool.note("cursor") or spool.note("start") or ""
     while True:
         try:
             for event in client.incident_events(after=after, on_gap=on_gap):

@@ -60,7 +60,7 @@ class Watcher:
         while await self._redis.exists(owner):
             await self._redis.xread({stream: after}, count=1, block=_CHECK_MILLISECONDS)
             reply = await self._read_after([stream, trimmed], [after, "+", _READ])
-            entries, gap = entries_and_gap(reply, after)
+            entries, gap = entries_and_gap(reply, after, is_history=stream != keys.INCIDENT_EVENTS)
             if gap:
                 yield gap
                 after = gap.resume_after

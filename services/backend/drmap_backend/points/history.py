@@ -96,12 +96,14 @@ class History:
         return entries_and_gap(self._read_after(names, [after, last, _RECORDS_PER_READ]), after)
 
 
-def entries_and_gap(reply: Any, after: str) -> tuple[list[Entry], HistoryGapError | None]:
-    """What `READ_AFTER` found, and whether records between `after` and those were trimmed."""
+def entries_and_gap(
+    reply: Any, after: str, *, is_history: bool = True
+) -> tuple[list[Entry], HistoryGapError | None]:
+    """What `READ_AFTER` found, and whether entries between `after` and those were trimmed."""
     trimmed, oldest, found = reply
     entries = [(cursor, dict(zip(flat[::2], flat[1::2], strict=True))) for cursor, flat in found]
     newest_lost = cursor_parts(trimmed.decode() or START)
-    if not trimmed and oldest and after != START:
+    if is_history and not trimmed and oldest and after != START:
         # A restored history has no note of its trimming, but a cursor's own record shows it.
         milliseconds, sequence = cursor_parts(oldest.decode())
         newest_lost = (milliseconds, sequence - 1) if sequence else (milliseconds - 1, 10**18 - 1)
