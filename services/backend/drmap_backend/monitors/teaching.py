@@ -1,7 +1,6 @@
 """New versions of a monitor from its own history. Each is a job."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,7 +8,7 @@ from pydantic_core import to_json
 
 import drcore
 from drcore.errors import InputError
-from drcore.support.progress import Progress
+from drcore.support.progress import Progress, subprogress
 from drcore.tables.assembly import columns_of, concatenate_columns, table_of_columns
 from drcore.tables.matrices import column_of_cells
 from drcore.tables.table import Provenance, Table
@@ -30,7 +29,9 @@ if TYPE_CHECKING:
     from drmap_backend.store import Store
 
 _NO_END = 2**62
-_Fit = Callable[[drcore.Basemap, Table], drcore.Basemap]
+# A lesson needs this many rows, so a shorter incident is taught with those that follow it.
+_FEWEST = 3
+_Fit = Callable[[drcore.Basemap, list[Table]], drcore.Basemap]
 
 
 class Lesson(TeachRequest):
@@ -65,20 +66,21 @@ def run_lesson(store: Store, job_id: str, progress: Progress) -> None:
     monitor = store.monitors.definition(lesson.monitor)
     journal = store.monitors.journal(monitor)
     newest = cursor_parts(store.history.newest(monitor.id))[0]
-    rows: dict[int | None, Row] = {}
+    spans = set()
     for incident in map(store.incidents.get, lesson.incidents):
-        last = newest if incident.end is None else incident.end
-        # A shift is accepted for where the machine is now, and not for how it got there.
-        is_late = lesson.reason == "accepted"
-        first = max(incident.start, last + 1 - KEPT_ROWS) if is_late else incident.start
-        found = islice(store.history.rows_between(journal, first, last), KEPT_ROWS)
-        rows |= {row.position: row for row in found}
-    in_turn = sorted(rows.values(), key=lambda row: row.position or 0)
+        last = newest if incident.end is None else max(incident.end, incident.start + _FEWEST - 1)
+        spans.add((incident.start, min(last, incident.start + KEPT_ROWS - 1)))
+    if lesson.reason == "accepted":  # That is for where the machine is, and not how it got there.
+        spans = {(max(max(spans)[0], newest + 1 - KEPT_ROWS), newest)}
+    stretches = [list(store.history.rows_between(journal, *span)) for span in sorted(spans)]
 
-    def fit(basemap: drcore.Basemap, table: Table) -> drcore.Basemap:
-        return basemap.teach(table, progress=progress)
+    def fit(basemap: drcore.Basemap, tables: list[Table]) -> drcore.Basemap:
+        for done, table in enumerate(tables):
+            share = subprogress(progress, done / len(tables), (done + 1) / len(tables))
+            basemap = basemap.teach(table, progress=share)
+        return basemap
 
-    _make_version(store, job_id, monitor, in_turn, lesson.reason, fit)
+    _make_version(store, job_id, monitor, stretches, lesson.reason, fit)
 
 
 def run_retraining(store: Store, job_id: str, progress: Progress) -> None:
@@ -89,10 +91,10 @@ def run_retraining(store: Store, job_id: str, progress: Progress) -> None:
     if not request.with_incidents:
         rows = _outside(store.incidents.of_monitor(monitor.id), rows)
 
-    def fit(basemap: drcore.Basemap, table: Table) -> drcore.Basemap:
-        return basemap.retrain(table, progress=progress)
+    def fit(basemap: drcore.Basemap, tables: list[Table]) -> drcore.Basemap:
+        return basemap.retrain(*tables, progress=progress)
 
-    _make_version(store, job_id, monitor, list(rows), "retrained", fit)
+    _make_version(store, job_id, monitor, [list(rows)], "retrained", fit)
 
 
 def _outside(incidents: Iterable[Incident], rows: Iterable[Row]) -> Iterator[Row]:
@@ -109,15 +111,21 @@ def _outside(incidents: Iterable[Incident], rows: Iterable[Row]) -> Iterator[Row
 
 
 def _make_version(
-    store: Store, job_id: str, monitor: Definition, rows: list[Row], reason: Reason, fit: _Fit
+    store: Store,
+    job_id: str,
+    monitor: Definition,
+    stretches: list[list[Row]],
+    reason: Reason,
+    fit: _Fit,
 ) -> None:
     """Points go on being judged by the old version until the new one is stored."""
-    rows = [row for row in rows if not row.point.result.stopped and not row.point.result.late]
-    if not rows:
+    stretches = [list(filter(_is_in_turn, rows)) for rows in stretches]
+    if not all(stretches):
         raise InputError("the history has no rows for this at which the machine was running")
     while not any(version.job_id == job_id for version in store.monitors.versions(monitor)):
         old = store.basemaps.get(monitor.basemap_id)
-        basemap = fit(old, _table(store.monitors.journal(monitor), rows, old))
+        journal = store.monitors.journal(monitor)
+        basemap = fit(old, [_table(journal, rows, old) for rows in stretches])
         store.jobs.seal(job_id)
         _store(store, monitor, basemap, reason, job_id)
         known_id = monitor.id
@@ -125,6 +133,10 @@ def _make_version(
             raise ConflictError(f"monitor {monitor.name!r} was deleted meanwhile")
     store.recorder.restart(lambda: store.monitors.definition(monitor.name))
     store.jobs.finish(job_id, to_json(store.monitors.get(monitor.name)))
+
+
+def _is_in_turn(row: Row) -> bool:
+    return not row.point.result.stopped and not row.point.result.late
 
 
 def _store(
