@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from itertools import chain
+from typing import cast
 
 from pydantic_core import from_json
 
@@ -33,7 +34,10 @@ def read_json(content: bytes) -> Table:
         case {"columns": list(names), "data": list(rows)}:
             table = as_table(table_of(rows), "data", list(map(str, names)))
         case {"schema": {"fields": list()}, "data": list(records)} | records:
-            table = table_of(_unwrapped(records))
+            if key := _key_of_records(records):
+                notes += (f"only the records in {key!r:.80} were read",)
+                records = cast(dict[str, object], records)[key]
+            table = table_of(_joined(records))
     return replace(table, origin=replace(table.origin, notes=table.origin.notes + notes))
 
 
@@ -46,11 +50,15 @@ def read_json_value(content: bytes) -> object:
     return parse_json(content)
 
 
-def _unwrapped(value: object) -> object:
-    """A web service puts its records in an envelope, or in a list for each series."""
-    if isinstance(value, dict):
-        lists = [part for part in value.values() if isinstance(part, list) and part]
-        return lists[0] if len(lists) == 1 and isinstance(lists[0][0], dict) else value
+def _key_of_records(value: object) -> str:
+    """A web service puts its records in an envelope, as the only list."""
+    parts = value.items() if isinstance(value, dict) else ()
+    lists = [(key, part) for key, part in parts if isinstance(part, list) and part]
+    return lists[0][0] if len(lists) == 1 and isinstance(lists[0][1][0], dict) else ""
+
+
+def _joined(value: object) -> object:
+    """Records may come in a list for each series."""
     if not isinstance(value, list) or not all(isinstance(part, list) for part in value):
         return value
     is_nested = isinstance(next(chain.from_iterable(value), None), dict)

@@ -66,7 +66,7 @@ def find_layout(head: Sequence[Row], header: int | None) -> Layout:
     if header and (header > len(head) or not any(head[header - 1])):
         raise InputError(f"header: line {header} is empty, or too far down")
     filled = [row for row in head[max((header or 0) - 1, 0) :] if any(row)]
-    has_margin = {row[0][:1] for row in head if any(row)} == {"", "#"}
+    has_margin = _has_margin([row for row in head if any(row)])
     if has_margin:
         head = [row[:1] if row and row[0] and n != header else row for n, row in enumerate(head, 1)]
         filled = [row for row in filled if not row[0]] or filled
@@ -99,6 +99,13 @@ def find_layout(head: Sequence[Row], header: int | None) -> Layout:
     if optional := body.n_left_off(names):
         notes.append(f"most rows end before {names[-optional]!r:.80}, and are empty from there")
     return Layout(names, start, len(names), notes, units, has_remarks, optional, has_margin)
+
+
+def _has_margin(rows: Sequence[Row]) -> bool:
+    """Whether the first cells are empty in a header and its rows, and start with `#` elsewhere."""
+    if {row[0][:1] for row in rows} != {"", "#"}:
+        return False
+    return not any(map(is_value, next(row for row in rows if not row[0])))
 
 
 class _Body:

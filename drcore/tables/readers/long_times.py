@@ -127,7 +127,7 @@ def _from_numbers(counts: Floats, head: str, name: str, options: ReadOptions) ->
     unit: str | None = options.time_unit
     least = np.fmin.reduce(counts)
     if _DIGITS.fullmatch(head) and not unit:
-        whole = counts * 10.0 ** (14 - len(head))
+        whole = counts.clip(0, 1e14) * 10.0 ** (14 - len(head))
         parts = [whole // 1e10, *(whole // 10.0**n % 100 for n in (8, 6, 4, 2, 0))]
         seconds = seconds_from_parts(parts)
         if np.isnan(seconds).sum() == np.isnan(counts).sum():  # Otherwise they may be Unix times.
@@ -153,7 +153,7 @@ def _clock_seconds(cells: Cells, names: list[str], columns: list[int]) -> Floats
         return read_instants(joined, None).seconds
     parts = [_numbers(cells, k) for k in columns]
     if len(parts) == 1 and part_called(names[columns[0]]) != 3:
-        (digits,) = parts
+        digits = parts[0].clip(-1, 1e6)
         if len(head) == 4 and head.startswith("0"):
             digits = 100 * digits
         elif len(head) != 6 and not np.fmax.reduce(digits) > 2400:
