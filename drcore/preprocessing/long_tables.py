@@ -13,7 +13,7 @@ import numpy as np
 from drcore.numerics.arrays import Floats, sample_rows
 from drcore.preprocessing.options import Role
 from drcore.tables.assembly import FEW_LEVELS
-from drcore.tables.names import MACHINE_NAME, VALUE_NAME
+from drcore.tables.names import FILE_TAG, MACHINE_NAME, VALUE_NAME
 from drcore.tables.table import Table
 from drcore.tables.timeline import moments_of
 
@@ -40,6 +40,11 @@ def long_table_message(table: Table, roles: Sequence[Role], chosen: Container[st
     times = [k for k, role in enumerate(roles) if role == "time"]
     if table.origin.options.pivot or len(numbers) > (_MAX_NUMBERS if times else _MAX_READINGS):
         return ""
+    if len(numbers) == 1 and len(table.words.keys() - times) == 0 and _files_overlap(table, times):
+        return (
+            "the files cover the same times, so each seems to hold one tag. Read them with "
+            f"pivot={FILE_TAG!r}, and `every` for a step such as 1min"
+        )
     names = table.columns
     sample = table.take(sample_rows(len(table), _SAMPLE_ROWS))
     candidates = [
@@ -65,6 +70,15 @@ def long_table_message(table: Table, roles: Sequence[Role], chosen: Container[st
                 "take it as it stands, give that column a role in `roles`"
             )
     return ""
+
+
+def _files_overlap(table: Table, times: list[int]) -> bool:
+    """Whether, in time order, the rows of several files alternate."""
+    if not table.origin.files or (moments := moments_of(table, times)) is None:
+        return False
+    starts = [first for first, _, _ in table.origin.files]
+    files = np.searchsorted(starts, np.argsort(moments, stable=True), "right")
+    return bool(np.count_nonzero(np.diff(files)) > _READINGS_PER_TAG * len(starts))
 
 
 def _holds_tags(

@@ -25,11 +25,14 @@ MACHINE_NAME = re.compile(
     r"(?i)(machine|asset|device|equipment|unit|pump|motor|turbine|engine|line|site|plant|station"
     r"|host|vehicle|maschine|anlage)s?([ _.-]?(id|name|no\.?|nr\.?|number))?"
 )
-# In a long table, the column of the readings.
+# In a long table, the columns of the readings' quality and of the readings.
+QUALITY_NAME = re.compile(r"(?i).*(quality|qualität|status|validity|questionable).*")
 VALUE_NAME = re.compile(
     r"(?i)(.*[ _.]|var|float|real|double|int|long|bool|string|num|raw|mess|v)?"
     r"(val|value|wert|valeur|valor|reading)s?|state"
 )
+FILE_TAG = "(file)"
+"""For `pivot`, it stands for each file's name."""
 
 
 def normalise_name(name: str) -> str:

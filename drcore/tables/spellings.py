@@ -21,6 +21,8 @@ STATUS_WORDS = (
     "Over Range", "Pt Created", "Scan Off", "Scan Timeout", "Shutdown", "Under Range", "Unit Down",
     "unavailable", "undefined", "unknown",
 )  # fmt: skip
+# A pattern for a quality that says so, in any letter case.
+BAD_QUALITY = "^(bad|" + "|".join(STATUS_WORDS) + ")"
 _MISSING = frozenset(word.casefold() for word in MISSING_WORDS)
 _NO_READING = _MISSING | {word.casefold() for word in STATUS_WORDS}
 _QUANTITY = re.compile(r"([^a-zA-Z]{0,30}\d(?:[eE][-+]?\d+)?)\s?((?:[^\W\d_]|[°‰%/])[^,;]{0,14})")

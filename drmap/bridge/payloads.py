@@ -8,10 +8,9 @@ from typing import Any
 
 from drcore.errors import InputError
 from drcore.tables.matrices import table_of
-from drcore.tables.names import VALUE_NAME
+from drcore.tables.names import QUALITY_NAME, VALUE_NAME
 from drcore.tables.readers.json_text import parse_json, read_json_value
-from drcore.tables.readers.long_format import _BAD_QUALITY, _QUALITY_NAME
-from drcore.tables.spellings import is_no_reading, is_number, parse_number, split_unit
+from drcore.tables.spellings import BAD_QUALITY, is_no_reading, is_number, parse_number, split_unit
 from drcore.tables.table import Cell, quoted_list
 from drcore.tables.times import parse_times
 
@@ -43,8 +42,8 @@ def read_reading(payload: bytes) -> tuple[Cell, datetime | None]:
     if not names:
         raise InputError(f"expected a key `value`; got {quoted_list(record)}")
     name = min(names, key=lambda key: (key.lower() != "value", key.lower() == "state"))
-    qualities = (str(record[key]) for key in record if _QUALITY_NAME.fullmatch(key))
-    is_bad = any(re.match(_BAD_QUALITY, quality, re.IGNORECASE) for quality in qualities)
+    qualities = (str(record[key]) for key in record if QUALITY_NAME.fullmatch(key))
+    is_bad = any(re.match(BAD_QUALITY, quality, re.IGNORECASE) for quality in qualities)
     return None if is_bad else _cell(record[name]), time_in(record)
 
 

@@ -61,5 +61,5 @@ def test_a_ragged_row_and_an_ambiguous_time_are_reported(http, client):
     basemap, row = client.fit_basemap(FRAME, method="pca"), ["01/02/2026", "B", "run", 12e3, 0, 5]
     reply = http.post("/addplot", json={"basemap_id": basemap.id, "points": [row, [1], row]}).json()
     assert reply["results"][1] == {"error": "row 1 has 1 values; expected 6"}
-    assert "'01/02/2026' is ambiguous" in reply["notes"][-1]
+    assert "'01/02/2026' is ambiguous" in " ".join(reply["notes"])
     assert client.addplot(basemap.id, [row, [1], row])[1] == drcore.RowError(**reply["results"][1])

@@ -172,7 +172,7 @@ BODIES = {
     "wrong roles": ("/score", scored(roles=lambda: {f"{n:x}": 1 for n in range(90_000)}), 422),
     "wrong groups": ("/score", scored(groups=lambda: 400_000 * "x,"), 422),
     "wrong bands": ("/score", scored(bands=lambda: 400_000 * [0]), 422),
-    "many spellings of missing": ("/score", scored(missing=lambda: 400_000 * [1]), 200),
+    "many spellings of missing": ("/score", scored(missing=lambda: 400_000 * [1]), 422),
     "many methods": ("/compare", scored(methods=lambda: 200_000 * "pca,"), 422),
     "many seeds": ("/compare", scored(seeds=lambda: list(range(100_000))), 422),
     "many embeddings": (

@@ -18,7 +18,7 @@ from drcore.tables.spellings import (
     is_no_reading,
     is_number,
 )
-from drcore.tables.table import Provenance, Table, Text, quoted_list
+from drcore.tables.table import Provenance, Table, Text, default_names, quoted_list
 from drcore.tables.writing import arrow_table
 
 # Text that does not repeat within this many rows is not searched for repeats at all.
@@ -53,6 +53,11 @@ class Cells:
     @classmethod
     def of(cls, table: Table) -> Cells:
         return cls(arrow_table(table).columns, list(table.columns), table.origin)
+
+    def with_constant(self, name: str, text: str) -> Cells:
+        column = pa.chunked_array([pa.repeat(text, len(self.columns[0]))])
+        names = self.names or default_names(len(self.columns))
+        return Cells([*self.columns, column], [*names, name], self.origin)
 
     def table(self) -> Table:
         columns = parallel_map(lambda cells: read_column(cells, self.origin), self.columns)

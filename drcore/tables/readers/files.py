@@ -14,6 +14,7 @@ from drcore.support.signatures import with_options
 from drcore.tables.assembly import concatenate_tables, with_missing
 from drcore.tables.limits import check_budget, check_cells
 from drcore.tables.matrices import Matrix, as_table
+from drcore.tables.names import FILE_TAG
 from drcore.tables.readers.formats import decompress, read_file, reporting_damage, unpacked
 from drcore.tables.readers.json_text import is_json, read_json_value
 from drcore.tables.readers.layout import NoRowsError
@@ -194,6 +195,8 @@ def _pivoted(
         if isinstance(part, Table) and part.origin.options.pivot:
             return part
         cells = Cells.of(part) if isinstance(part, Table) else part
+        if FILE_TAG in options.pivot and FILE_TAG not in (cells.names or ()):
+            cells = cells.with_constant(FILE_TAG, Path(name.removesuffix(".gz")).stem)
         origins.append(cells.origin)
         with prefix_errors(name) if name else nullcontext():
             series += series_in(cells, options)

@@ -13,17 +13,22 @@ from drcore.errors import InputError, UnsettledError
 from drcore.numerics.arrays import Flags, Floats, Ints
 from drcore.tables.assembly import Column
 from drcore.tables.limits import check_cells
-from drcore.tables.names import ID_NAME, MACHINE_NAME, REMARK_NAME, VALUE_NAME, find_columns
+from drcore.tables.names import (
+    ID_NAME,
+    MACHINE_NAME,
+    QUALITY_NAME,
+    REMARK_NAME,
+    VALUE_NAME,
+    find_columns,
+)
 from drcore.tables.readers.cells import Cells, read_column
 from drcore.tables.readers.long_times import find_times, first_cell, is_timely, read_times
 from drcore.tables.readers.options import ReadOptions
-from drcore.tables.spellings import STATUS_WORDS, is_no_reading, is_number, split_unit
+from drcore.tables.spellings import BAD_QUALITY, is_no_reading, is_number, split_unit
 from drcore.tables.table import default_names, quoted_list
 from drcore.tables.times import parse_times
 
-_QUALITY_NAME = re.compile(r"(?i).*(quality|qualität|status|validity|questionable).*")
 _UNIT_NAME = re.compile(r"(?i)(eng(ineering)?[ _]?)?(units?|einheit|uom)([ _]of[ _]measure\w*)?")
-_BAD_QUALITY = "^(bad|" + "|".join(STATUS_WORDS) + ")"
 # A logger writes notes of its own among the readings, under tags such as `$RT_OFF$`.
 _LOGGER_TAG = re.compile(r"\$\w+\$")
 _SAMPLE_ROWS = 1000
@@ -110,7 +115,7 @@ def _find_columns(cells: Cells, names: list[str], options: ReadOptions) -> _Colu
         names, firsts, [column[:_SAMPLE_ROWS] for column in cells.columns]
     )
     timely = times + [k for k, cell in firsts.items() if is_timely(names[k], cell)]
-    qualities = [k for k in firsts if _QUALITY_NAME.fullmatch(names[k])]
+    qualities = [k for k in firsts if QUALITY_NAME.fullmatch(names[k])]
     units = [k for k in firsts if _UNIT_NAME.fullmatch(names[k]) and not is_number(firsts[k])]
     rest = [
         k
@@ -172,7 +177,7 @@ def _where_good(cells: Cells, column: int, qualities: list[int]) -> pa.Array:
         readings = readings.cast(pa.string())
     for quality in qualities:
         words = cells.columns[quality].cast(pa.string()).dictionary_encode().combine_chunks()
-        is_bad = pc.match_substring_regex(words.dictionary, _BAD_QUALITY, ignore_case=True)
+        is_bad = pc.match_substring_regex(words.dictionary, BAD_QUALITY, ignore_case=True)
         readings = pc.if_else(is_bad.take(words.indices).fill_null(False), None, readings)
     return readings.combine_chunks()
 

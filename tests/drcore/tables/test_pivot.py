@@ -262,3 +262,12 @@ def test_a_bad_option_is_named(options, message):
 def test_a_tiny_step_is_refused_before_its_rows_are_made():
     with pytest.raises(LimitError):
         read_table(LONG, pivot="tag", every="1ms")
+
+
+def test_a_file_for_each_tag_is_named_by_its_file(tmp_path):
+    paths = [tmp_path / f"{tag}.csv" for tag in WIDE.columns[1:]]
+    for path in paths:
+        path.write_bytes(csv(LONG[LONG["tag"] == path.stem].drop(columns="tag")))
+    with pytest.raises(InputError, match=r"pivot='\(file\)'"):
+        Basemap.fit(read_table(paths))
+    assert_is_wide(read_table(paths, pivot="(file)", every="1min"))
