@@ -13,8 +13,7 @@ from drcore.backtesting.periods import Ranges, rows_in
 from drcore.backtesting.results import Backtest, Trends
 from drcore.errors import InputError
 from drcore.monitor.basemap import Basemap
-from drcore.monitor.notes import late_notes
-from drcore.monitor.results import RowError
+from drcore.monitor.results import RowError, late_notes
 from drcore.monitor.streams.clock import DAY
 from drcore.monitor.streams.evidence import Judgement
 from drcore.monitor.streams.sensors import FRESH, LIVE

@@ -1,4 +1,4 @@
-"""What the user is told about the rows of a fit or a stream."""
+"""What the user is told about the rows of a fit."""
 
 from collections.abc import Sequence
 
@@ -26,11 +26,6 @@ def detector_notes(derived: DerivedPart, wandering: Sequence[str]) -> list[str]:
             + quoted_list(wandering)
         )
     return notes
-
-
-def late_notes(count: int) -> list[str]:
-    note = f"{count:,} row(s) are older than a row before them, and so can raise no alarm"
-    return [note] if count else []
 
 
 def _listed(items: Sequence[str]) -> str:

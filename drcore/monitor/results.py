@@ -103,3 +103,8 @@ class RowError:
 
     error: str
     """The row and column at fault, and what was expected."""
+
+
+def late_notes(count: int) -> list[str]:
+    note = f"{count:,} row(s) are older than a row before them, and so can raise no alarm"
+    return [note] if count else []

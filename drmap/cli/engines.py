@@ -23,7 +23,7 @@ from drmap_backend.points.schemas import (
     AddplotRequest,
     judging_notes,
     points_of,
-    unread_notes,
+    row_notes,
 )
 from drmap_backend.scoring.schemas import CompareRequest, ScoreRequest
 
@@ -90,7 +90,7 @@ class Local:
             progress=progress,
         )
         notes = judging_notes(self._basemap, table, request.false_alarm_rate)
-        return AddplotReply(results, notes + unread_notes(results))
+        return AddplotReply(results, notes + row_notes(results))
 
     def watch(self, name: str, points: Any) -> list[drcore.Incident]:
         """The incidents of one machine's points, oldest first."""

@@ -156,13 +156,13 @@ def judge_and_report(
     """Judge files, or else standard input, against the basemap that the engine has opened."""
     from drmap.cli.piped import replies_to
     from drmap.cli.printing import print_notes, progress_bar
-    from drmap_backend.points.schemas import unread_notes
+    from drmap_backend.points.schemas import row_notes
 
     notes: dict[str, None] = {}
 
     def results_of(replies: Iterable[AddplotReply]) -> Iterator[AddplotResult | RowError]:
         for reply in replies:
-            counted = unread_notes(reply.results)  # The summary counts those over all replies.
+            counted = row_notes(reply.results)  # The summary counts those over all replies.
             notes.update(dict.fromkeys(note for note in reply.notes if note not in counted))
             yield from reply.results
 
@@ -212,8 +212,7 @@ def _report(
     """Print each result as it comes, and give the exit code."""
     from collections import Counter, deque
 
-    from drcore.monitor.notes import late_notes
-    from drcore.monitor.results import RowError
+    from drcore.monitor.results import RowError, late_notes
     from drmap.cli.printing import RESULT_HEADER, print_json, print_notes, result_line, verdict_of
 
     counts = Counter[str]()

@@ -177,7 +177,7 @@ def _course(incident: Incident | StoredIncident) -> list[str | None]:
         place(incident.start, incident.start_time),
         place(incident.end, incident.end_time),
         f"{incident.peak:.3g}" if incident.peak else None,
-        "; ".join(_reason(part) if incident.peak else part.column for part in parts),
+        "; ".join(part.column if part.expected is None else _reason(part) for part in parts),
     ]
 
 

@@ -1,10 +1,12 @@
 """The client's calls about monitors and their incidents."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from typing import Unpack
 
 from drcore.backtesting.periods import Ranges
+from drcore.errors import InputError
 from drcore.monitor.results import AddplotResult, RowError
 from drcore.support.progress import Progress
 from drcore.support.signatures import with_options
@@ -25,6 +27,7 @@ from drmap_backend.common.problems import Problem
 from drmap_backend.common.schemas import Page
 from drmap_backend.incidents.schemas import Incident, IncidentChange, IncidentEvent, IncidentFilter
 from drmap_backend.monitors.schemas import (
+    NAME_PATTERN,
     Monitor,
     MonitorOptions,
     MonitorSummary,
@@ -47,6 +50,10 @@ class MonitorCalls(Connection):
             name: Any text without a slash.
             basemap_id: The basemap that judges from the next point on. A new monitor needs one.
         """
+        if not re.match(NAME_PATTERN, name):  # The path would name something else.
+            raise InputError(
+                f"name: expected text without a slash, and not only dots; got {name!r}"
+            )
         fields = {"basemap_id": basemap_id, **options}
         if isinstance(interval := options.get("interval"), timedelta):
             fields["interval"] = interval.total_seconds()

@@ -48,5 +48,24 @@ def test_retraining_takes_a_range_without_its_faults(client, new_monitor):
     monitor = client.retrain(name, since=times[100])
     assert client.basemap(monitor.basemap_id).n_rows == 600 - (fault.end + 1 - fault.start)
     assert client.send(name, with_fault(70))[-1].alarm.on
-    with pytest.raises(ServiceError, match="no rows"):
-        client.retrain(name, until=times[0])
+    with pytest.raises(ServiceError, match="has 4 rows in that range"):
+        client.retrain(name, until=times[4])
+
+
+def test_accepting_a_shift_does_not_teach_a_fault_during_it(client, new_monitor):
+    name = new_monitor(settle=200)
+    shifted = with_fault(900, 0, 900)
+    shifted[600:640, 3] += 200
+    client.send(name, shifted)
+    client.accept_shift(name)
+    assert all(result.alarm.on for result in client.send(name, shifted[550:640])[51:])
+
+
+def test_teaching_an_old_incident_leaves_a_live_fault_open(client, new_monitor):
+    name = new_monitor()
+    rows = np.r_[with_fault(), with_fault(100, seed=2, column=3, size=200)]
+    client.send(name, rows[:280])
+    live, old = client.incidents(name)
+    assert client.teach(name, [old.id]).state == "alarm"
+    client.send(name, rows[280:])
+    assert [incident.id for incident in client.incidents(name, open=True)] == [live.id]

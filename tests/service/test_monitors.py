@@ -1,6 +1,6 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC
+from datetime import UTC, datetime
 from itertools import islice
 
 import numpy as np
@@ -224,3 +224,30 @@ def test_a_backtest_is_the_librarys(client):
     assert found.series[0].column == "2"
     assert max(found.series[0].high) == history[600:, 2].max()
     assert client.basemap(found.basemap_id).n_rows == 590
+
+
+def test_late_rows_are_no_sign_of_life_and_a_wrong_clock_does_not_blind(client, new_monitor):
+    name = new_monitor(interval=0.1)
+    client.send(name, machine(20, seed=1), timestamps=minutes(40)[20:])
+    wait_for(lambda: client.monitor(name).state == "silent")
+    client.put_monitor(name, interval="1h")
+    reply = client.send_with_notes(name, machine(20, seed=2), timestamps=minutes(20))
+    assert "20 row(s) are older" in reply.notes[-1]
+    assert client.monitor(name).state == "silent"
+    client.send(name, machine(9, seed=3), timestamps=minutes(9, datetime(2999, 1, 1)))
+    assert client.send(name, with_fault(70), timestamps=minutes(110)[40:])[-1].alarm.on
+
+
+def test_a_shift_that_becomes_a_fault_needs_a_new_acknowledgement(client, new_monitor):
+    name = new_monitor()
+    rows = machine(3000, seed=1)
+    rows[:, 2] += np.linspace(0, 6, len(rows))
+    sent = 0
+    while client.monitor(name).state != "shifted":
+        client.send(name, rows[sent : (sent := sent + 40)])
+    shift = client.review(next(client.incidents(name)).id, acknowledged=True)
+    client.send(name, with_fault(5, 0, 5, column=3, size=300))
+    assert (client.incident(shift.id).kind, client.incident(shift.id).acknowledged) == (
+        "fault",
+        False,
+    )

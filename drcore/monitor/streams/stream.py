@@ -122,6 +122,11 @@ class Stream:
         return self._header.level
 
     @property
+    def latest_time(self) -> float | None:
+        """In seconds since 1970, the time before which a point is late; None if none had one."""
+        return self._header.latest_time
+
+    @property
     def interval(self) -> float:
         """The usual seconds from one point to the next; 0 if that is not known yet."""
         return float(self._state.clocks[0]["interval"]) if self._space else 0.0
@@ -150,11 +155,16 @@ class Stream:
         ended, logbook.ended = logbook.ended, []
         return ended
 
-    def restart(self) -> None:
-        """End the open incidents, and forget the past. Positions go on."""
+    def restart(self, *, keep_fault: bool = False) -> None:
+        """End the open incidents, and forget the past and its times. Positions go on.
+
+        Args:
+            keep_fault: Whether an open fault goes on, as it does under another basemap.
+        """
         header = self._header
         logbook = self._logbook()
-        logbook.close(list(logbook.open), self.position - 1, header.latest_time or np.nan)
+        ending = [found for found in logbook.open if not (keep_fault and found.kind == "fault")]
+        logbook.close(ending, self.position - 1, header.latest_time or np.nan)
         header.fingerprint = None
         header.level = 0.0
 
@@ -253,13 +263,13 @@ class Stream:
     def _attach(self, space: StateSpace) -> State:
         header = self._header
         if header.fingerprint != space.fingerprint:
-            logbook = self._logbook()
-            last_row = self.position - 1, header.latest_time or np.nan
-            logbook.close([found for found in logbook.open if found.kind != "fault"], *last_row)
+            level = header.level
+            self.restart(keep_fault=True)
             self._state = space.new_state()
-            self._state.streams["drift"] = header.level
+            self._state.streams["drift"] = level
             # A fault goes on if the new basemap sees it too, and else ends where it stood.
-            self._state.streams[["has_fault", "end", "end_time"]] = len(logbook.open), *last_row
+            fault = len(header.logbook.open), self.position - 1, header.latest_time or np.nan
+            self._state.streams[["has_fault", "end", "end_time"]] = fault
             header.fingerprint = space.fingerprint
         elif self._space is None:
             self._state = space.read_state(self._saved)

@@ -9,7 +9,7 @@ from drcore.monitor.results import Contribution, Source
 from drmap_backend.common.schemas import PAGE_SIZE, Limit, Reply, Request, zoned
 
 Kind = Literal["fault", "shift", "frozen", "dropout", "silent"]
-EventType = Literal["opened", "changed", "ended", "reviewed"]
+EventType = Literal["opened", "changed", "worsened", "ended", "reviewed"]
 
 
 class Facts(Reply):
@@ -66,7 +66,7 @@ class IncidentEvent(Reply):
     cursor: str
     """Its place in the feed; pass it as `after` to get the later ones."""
     type: EventType
-    """`changed` means another kind, and `reviewed` an acknowledgement, a note or a label."""
+    """`changed`: a fault became a shift. `worsened`: the reverse. `reviewed`: a person spoke."""
     incident: Incident
     """As it was then."""
 
@@ -108,5 +108,7 @@ class IncidentFilter(BaseModel):
 
 
 class IncidentPage(IncidentFilter):
-    after: str | None = Field(None, description="The `next` of the page before.")
+    after: str | None = Field(
+        None, pattern=r"^[0-9a-f]{26} ", description="The `next` of the page before."
+    )
     limit: Limit = PAGE_SIZE

@@ -30,7 +30,8 @@ KEPT_ROWS = 10_000
 """So many first rows of an incident outlive the history. A shift may last for months."""
 
 _PER_READ = 200
-_REVIEW = "acknowledged", "acknowledged_by", "acknowledged_at", "note", "label"
+_ACKNOWLEDGEMENT = "acknowledged", "acknowledged_by", "acknowledged_at"
+_REVIEW = *_ACKNOWLEDGEMENT, "note", "label"
 _EVENT_SECONDS = 7 * 24 * 3600
 _TRIM_EVENTS = f"""
 local events, trimmed = unpack(KEYS)
@@ -58,6 +59,8 @@ def write_facts(
     writes.set_fields(keys.incident(facts.id), **fields)
     if events:
         list_incident(writes, monitor_id, facts)
+    if "worsened" in events:  # Whoever saw the shift has not seen this.
+        writes.add("HDEL", keys.incident(facts.id), *_ACKNOWLEDGEMENT)
     for event in events:
         shown = facts.model_copy(update={"end": None, "end_time": None}).model_dump_json()
         snapshot = text if event == "ended" else shown

@@ -13,9 +13,12 @@ _WEIGHT = 0.1
 SUMMARY_SECONDS = 600
 
 NOTE_ARRIVAL = f"""
-local function note_arrival(name, pace, stated, covered, is_backlog)
+local function note_arrival(name, pace, stated, covered, is_backlog, is_alive)
     local time = redis.call('TIME')
     local now = time[1] + time[2] / 1e6
+    local due = is_backlog and 0 or now + {SUMMARY_SECONDS}
+    redis.call('ZADD', '{keys.UNSUMMARISED}', 'LT', due, name)
+    if not is_alive then return end
     local last, usual, waited = unpack(redis.call('HMGET', pace, 'last', 'usual', 'patience'))
     usual = tonumber(usual or 0)
     if last then
@@ -29,8 +32,6 @@ local function note_arrival(name, pace, stated, covered, is_backlog)
     if stated > 0 then patience = {PATIENCE} * stated end
     redis.call('HSET', pace, 'last', now, 'usual', usual, 'patience', patience)
     if patience > 0 then redis.call('ZADD', '{keys.DEADLINES}', now + patience, name) end
-    local due = is_backlog and 0 or now + {SUMMARY_SECONDS}
-    redis.call('ZADD', '{keys.UNSUMMARISED}', 'LT', due, name)
 end
 """
 """A function for the script that records points. `stated` is the monitor's interval or 0, and

@@ -1,6 +1,7 @@
 """New versions of a monitor from its own history. Each is a job."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 _NO_END = 2**62
 # A lesson needs this many rows, so a shorter incident is taught with those that follow it.
 _FEWEST = 3
+# Fewer rows than this show too little of what is normal, and most later rows would raise alarms.
+_FEWEST_TO_RETRAIN = 100
 _Fit = Callable[[drcore.Basemap, list[Table]], drcore.Basemap]
 
 
@@ -66,13 +69,19 @@ def run_lesson(store: Store, job_id: str, progress: Progress) -> None:
     monitor = store.monitors.definition(lesson.monitor)
     journal = store.monitors.journal(monitor)
     newest = cursor_parts(store.history.newest(monitor.id))[0]
-    spans = set()
-    for incident in map(store.incidents.get, lesson.incidents):
-        last = newest if incident.end is None else max(incident.end, incident.start + _FEWEST - 1)
-        spans.add((incident.start, min(last, incident.start + KEPT_ROWS - 1)))
-    if lesson.reason == "accepted":  # That is for where the machine is, and not how it got there.
-        spans = {(max(max(spans)[0], newest + 1 - KEPT_ROWS), newest)}
-    stretches = [list(store.history.rows_between(journal, *span)) for span in sorted(spans)]
+    taught = list(map(store.incidents.get, dict.fromkeys(lesson.incidents)))
+    if lesson.reason == "accepted":  # Several shifts have led to one level.
+        taught = [max(taught, key=lambda shift: shift.start)]
+    others = [i for i in store.incidents.of_monitor(monitor.id) if i.id not in lesson.incidents]
+    stretches = []
+    for incident in sorted(taught, key=lambda incident: incident.start):
+        first = incident.start
+        last = newest if incident.end is None else max(incident.end, first + _FEWEST - 1)
+        if lesson.reason == "accepted":  # That is for where the machine is, not how it got there.
+            first = max(first, last + 1 - KEPT_ROWS)
+        rows = store.history.rows_between(journal, first, min(last, first + KEPT_ROWS - 1))
+        # What went wrong during a shift does not become normal with it.
+        stretches.append(list(_outside(others, rows) if incident.kind == "shift" else rows))
 
     def fit(basemap: drcore.Basemap, tables: list[Table]) -> drcore.Basemap:
         for done, table in enumerate(tables):
@@ -81,6 +90,8 @@ def run_lesson(store: Store, job_id: str, progress: Progress) -> None:
         return basemap
 
     _make_version(store, job_id, monitor, stretches, lesson.reason, fit)
+    is_fault_taught = any(incident.kind == "fault" and incident.end is None for incident in taught)
+    _finish(store, job_id, monitor.name, keep_fault=not is_fault_taught)
 
 
 def run_retraining(store: Store, job_id: str, progress: Progress) -> None:
@@ -94,7 +105,15 @@ def run_retraining(store: Store, job_id: str, progress: Progress) -> None:
     def fit(basemap: drcore.Basemap, tables: list[Table]) -> drcore.Basemap:
         return basemap.retrain(*tables, progress=progress)
 
-    _make_version(store, job_id, monitor, [list(rows)], "retrained", fit)
+    chosen = list(filter(_is_in_turn, rows))
+    needed = min(_FEWEST_TO_RETRAIN, store.basemaps.info(monitor.basemap_id).n_rows)
+    if len(chosen) < needed:
+        raise InputError(
+            f"the history has {len(chosen)} rows in that range, without those of incidents and "
+            f"stops; expected at least {needed}"
+        )
+    _make_version(store, job_id, monitor, [chosen], "retrained", fit)
+    _finish(store, job_id, monitor.name, keep_fault=not request.with_incidents)
 
 
 def _outside(incidents: Iterable[Incident], rows: Iterable[Row]) -> Iterator[Row]:
@@ -131,8 +150,12 @@ def _make_version(
         known_id = monitor.id
         if (monitor := store.monitors.definition(monitor.name)).id != known_id:
             raise ConflictError(f"monitor {monitor.name!r} was deleted meanwhile")
-    store.recorder.restart(lambda: store.monitors.definition(monitor.name))
-    store.jobs.finish(job_id, to_json(store.monitors.get(monitor.name)))
+
+
+def _finish(store: Store, job_id: str, name: str, *, keep_fault: bool) -> None:
+    """What has become normal ends now, and not only at the next point."""
+    store.recorder.restart(partial(store.monitors.definition, name), keep_fault=keep_fault)
+    store.jobs.finish(job_id, to_json(store.monitors.get(name)))
 
 
 def _is_in_turn(row: Row) -> bool:

@@ -13,6 +13,7 @@ from drmap_backend.notifications.schemas import Message
 from drmap_backend.notifications.store import Outbox
 from drmap_backend.store import Store
 
+_TOLD = b"opened", b"worsened", b"ended"
 _SHORTEST_WAIT = timedelta(seconds=1)
 _LONGEST_WAIT = timedelta(minutes=5)
 # A receiver that breaks on Friday evening may not be mended before Monday.
@@ -38,7 +39,7 @@ class Courier:
     def collect(self) -> None:
         """Turn the events since the cursor into messages."""
         while entries := self.outbox.new_entries():
-            told = [entry for entry in entries if entry[1][b"type"] in (b"opened", b"ended")]
+            told = [entry for entry in entries if entry[1][b"type"] in _TOLD]
             for event in self._store.incidents.events(told):
                 self._take_in(event)
             self.outbox.move_to(entries[-1][0].decode())

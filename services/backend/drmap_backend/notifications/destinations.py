@@ -126,8 +126,10 @@ class AppriseService(Destination):
             lines = [re.sub(r"@(?=[\w&])", "@\N{ZERO WIDTH SPACE}", line) for line in lines]
         is_markdown = self.service.resolve_format(NotifyFormat.TEXT) == NotifyFormat.MARKDOWN
         body = ("\n\n" if is_markdown else "\n").join(lines)
-        tone = {"opened": NotifyType.FAILURE, "ended": NotifyType.SUCCESS, "test": NotifyType.INFO}
-        with self._apprise.notify(body, title, tone[message.type], NotifyFormat.TEXT) as result:
+        tone = {"ended": NotifyType.SUCCESS, "test": NotifyType.INFO}
+        with self._apprise.notify(
+            body, title, tone.get(message.type, NotifyType.FAILURE), NotifyFormat.TEXT
+        ) as result:
             if not result:
                 raise _failure_in(" ".join(entry.message for entry in result.logs()))
 

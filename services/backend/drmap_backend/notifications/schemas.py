@@ -10,9 +10,9 @@ from drmap_backend.incidents.schemas import Incident
 
 
 class Message(BaseModel):
-    type: Literal["opened", "ended", "test"]
+    type: Literal["opened", "worsened", "ended", "test"]
     timestamp: datetime
-    """When the incident opened or ended, by Redis's clock."""
+    """When the incident opened, worsened or ended, by Redis's clock."""
     incident: Incident
     shelved_until: datetime | None = None
     """Set while the message waits for the end of a shelf under which it arose."""

@@ -51,10 +51,14 @@ def lines(message: Message, public_url: str) -> list[str]:
 def _event(message: Message) -> str:
     if message.type == "test":
         return "test message"
+    if message.type == "worsened":
+        return "a shift has become a fault"
     return f"{_KINDS[message.incident.kind]} {message.type}"
 
 
 def _column(part: Contribution) -> str:
+    if part.value is part.expected is None:  # It has no mean, or no readings.
+        return f"Column {_name(part.column)}"
     if isinstance(part.value, float) and isinstance(part.expected, float):
         value, expected = _apart(part.value, part.expected)
     else:

@@ -108,11 +108,11 @@ class Recorder:
             while call := steps.send(reply) if few else await to_thread.run_sync(steps.send, reply):
                 reply = await self._run_async(call)
 
-    def restart(self, read_monitor: Callable[[], Definition]) -> None:
-        """End a monitor's open incidents, and let its stream start afresh."""
+    def restart(self, read_monitor: Callable[[], Definition], *, keep_fault: bool) -> None:
+        """As `Stream.restart`, for a monitor's stream."""
         while True:
             with suppress(StaleError):
-                return self._drive(_restarting(read_monitor()))
+                return self._drive(_restarting(read_monitor(), keep_fault))
 
     def _drive(self, steps: Generator[_ScriptCall | None, Any]) -> None:
         reply = None
@@ -201,13 +201,13 @@ class _Writer:
         return reply
 
 
-def _restarting(monitor: Definition) -> Generator[_ScriptCall | None, Any]:
+def _restarting(monitor: Definition, keep_fault: bool) -> Generator[_ScriptCall | None, Any]:
     writer = _Writer(monitor.id, MONITOR_STREAM, monitor, Caller(), NEW, secrets.token_hex(8))
     while True:
         yield from writer.take_turn()
         follower = Follower(monitor, writer.state)
-        follower.stream.restart()
-        state, changes = follower.finish(None, None)
+        follower.stream.restart(keep_fault=keep_fault)
+        state, changes = follower.finish()
         if (yield from writer.append(_Move(state, [], changes), limits=(0, 0, 0))):
             yield None
 
@@ -297,9 +297,8 @@ class _Recording:
             stream.follow(batch.judgement, positions)
             return _Move(state_of(stream), len(fresh) * ["*"])
         follower = Follower(batch.monitor, self.writer.state)
-        follower.stream.follow(batch.judgement, positions)
-        time = batch.timestamps[positions[-1]] if batch.timestamps else None
-        state, changes = follower.finish(fresh[-1].result, time)
+        follower.follow(batch.judgement, positions)
+        state, changes = follower.finish()
         return _Move(state, follower.cursors(), changes)
 
     def _conflict(self, point: _Point) -> ConflictError:

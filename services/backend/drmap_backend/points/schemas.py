@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 import drcore
-from drcore.monitor.results import AddplotResult, RowError
+from drcore.monitor.results import AddplotResult, RowError, late_notes
 from drcore.support.documents import documented
 from drcore.tables.matrices import as_table
 from drcore.tables.readers.files import read_source
@@ -131,9 +131,14 @@ def points_of(basemap: drcore.Basemap, request: AddplotRequest, source: Any) -> 
     return as_fitted(as_table(table, "points", request.columns), basemap.table.origin)
 
 
-def unread_notes(results: Sequence[AddplotResult | RowError]) -> list[str]:
+def row_notes(results: Sequence[AddplotResult | RowError]) -> list[str]:
+    """On the rows that could not be read, and those that came late."""
+    n_late = sum(isinstance(result, AddplotResult) and result.late for result in results)
     count = sum(isinstance(result, RowError) for result in results)
-    return [f"{count:,} row(s) could not be read; each has an error in its place"] if count else []
+    unread = (
+        [f"{count:,} row(s) could not be read; each has an error in its place"] if count else []
+    )
+    return unread + late_notes(n_late)
 
 
 def judging_notes(basemap: drcore.Basemap, points: Table, rate: float | None) -> list[str]:

@@ -27,7 +27,7 @@ from drmap_backend.points.schemas import (
     AddplotRequest,
     judging_notes,
     points_of,
-    unread_notes,
+    row_notes,
 )
 
 if TYPE_CHECKING:
@@ -52,11 +52,11 @@ class Judged:
         for number, batch in enumerate(self.batches):
             own = [batch.recorded.get(n, one) for n, one in enumerate(batch.judgement.results)]
             if self.rows is None:
-                return AddplotReply(own, batch.notes + unread_notes(own))
+                return AddplotReply(own, batch.notes + row_notes(own))
             by_row.update(zip(self.rows[number], own, strict=True))
         results = [result for _, result in sorted((by_row | self.refused).items())]
         notes = dict.fromkeys(note for batch in self.batches for note in batch.notes)
-        return AddplotReply(results, [*notes, *unread_notes(results)])
+        return AddplotReply(results, [*notes, *row_notes(results)])
 
     @contextmanager
     def refusing(self, rows: Sequence[int] | None) -> Iterator[None]:

@@ -2,7 +2,7 @@
 
 import math
 from datetime import UTC, datetime
-from itertools import islice
+from itertools import compress, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -98,9 +98,11 @@ def _finest(
     n_cells = np.ptp(found.positions) * len(journal.layout_of(monitor.version).numbers)
     if step != MINUTES.step or len(found.times) > points // 2 or n_cells > _MOST_CELLS:
         return found, step
-    rows = store.history.rows_between(journal, *found.positions)
-    inside = [row for row in rows if start <= row.time.timestamp() < stop]
-    if len(inside) < max(_n_rows(found.between(start, stop - step)), 1):  # Some were trimmed.
+    rows = list(store.history.rows_between(journal, *found.positions))
+    times = np.array([row.time.timestamp() for row in rows])
+    n_kept = np.isin(times // step * step, found.times).sum()
+    inside = list(compress(rows, (start <= times) & (times < stop)))
+    if not inside or n_kept < _n_rows(found):  # Some have been trimmed.
         return found, step
     return _summary(journal, inside).with_columns(names).by_step(0), 0
 
