@@ -42,5 +42,7 @@ def rows_after(starts: Floats, every: float) -> Ints:
 
 def held_readings(starts: Floats, rows: Floats, age: float) -> Ints:
     """For each row's time, which of a tag's readings holds then, or -1. `starts` are theirs."""
+    if np.array_equal(starts, rows):
+        return np.arange(len(rows))
     last = np.searchsorted(starts, rows + ROUNDING, "right") - 1
     return np.where(rows - starts[last] <= age + ROUNDING, last, -1)

@@ -60,7 +60,7 @@ def test_a_data_folder_opens_whole_and_its_basemaps_are_rewritten(tmp_path):
         refitted = client.fit_basemap(dataset.id, method="pca")
         assert [row.values for row in client.rows(refitted.id)] == [row.values for row in rows]
         with service.connect() as redis:
-            assert redis.get("drmap:format_version") == b"2"
+            assert redis.get("drmap:format_version") == b"3"
 
 
 def test_a_backup_is_restored_whole(service, client):

@@ -86,7 +86,7 @@ def test_incidents_their_rows_and_trends_outlive_the_history_and_a_backup(tmp_pa
         assert [r.result for r in before["rows"][-1]] == expected[first.start : first.end + 1]
         assert sum(before["trend"].rows) == 1970
         assert sum(client.trend("pump", since=times[49], until=times[52]).rows) == 3
-        assert before["incidents"][0].resembles == "hot"
+        assert before["incidents"][-1].label == "hot"
         run_drmap("backup", tmp_path / "backup.zip", "--data-dir", tmp_path / "a")
     assert (
         "1 monitor"

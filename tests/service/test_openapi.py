@@ -12,8 +12,8 @@ from drmap_backend.common.schemas import EXAMPLE_ID
 from drmap_backend.points.schemas import AddplotRequest
 from drmap_backend.scoring.schemas import CompareRequest, ScoreRequest
 from tests.support.data import ROOT
-from tests.support.fleet import with_fault
-from tests.support.streams import minutes
+from tests.support.fleet import NORMAL, with_fault
+from tests.support.streams import COLUMNS, minutes
 
 TEXT = (ROOT / "openapi" / "openapi.json").read_text()
 DOCUMENT = json.loads(TEXT)
@@ -54,7 +54,7 @@ def a_monitor_with_a_past(request, example):
     """It has two versions and an open shift. Gives the path's parts, and the example for it."""
     client, pump_id = map(request.getfixturevalue, ["client", "pump_id"])
     name = request.getfixturevalue("new_monitor")(settle=50)
-    client.roll_back(name, 1)
+    client.put_monitor(name, client.fit_basemap(NORMAL, method="pca", columns=COLUMNS).id)
     client.send(name, with_fault(stop=200), timestamps=minutes(200))
     incident = next(client.incidents(name))
     example = example.replace(f"{EXAMPLE_ID}-0", incident.id).replace(EXAMPLE_ID, pump_id)

@@ -13,6 +13,8 @@ _ADVICE = (
 
 def as_utf8(content: bytes, encoding: str | None) -> bytes:
     """The text, which is in UTF-8 unless `encoding` says otherwise, with no byte-order mark."""
+    if not encoding and content.isascii() and b"\0" not in content:
+        return content  # To decode it would take a fifth of the time of reading.
     try:
         text = content.decode(encoding or "utf-8")
     except UnicodeDecodeError as error:

@@ -12,6 +12,7 @@ from dataclasses import replace
 from functools import reduce
 from itertools import chain, islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -118,7 +119,7 @@ def _split_as_it_is(
         return None
     if any("\n" in cell for row in head[: layout.start] for cell in row):
         return None
-    n_rows = content.count(b"\n") + (not content.endswith(b"\n")) - layout.start
+    n_rows = _count_lines(content) - layout.start
     check_cells(min(n_rows, len(content) // layout.width), layout.width)
     plain = [
         k
@@ -135,6 +136,13 @@ def _split_as_it_is(
             n_blank = len(content[-1000:].splitlines()) - len(content[-1000:].rstrip().splitlines())
             return cells if len(cells) == n_rows - n_blank and _are_rows(cells, layout) else None
     return None
+
+
+def _count_lines(content: bytes) -> int:
+    """NumPy counts several times as fast as `bytes.count`, in blocks that fit the cache."""
+    blocks = np.array_split(np.frombuffer(content, np.uint8), len(content) // 2**18 + 1)
+    n_ends = sum(np.count_nonzero(block == ord("\n")) for block in blocks)
+    return int(n_ends) + (not content.endswith(b"\n"))
 
 
 def _are_rows(cells: pa.Table, layout: Layout) -> bool:

@@ -164,7 +164,8 @@ def _parts(
     for number, file in enumerate(files, 1):
         is_path = not isinstance(file, bytes)
         own = "" if len(files) == 1 else Path(file).name if is_path else f"file {number}"
-        for member, content in unpacked(Path(file).read_bytes() if is_path else file):
+        members = unpacked(Path(file).read_bytes() if is_path else file)
+        for member, content in members:
             name = member or own
             try:
                 with prefix_errors(name) if name else nullcontext():
@@ -174,6 +175,9 @@ def _parts(
                 empty.append(name)
                 continue
             has_rows = True
+            if not member:  # It is no archive, so its bytes can go before its cells are worked on.
+                members.close()
+                del content
             yield name, part
     if failure and not has_rows:
         raise failure
@@ -201,6 +205,7 @@ def _pivoted(
         with prefix_errors(name) if name else nullcontext():
             series += series_in(cells, options)
         check_budget(sum(2 * one.seconds.nbytes for one in series))
+        del cells, part  # They take as much memory as the rows that are made below.
     notes = tuple(dict.fromkeys(note for origin in origins for note in origin.notes))
     return pivot(series, options, replace(origins[0], notes=notes), like.ages)
 

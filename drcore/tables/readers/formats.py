@@ -3,7 +3,7 @@
 import gzip
 import io
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
@@ -64,7 +64,7 @@ def read_file(content: bytes, options: ReadOptions) -> Table | Cells:
     return read_delimited(content, options)
 
 
-def unpacked(content: bytes) -> Iterator[tuple[str, bytes]]:
+def unpacked(content: bytes) -> Generator[tuple[str, bytes]]:
     """The files in a zip archive in the order of their names, or else the one, without a name."""
     if not content.startswith(_ZIP_SIGNATURE):
         yield "", decompress(content)

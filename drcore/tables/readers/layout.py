@@ -197,9 +197,9 @@ class _Body:
             return True
         n_filled = sum(map(bool, row[:_EXAMINED_COLUMNS]))
         is_sparse = n_filled <= self._n_filled // 2 or len(row) < self.width - 1
-        names_most_values = 2 * len(self._words(row)) > max(len(self._value_columns), 4)
         if not is_sparse or all(is_missing(cell) or is_value(cell) for cell in row):
             return False
+        names_most_values = 2 * len(self._words(row)) > max(len(self._value_columns), 4)
         return len(row) < self.width or not (names_most_values or self._is_data(row))
 
     def _n_names(self, row: Row) -> int:

@@ -178,11 +178,11 @@ def _in_time_order(parts: list[Series]) -> Series:
 
 def _row_times(tags: list[Series], every: float | None, offset: float, width: int) -> Floats:
     own = parallel_map(lambda tag: _distinct(step_starts(tag.seconds, every, offset)), tags)
-    merged = np.sort(np.concatenate(own))
-    starts = _distinct(merged)
+    others = [times for times in own if not np.array_equal(times, own[0])]
+    starts = _distinct(np.sort(np.concatenate([own[0], *others])))
     size = _READING_BYTES * sum(len(series.seconds) for series in tags)
     if every is None:
-        if len(merged) < _SHARED_TIMES * len(starts) * len(tags):
+        if sum(map(len, own)) < _SHARED_TIMES * len(starts) * len(tags):
             message = "the tags have times of their own; give a step in `every`, such as 1min"
             raise UnsettledError(message, "every")
         check_file_cells(len(starts), width, size)
