@@ -84,8 +84,11 @@ def test_compare(drmap, tmp_path):
     assert "Use bandmap" in (tmp_path / "report.html").read_text()
 
 
-def test_the_demo_finds_its_faults(drmap):
+def test_the_demo_finds_its_faults(drmap, client):
     printed = drmap("demo").stdout
+    for monitor in list(client.monitors()):
+        if monitor.name.startswith("demo "):  # They would fall silent in other tests.
+            client.delete_monitor(monitor.name)
     for row, column in [
         (26, "vibration"),
         (95, "pressure"),

@@ -64,7 +64,7 @@ def test_metrics_count_calls_and_points(http, client):
 def test_a_history_is_bounded_in_bytes_and_its_streams_in_number(service, client, redis):
     basemap, store = (
         client.fit_basemap(ROWS, method="pca"),
-        open_store(service.redis_url, history_bytes=6000),
+        open_store(service.redis_url, history_bytes=2500),
     )
     request = AddplotRequest(
         basemap_id=basemap.id, points=as_table(ROWS, "points"), ids=list(range(80))

@@ -4,6 +4,7 @@ import subprocess
 from tests.support.data import ROOT, blobs
 from tests.support.fleet import with_fault
 from tests.support.processes import environment
+from tests.support.streams import minutes
 
 CHECKS = ["not_a_server_error"]
 CHECKS += [f"{part}_conformance" for part in ("status_code", "content_type", "response_schema")]
@@ -37,7 +38,7 @@ parameters = {{ id = "{}" }}
 def test_generated_calls_get_no_5xx_and_replies_that_fit_the_schema(
     service, client, new_monitor, tmp_path
 ):
-    client.send(monitor := new_monitor(), with_fault())
+    client.send(monitor := new_monitor(), rows := with_fault(), timestamps=minutes(len(rows)))
     basemap, dataset = client.fit_basemap(blobs(40, 3)[0], method="pca"), client.upload(blobs(9)[0])
     real = basemap.id, dataset.id, basemap.id, monitor, next(client.incidents(monitor)).id
     document = (ROOT / "openapi/openapi.json").read_text()

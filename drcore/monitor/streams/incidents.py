@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Literal
 
 import numpy as np
 
 from drcore.monitor.results import Contribution, Source
 from drcore.support.documents import documented
+from drcore.support.point_times import PointTime
 
 Kind = Literal["fault", "shift", "frozen", "dropout"]
 
@@ -27,9 +27,9 @@ class Incident:
     """The position of its first row in the stream, counted from 0."""
     end: int | None = None
     """That of its last row; null while it lasts."""
-    start_time: datetime | None = None
+    start_time: PointTime | None = None
     """The time of its first row, if rows have times. One that had no zone counts as UTC."""
-    end_time: datetime | None = None
+    end_time: PointTime | None = None
     """That of its last row."""
     peak: float = 0.0
     """Its highest score, where 1 is the alarm line; 0 for a sensor's fault."""

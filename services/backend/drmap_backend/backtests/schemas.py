@@ -1,11 +1,11 @@
 """The request for a backtest, and its reply."""
 
-from datetime import datetime
 from typing import Annotated, Any, ClassVar
 
 from pydantic import Field, model_validator
 
 from drcore.monitor.streams.incidents import Incident as StreamIncident
+from drcore.support.point_times import PointTime
 from drmap_backend.basemaps.schemas import BasemapRequest
 from drmap_backend.common.schemas import EXAMPLE_ROWS, Pair, Reply, TableField
 from drmap_backend.monitors.schemas import Delays
@@ -48,7 +48,7 @@ class BacktestReport(Reply):
     """For each column, the number of incidents that blame it first; the most frequent first."""
     rows: list[int]
     """The first row of each point of the trends."""
-    times: list[datetime | None]
+    times: list[PointTime | None]
     """Its time, on the rows' own clock."""
     series: list[Series]
     """The trends of up to 50 columns, those that cause incidents first."""

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from drcore.monitor.results import Contribution, Source
+from drcore.support.point_times import PointTime
 from drmap_backend.common.schemas import PAGE_SIZE, Limit, Reply, Request, zoned
 
 Kind = Literal["fault", "shift", "frozen", "dropout", "silent"]
@@ -29,9 +30,9 @@ class Facts(Reply):
     """The position of its first row among the monitor's, counted from 0."""
     end: int | None = None
     """That of its last row; null while it lasts. A silence ends at the row that breaks it."""
-    start_time: datetime
+    start_time: PointTime
     """The time of its first row, or else when that was recorded."""
-    end_time: datetime | None = None
+    end_time: PointTime | None = None
     """The same for its last row."""
     peak: float = 0.0
     """Its highest score, where 1 is the alarm line; 0 for a sensor's fault or a silence."""

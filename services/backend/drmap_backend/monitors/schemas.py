@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
+from drcore.support.point_times import PointTime
 from drcore.tables.durations import Duration
 from drmap_backend.basemaps.schemas import FalseAlarmRate
 from drmap_backend.common.schemas import EXAMPLE_ID, Reply, Request
@@ -59,7 +60,7 @@ class OpenIncident(Reply):
     """Its id."""
     kind: Kind
     """Its kind."""
-    start_time: datetime
+    start_time: PointTime
     """When it began."""
     column: str | None
     """The column most at fault."""
@@ -70,7 +71,7 @@ class LastPoint(Reply):
 
     position: int
     """Its place among the monitor's points, counted from 0."""
-    timestamp: datetime | None
+    timestamp: PointTime | None
     """Its own time."""
     score: float
     """Its verdict's score."""

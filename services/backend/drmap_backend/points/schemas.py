@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_vali
 import drcore
 from drcore.monitor.results import AddplotResult, RowError, late_notes
 from drcore.support.documents import documented
+from drcore.support.point_times import PointTime
 from drcore.tables.matrices import as_table
 from drcore.tables.readers.files import read_source
 from drcore.tables.readers.points import as_fitted
@@ -82,7 +83,7 @@ class Entry(Reply):
     """The point's stream."""
     id: str | None
     """The point's id: from `ids`, or else from its id column."""
-    timestamp: datetime | None
+    timestamp: PointTime | None
     """The point's own time."""
     result: AddplotResult
     """The result as it was answered."""

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from drcore.support.point_times import PointTime
 from drmap_backend.common.schemas import Reply
 
 MOST_COLUMNS = 50
@@ -41,7 +42,7 @@ class Trend(Reply):
 
     step: float
     """In seconds; 0 if each point is one row."""
-    times: list[datetime]
+    times: list[PointTime]
     """When each step starts."""
     rows: list[int]
     """How many rows it has."""
