@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from math import isfinite, isnan
 from operator import itemgetter
 from typing import NamedTuple
@@ -125,7 +126,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.values)
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         """The names of the columns, which are "0", "1" and so on if the source had none."""
         return self.names or default_names(self.values.shape[1])

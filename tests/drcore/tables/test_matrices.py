@@ -5,6 +5,7 @@ import pytest
 import drcore
 from drcore import InputError
 from drcore.tables.matrices import as_table
+from drcore.tables.table import Table
 from drcore.tables.vectors import as_groups
 
 ROWS = [[1.0, 2.0], [3.0, 4.0]]
@@ -64,3 +65,9 @@ def test_labels_keep_their_type():
     assert as_groups(np.array([2, np.nan, 1]), "labels").labels == (1, 2, None)
     with pytest.raises(InputError, match="series: row 1 is empty"):
         as_groups(["a", None], "series")
+
+
+def test_the_names_of_unnamed_columns_are_made_once():
+    """Loops over the columns ask for them, which would take minutes for a wide table."""
+    table = Table(np.zeros((1, 50)))
+    assert table.columns is table.columns
