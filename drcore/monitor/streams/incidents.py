@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from drcore.monitor.results import Contribution, Source
+from drcore.numerics.arrays import Floats
 from drcore.support.documents import documented
 from drcore.support.point_times import PointTime
 
@@ -59,13 +60,28 @@ def worth_naming(parts: list[Contribution]) -> list[Contribution]:
 
 def most_alike(incident: Incident, others: Iterable[Incident]) -> str | None:
     """The label of the most similar of the others that have one, if it is similar enough."""
-    own = np.array(incident.signature)
     best = None
     highest = _RESEMBLANCE
     for other in others:
-        if other.label and other is not incident and len(other.signature) == len(own):
-            lengths = np.linalg.norm(own) * np.linalg.norm(other.signature)
-            if lengths and (cosine := own @ other.signature / lengths) >= highest:
+        is_comparable = other is not incident and len(other.signature) == len(incident.signature)
+        if other.label and is_comparable:
+            pairs = zip(_readings(incident.signature), _readings(other.signature), strict=True)
+            if (cosine := max(_cosine(*pair) for pair in pairs)) >= highest:
                 best = other.label
                 highest = cosine
     return best
+
+
+def _readings(signature: list[float]) -> tuple[Floats, Floats]:
+    """As it is, and without the spread that comes of its shifts starting or stopping.
+
+    The alarm outlasts a step by some rows, so a short step that has ended seems to have a wide
+    spread, and the same step has none while it is open.
+    """
+    shifts, spreads = np.reshape(signature, (2, -1))
+    own_variances = np.maximum(np.exp(spreads) - np.sinh(shifts) ** 2, 1)
+    return np.array(signature), np.r_[shifts, np.log(own_variances)]
+
+
+def _cosine(first: Floats, second: Floats) -> float:
+    return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) or 1))

@@ -143,6 +143,17 @@ def test_a_later_incident_says_which_known_one_it_resembles(basemap):
     assert follow(basemap, rows[400:700], known=[hot, fast])[1][0].resembles == "racing"
 
 
+@pytest.mark.parametrize("length", [20, 60])
+def test_an_open_step_resembles_a_short_one_that_has_ended(basemap, length):
+    rows = machine(700, seed=1)
+    rows[100 : 100 + length, 2] += 40
+    rows[650:, 2] += 40
+    (known,) = follow(basemap, rows[:400])[1]
+    known.label = "overheating"
+    (found,) = follow(basemap, rows[400:], known=[known])[1]
+    assert (found.end, found.resembles) == (None, "overheating")
+
+
 def test_a_new_level_of_a_category_raises_the_alarm():
     def records(rows, state):
         return [{**dict(zip(COLUMNS, row, strict=True)), "state": state} for row in rows.tolist()]
