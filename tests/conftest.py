@@ -1,14 +1,18 @@
 import os
+import secrets
 import subprocess
+from contextlib import suppress
 from functools import partial
 
 import httpx
 import hypothesis
 import pytest
 
-from drmap import Client
+from drmap import Client, ServiceError
+from tests.support.fleet import NORMAL
 from tests.support.jobs import end_open_jobs
 from tests.support.processes import Server, Service, environment
+from tests.support.streams import COLUMNS
 from tests.support.toorpia_server import ToorpiaServer
 
 # The vendor's client reads this once, at import, and would otherwise call its hosted service.
@@ -70,6 +74,41 @@ def guarded(service, tmp_path_factory):
         gateway.key = subprocess.check_output(command, env=environment(), text=True).strip()
         gateway.log, gateway.replica = log, partial(Server, "api", **settings)
         yield gateway
+
+
+@pytest.fixture
+def pump_id(client):
+    return client.fit_basemap(NORMAL, method="pca", columns=COLUMNS).id
+
+
+@pytest.fixture
+def new_monitor(client, pump_id):
+    """Makes monitors, and deletes them afterwards, since they would fall silent in other tests."""
+    names = []
+
+    def make(prefix="pump", basemap_id=pump_id, **options):
+        names.append(f"{prefix} {secrets.token_hex(4)}")
+        return client.put_monitor(names[-1], basemap_id, **options).name
+
+    yield make
+    for name in names:
+        with suppress(ServiceError):
+            client.delete_monitor(name)
+
+
+@pytest.fixture
+def make_key(client):
+    """Keys are made through the loopback gateway, so `guarded` has to learn of them."""
+    made = []
+
+    def make(role, name=None):
+        made.append(client.create_key(name or f"{role}-{secrets.token_hex(4)}", role))
+        return made[-1]
+
+    yield make
+    for key in made:
+        with suppress(ServiceError):
+            client.revoke_key(key.name)
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from drcore.backtesting.expectations import expected_numbers
+from drcore.backtesting.history import extremes, in_time_order, means, stretch_for
 from drcore.backtesting.periods import Ranges, rows_in
 from drcore.backtesting.results import Backtest, Trends
 from drcore.errors import InputError
@@ -20,18 +21,13 @@ from drcore.monitor.streams.sensors import FRESH, LIVE
 from drcore.monitor.streams.stream import Stream
 from drcore.numerics.arrays import Floats, Ints
 from drcore.parallel import chunk_slices
-from drcore.preprocessing.roles import infer_roles
 from drcore.support.progress import Progress, no_progress, subprogress
 from drcore.tables.matrices import Matrix, as_table
 from drcore.tables.table import Table
-from drcore.tables.timeline import day_order, is_newest_first, time_cells, time_order
-from drcore.tables.times import as_seconds, parse_times
 
 # Rows are replayed so many cells at a time, since their results take far more memory than they do.
 _BATCH_CELLS = 400_000
 _MOST_BATCH_ROWS = 20_000
-# A trend has at most this many points, which is about one for each pixel.
-_TREND_POINTS = 1200
 _FIT_SHARE = 0.3
 
 
@@ -75,13 +71,7 @@ def backtest(
     if stream.position:
         raise InputError("stream: expected a new one, but it has been given points")
     table = as_table(history, "history", options.pop("columns", None))
-    times = _times(table, options.get("roles") or {})
-    notes = table.origin.notes
-    order = time_order(times[:, 0])
-    if order is not None and (table.origin.files or is_newest_first(times[:, 0])):
-        table = table.take(order)
-        times = times[order]
-        notes += ("the history had a newer row first; rows are counted from the oldest",)
+    table, times = in_time_order(table, options.get("roles") or {})
     left_out = rows_in(exclude, times, "exclude")
     trained = rows_in(
         (0, int(train)) if isinstance(train, int | np.integer) else train, times, "train"
@@ -90,7 +80,6 @@ def backtest(
     if not len(rows):
         raise InputError(f"train: it leaves none of the {len(table):,} rows to replay")
     normal = table.take(trained & ~left_out)
-    normal = replace(normal, origin=replace(normal.origin, notes=notes))
     basemap = Basemap.fit(normal, progress=subprogress(progress, 0, _FIT_SHARE), **options)
 
     scores, alarms, trends, replay_notes = _replay(
@@ -114,13 +103,6 @@ def backtest(
     )
 
 
-def _times(table: Table, roles: dict[str, str]) -> Floats:
-    """As `as_seconds` gives them."""
-    columns = [k for k, role in enumerate(infer_roles(table, roles, raw=False)) if role == "time"]
-    cells = time_cells(table, columns) or len(table) * [None]
-    return as_seconds(parse_times(cells, day_order(table, columns)))
-
-
 def _row_at(rows: Ints, position: int | None) -> int | None:
     return None if position is None else int(rows[position])
 
@@ -136,7 +118,7 @@ def _replay(
     basemap: Basemap, stream: Stream, table: Table, rows: Ints, progress: Progress
 ) -> tuple[Floats, Floats, Trends, list[str]]:
     """Each row's score and alarm, the trends, and notes on rows that are late or unreadable."""
-    stretch = -(-len(rows) // _TREND_POINTS)
+    stretch = stretch_for(len(rows))
     size = min(_BATCH_CELLS // len(table.columns), _MOST_BATCH_ROWS)
     alarms = np.full((len(rows), 2), np.nan)
     is_after_gap = np.diff(rows, prepend=rows[0]) > 1
@@ -171,14 +153,8 @@ def _trends(basemap: Basemap, judgement: Judgement, stretch: int) -> list[Floats
     sequel = judgement.sequel
     assert sequel
     expected = expected_numbers(basemap, judgement)
-    counted = ~np.isnan(expected)
     written = sequel.written[:, np.flatnonzero(basemap.geometry.schema.is_number)]
-    actual = np.where(counted, written, np.nan)
+    actual = np.where(np.isnan(expected), np.nan, written)
     starts = np.arange(0, len(actual), stretch)
-    counts = np.add.reduceat(counted, starts, dtype=np.float64)
-    counts[counts == 0] = np.nan
-    extremes = [extreme.reduceat(actual, starts) for extreme in (np.fmin, np.fmax)]
-    means = [
-        np.add.reduceat(np.nan_to_num(values), starts) / counts for values in (actual, expected)
-    ]
-    return [sequel.times[starts, 1], *extremes, *means]
+    figures = *extremes(actual, starts), means(actual, starts), means(expected, starts)
+    return [sequel.times[starts, 1], *figures]

@@ -31,6 +31,7 @@ def plot_data(evaluation: Evaluation) -> Plots:
             None if np.isnan(value) else value
             for value in row_fidelity(evaluation.data, evaluation.embedding).tolist()
         ],
+        np.ldexp(evaluation.embedding.coordinates[:, :2], -evaluation.embedding.exponent).tolist(),
     )
 
 

@@ -57,6 +57,8 @@ class Plots:
     """The data's distances, with the near band."""
     row_fidelity: list[float | None]
     """For each row, how well its distances to other rows are kept, from -1 to 1."""
+    coordinates: list[list[float]] = field(default_factory=list)
+    """The embedding's first two columns, in the order of the data's rows."""
 
 
 @documented

@@ -120,3 +120,4 @@ class TrendOptions(TypedDict, total=False):
     until: datetime | str
     points: int
     column: Sequence[str]
+    columns: bool

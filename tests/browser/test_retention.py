@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from drmap import Client
 from tests.support.data import blobs
 from tests.support.jobs import start_long_fit, wait_until_running
+from tests.support.pages import choose, press, reload, visit
 from tests.support.processes import Service, wait_for
 
 ROWS = blobs(120, 4)[0]
@@ -51,68 +52,69 @@ def wait_until_no_copies(stored):
     wait_for(lambda: not stored("dataset", "job", "chunk"))
 
 
-def choose(page, service, file):
-    page.goto(service.url)
+def drop(page, service, file):
+    visit(page, service.url)
     page.set_input_files("input[type=file]", file)
     expect(page.get_by_text("Fit the basemap")).to_be_visible()
 
 
-def test_cancel_leaves_no_copy_and_nor_does_delete(page, service, client, stored, file):
+def test_a_fit_outlasts_a_reload_and_neither_cancel_nor_delete_leaves_a_copy(
+    page, service, client, stored, file
+):
     blocker = start_long_fit(service.url, n_rows=20_000)
     wait_until_running(client, blocker)
     blockers = stored("job", "chunk")
-    choose(page, service, file)
-    page.click("text=Fit the basemap")
+    drop(page, service, file)
+    press(page, "Fit the basemap")
     expect(page.get_by_text("Waiting for a worker")).to_be_visible()
     assert stored("dataset")
-    page.click("text=Cancel")
+    press(page, "Cancel")
     wait_for(lambda: stored("dataset", "job", "chunk") == blockers)
-    client.cancel(blocker, forget=True)
 
-    page.click("text=Fit the basemap")
-    page.wait_for_selector("[data-state=drawn]")
+    press(page, "Fit the basemap")
+    expect(page.get_by_text("Waiting for a worker")).to_be_visible()
+    reload(page)
+    expect(page.get_by_text("Waiting for a worker")).to_be_visible()
+    client.cancel(blocker, forget=True)
+    page.wait_for_selector(".inspector[data-state=drawn]")
     wait_for(lambda: not stored("dataset", "job"))
-    page.click("nav >> text=Basemaps")
-    page.on("dialog", lambda dialog: dialog.accept())
+    page.go_back()
     listed = page.get_by_role("row").filter(has_text="plant")
-    listed.get_by_role("button", name="Delete").click()
+    press(listed, "Delete")
     expect(listed).to_have_count(0)
     wait_until_no_copies(stored)
 
 
-def test_reading_again_replaces_the_copy_and_a_reload_removes_it(page, service, stored, file):
-    choose(page, service, file)
+def test_reading_again_replaces_the_copy_and_discard_removes_it(page, service, stored, file):
+    drop(page, service, file)
     first = stored("dataset")
     page.click("text=How the file is read")
-    page.click("text=Read again")
+    press(page, "Read again")
     wait_for(lambda: len(now := stored("dataset")) == 1 and now != first)
-    expect(page.get_by_text("Fit the basemap")).to_be_visible()
-    page.reload()
+    press(page, "Discard")
     wait_until_no_copies(stored)
 
 
-def test_a_file_that_a_worker_reads_is_shown_and_goes_with_the_view(
-    page, service, stored, tmp_path
-):
+def test_what_is_left_behind_is_listed_until_it_is_removed(page, service, stored, file, tmp_path):
     packed = tmp_path / "long.csv.gz"
     packed.write_bytes(gzip.compress(b"a,b\n" + b"1.00000000000000,2.00000000000000\n" * 500_000))
     statuses = []
     page.on("response", lambda response: statuses.append(response.status))
-    choose(page, service, packed)
+    drop(page, service, packed)
     expect(page.get_by_text("500,000 rows and 2 columns")).to_be_visible()
     assert 202 in statuses
     page.click("nav >> text=Score and compare")
-    wait_until_no_copies(stored)
-
-
-def test_a_comparison_is_kept_only_while_it_is_shown(page, service, stored, file):
-    page.goto(f"{service.url}/#/score")
-    page.get_by_label("Data", exact=True).set_input_files(file)
-    page.get_by_label("tsne").uncheck()
-    page.click("text=Compare methods")
-    expect(page.locator(".maps h2")).to_have_count(2)
-    assert stored("job")
+    expect(page.locator("h1")).to_have_text("Can I trust this picture?")
+    choose(page, file)
+    for method in "bandmap", "tsne":
+        page.get_by_label(method).uncheck()
+    press(page, "Compare methods")
+    expect(page.locator(".maps h2")).to_have_count(1)
     page.click("nav >> text=Basemaps")
+    expect(page.locator(".work a")).to_have_text(["Score of plant.csv", "long.csv.gz"])
+    for left in 1, 0:
+        press(page.locator(".work tr").first, "Remove")
+        expect(page.locator(".work a")).to_have_count(left)
     wait_until_no_copies(stored)
 
 

@@ -64,6 +64,13 @@ def test_colourings(http, path):
         return http.get(f"{path}/colouring", params=query).json()
 
     assert values(column="b")["values"] == ROWS[:, 1].tolist()
-    assert values(column="kind") == {"values": LABELS.tolist(), "levels": ["@x", "y", "z"]}
+    assert values(column="kind") == {
+        "values": LABELS.tolist(),
+        "levels": ["@x", "y", "z"],
+        "scale": "text",
+    }
+    times = values(column="time")
+    assert times["scale"] == "time"
+    assert times["values"] == [time.timestamp() for time in FRAME["time"]]
     assert values(by="time")["values"] == list(range(90))[::-1]
     assert 0.7 < np.mean(values(by="fidelity")["values"]) <= 1

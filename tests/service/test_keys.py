@@ -2,8 +2,7 @@ import asyncio
 import hashlib
 import json
 import re
-import secrets
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 import httpx
 import pandas as pd
@@ -27,10 +26,11 @@ UNKNOWN = "drmap_" + "0" * 64
 # Every call that is not `read`, written out apart from the rules. A new one has to be added here.
 NEEDS = {
     None: ["GET /health", "GET /ready"],
-    "send": ["POST /addplot"],
+    "send": ["POST /addplot", "POST /addplot/file"],
     "operate": [
         *(f"POST /{path}" for path in ("score", "compare", "backtest", "basemap", "datasets")),
         *("POST /basemap/import", "POST /basemap/x/refit", "POST /datasets/synthetic"),
+        *("POST /backtest/overview", "POST /datasets/sheets"),
         *("DELETE /datasets/x", "DELETE /jobs/x", "PATCH /incidents/x"),
         *("PUT /monitors/x", "PATCH /monitors/x", "DELETE /monitors/x/shelve"),
         *(f"POST /monitors/x/{do}" for do in ("teach", "accept", "retrain", "rollback", "shelve")),
@@ -42,21 +42,6 @@ NEEDS = {
     "read": ["POST /basemap/x/contrast", "POST /basemap/x/rows.csv"],
 }
 ROLE_OF = {call: role for role, calls in NEEDS.items() for call in calls}
-
-
-@pytest.fixture
-def make_key(client):
-    """Keys are made through the loopback gateway, so `guarded` has to learn of them."""
-    made = []
-
-    def make(role, name=None):
-        made.append(client.create_key(name or f"{role}-{secrets.token_hex(4)}", role))
-        return made[-1]
-
-    yield make
-    for key in made:
-        with suppress(ServiceError):
-            client.revoke_key(key.name)
 
 
 @pytest.fixture

@@ -68,9 +68,9 @@ def a_key(http, request, example):
     return {"name": old}, example.replace("line-3-gateway", new)
 
 
-# A basemap file has no short example, and a feed no end; test_streams.py has both.
+# A basemap file and a workbook have no short example, and a feed has no end.
 @pytest.mark.parametrize(
-    ("method", "path"), [c for c in CALLS if not c[1].endswith(("/import", "/events"))]
+    ("method", "path"), [c for c in CALLS if not c[1].endswith(("/import", "/sheets", "/events"))]
 )
 def test_every_example_works_and_its_reply_fits_the_schema(http, request, method, path):
     body = body_of(method, path)

@@ -48,6 +48,8 @@ class _Header(BaseModel):
     position: Annotated[NonNegativeInt, Field(lt=2**62)] = 0
     latest_time: float | None = None
     fingerprint: int | None = None
+    alarm: Alarm | None = None
+    drift: Drift | None = None
 
 
 class Stream:
@@ -122,6 +124,16 @@ class Stream:
         return self._header.level
 
     @property
+    def latest_alarm(self) -> Alarm | None:
+        """That of its latest point; None before the first, and after `restart`."""
+        return self._header.alarm
+
+    @property
+    def latest_drift(self) -> Drift | None:
+        """That of its latest point; None before the first, and after `restart`."""
+        return self._header.drift
+
+    @property
     def latest_time(self) -> float | None:
         """In seconds since 1970, the time before which a point is late; None if none had one."""
         return self._header.latest_time
@@ -167,6 +179,7 @@ class Stream:
         logbook.close(ending, self.position - 1, header.latest_time or np.nan)
         header.fingerprint = None
         header.level = 0.0
+        header.alarm = header.drift = None
 
     def accept(self) -> None:
         """Take the present level for normal, which ends every open shift.
@@ -248,11 +261,16 @@ class Stream:
         self._header.level = float(state.streams[0]["drift"])
         latest = float(state.clocks[0]["latest"])
         self._header.latest_time = None if isnan(latest) else latest
+        newest = None
         for position, (score, on, drift, late) in zip(chosen.tolist(), out.tolist(), strict=True):
             if isinstance(result := judgement.results[position], AddplotResult):
                 result.alarm = Alarm(score, bool(on))
                 result.drift = Drift(drift, drift > 1)
                 result.late = bool(late)
+                newest = result
+        if newest:
+            self._header.alarm = newest.alarm
+            self._header.drift = newest.drift
 
     def _logbook(self) -> Logbook:
         """With its open incidents up to date."""

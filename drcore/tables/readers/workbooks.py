@@ -18,7 +18,7 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from drcore.errors import InputError, UnsettledError
+from drcore.errors import InputError, LimitError, UnsettledError
 from drcore.tables.limits import check_unpacked
 from drcore.tables.readers.cells import Cells
 from drcore.tables.readers.delimited import read_rows
@@ -28,6 +28,8 @@ from drcore.tables.readers.sheet_extent import check_extent
 from drcore.tables.spellings import is_number
 from drcore.tables.table import format_number, quoted_list
 
+_INDEX = "xl/workbook.xml"
+_LARGEST_INDEX = 2 << 20
 # A sheet counts as a table if it has a number within this many rows.
 _SEARCHED_ROWS = 50
 # A cell whose formula is followed by no value. For text, an empty value is one.
@@ -48,10 +50,23 @@ def read_workbook(content: bytes, options: ReadOptions) -> Cells:
     return read_rows(_rows(sheet, decimal), options, decimal, len(content))
 
 
+def sheet_names(content: bytes) -> list[str]:
+    """No sheet is read for this, so it also serves a workbook that cannot be."""
+    archive = ZipFile(io.BytesIO(content))
+    if archive.getinfo(_INDEX).file_size > _LARGEST_INDEX:
+        raise LimitError(f"its list of sheets and names takes over {_LARGEST_INDEX:,} bytes")
+    return [sheet.attrib["name"] for sheet in _sheet_entries(archive)]
+
+
+def _sheet_entries(archive: ZipFile) -> Iterator[ElementTree.Element]:
+    return ElementTree.fromstring(archive.read(_INDEX)).iterfind(".//{*}sheet")
+
+
 def _check_formulas(archive: ZipFile, name: str) -> None:
     """A program that writes formulas does not work them out, and calamine would read no value."""
-    sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
-    attributes = next(sheet.attrib for sheet in sheets if sheet.get("name") == name)
+    attributes = next(
+        sheet.attrib for sheet in _sheet_entries(archive) if sheet.get("name") == name
+    )
     link = next(value for key, value in attributes.items() if key.endswith("}id"))
     links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
     target = next(other.attrib["Target"] for other in links if other.get("Id") == link)

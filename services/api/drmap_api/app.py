@@ -25,6 +25,7 @@ from drmap_api.routes import (
     backtests,
     basemaps,
     datasets,
+    files,
     history,
     incidents,
     inspection,
@@ -51,11 +52,13 @@ def create_app(settings: GatewaySettings | None = None) -> FastAPI:
         summary="Score 2-D embeddings, fit basemaps on normal data, and judge new points.",
         version=version("drmap"),
         lifespan=_lifespan,
+        docs_url=None,
+        redoc_url=None,
         responses=PROBLEM,
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.gateway = Gateway(settings or GatewaySettings())
-    monitoring = addplot, monitors, incidents, backtests, basemaps, history, inspection
+    monitoring = addplot, files, monitors, incidents, backtests, basemaps, history, inspection
     for feature in (*monitoring, scoring, datasets, jobs, keys, status):
         app.include_router(feature.router)
     serve_page(app)

@@ -6,12 +6,13 @@ from typing import Any
 from drcore.errors import InputError, LimitError, prefix_errors
 from drcore.preprocessing.preview import Preview
 from drcore.tables.limits import OverBudget
+from drcore.tables.readers.formats import reporting_damage
 from drcore.tables.readers.json_text import parse_json
 from drcore.tables.table import Table
 from drmap_api.budget import Body, Budget
 from drmap_backend.common.schemas import FieldKind, Request
 from drmap_backend.common.sources import read_request, unread_request
-from drmap_backend.datasets.schemas import DatasetRequest
+from drmap_backend.datasets.schemas import DatasetRequest, SheetsRequest
 from drmap_backend.datasets.service import previewed
 
 _MOST_FIELDS = 1000
@@ -34,6 +35,14 @@ def decode_dataset(body: Body, budget: Budget) -> tuple[Table, Preview] | Datase
         with suppress(OverBudget), budget.enforced():
             return previewed(read_request(DatasetRequest, fields))
     return unread_request(DatasetRequest, fields)
+
+
+def decode_sheets(body: Body, budget: Budget) -> list[str]:
+    from drcore.tables.readers.workbooks import sheet_names  # Arrow is slow to import.
+
+    request = decode(SheetsRequest, body, budget)
+    with prefix_errors("file"), reporting_damage("xlsx"):
+        return sheet_names(request.file)
 
 
 def _fields(body: Body, request_type: type[Request]) -> dict[str, Any]:

@@ -43,7 +43,8 @@ def is_quick_to_read(body: Body) -> bool:
     """JSON of a few thousand numbers, and little text."""
     if not isinstance(body, bytes) or len(body) > _QUICK_BYTES:
         return False
-    return body.count(b'"') <= 2 * _QUICK_STRINGS and b"pivot" not in body
+    # One byte is found many times sooner than a word is among digits.
+    return body.count(b'"') <= 2 * _QUICK_STRINGS and not (b"v" in body and b"pivot" in body)
 
 
 def lane_for(points: Table | StoredTable | bytes, basemap: drcore.Basemap) -> Lane:

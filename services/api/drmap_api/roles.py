@@ -7,7 +7,7 @@ from drmap_backend.access.schemas import Role
 # The first rule that matches "METHOD path" holds. A `*` is one part of a path, and `**` is all the
 # rest. A call that matches none needs `admin`, so a new route that writes is closed until listed.
 _RULES: list[tuple[Role | None, str]] = [
-    ("send", "POST /addplot"),
+    ("send", "POST /addplot(|/file)"),
     # These hold no data.
     (None, "* /(|health|ready|docs|openapi[.]json|static/**|toorpia/auth/login)"),
     ("read", "GET /keys/self"),
@@ -15,7 +15,8 @@ _RULES: list[tuple[Role | None, str]] = [
     ("read", "(GET|HEAD) /**"),
     ("read", "POST /basemap/*/(contrast|rows[.]csv)"),
     ("send", "POST /toorpia/data/addplot(|_csvform|_embedding|_waveform)"),
-    ("operate", "POST /(score|compare|backtest|datasets|datasets/synthetic)"),
+    ("operate", "POST /(score|compare|backtest|backtest/overview)"),
+    ("operate", "POST /datasets(|/synthetic|/sheets)"),
     ("operate", "POST /(basemap|basemap/import|basemap/*/refit)"),
     ("operate", "POST /toorpia/(data/*|maps/import)"),
     ("operate", "DELETE /(datasets|jobs)/*"),

@@ -10,10 +10,11 @@ from tenacity import retry, retry_if_exception_type, wait_fixed
 
 from drcore.errors import DrmapError
 from drcore.support.progress import Progress
-from drmap_backend.backtests.service import run_backtest
+from drmap_backend.backtests.service import run_backtest, run_overview
 from drmap_backend.basemaps.service import run_fit, run_import
 from drmap_backend.common.problems import NotFoundError
 from drmap_backend.datasets.service import run_generation, run_upload
+from drmap_backend.files.service import run_file
 from drmap_backend.monitors.teaching import run_lesson, run_retraining
 from drmap_backend.operations.migration import run_migration
 from drmap_backend.points.service import run_addplot
@@ -34,6 +35,8 @@ RUNNERS: dict[str, Callable[[Store, str, Progress], None]] = {
     "teach": run_lesson,
     "retrain": run_retraining,
     "backtest": run_backtest,
+    "overview": run_overview,
+    "file": run_file,
 }
 
 _REPORT_SECONDS = 0.25

@@ -7,8 +7,14 @@ from drmap_api.bodies import request_of
 from drmap_api.context import gateway_of
 from drmap_api.dispatch import run_on_worker
 from drmap_api.openapi import ACCEPTED, body_of
-from drmap_backend.backtests.schemas import BacktestReport, BacktestRequest
+from drmap_backend.backtests.schemas import (
+    BacktestReport,
+    BacktestRequest,
+    Overview,
+    OverviewRequest,
+)
 from drmap_backend.basemaps.service import fit_queue
+from drmap_backend.datasets.service import check_sources
 
 router = APIRouter(tags=["monitors"])
 
@@ -24,3 +30,16 @@ async def backtest(http: Request) -> Response:
     request = await request_of(http, BacktestRequest)
     queue = await run_in_threadpool(fit_queue, gateway_of(http).store, request)
     return await run_on_worker(http, "backtest", request, queue=queue)
+
+
+@router.post(
+    "/backtest/overview",
+    response_model=Overview,
+    responses=ACCEPTED,
+    openapi_extra=body_of(OverviewRequest),
+)
+async def overview(http: Request) -> Response:
+    """Give the trends of some columns of a history, to choose the rows to train on."""
+    request = await request_of(http, OverviewRequest)
+    await run_in_threadpool(check_sources, gateway_of(http).store, request)
+    return await run_on_worker(http, "overview", request, changes_nothing=True)

@@ -19,6 +19,8 @@ from drmap_backend.basemaps.schemas import (
     ImportRequest,
 )
 from drmap_backend.common.schemas import PAGE_SIZE, Limit, Page
+from drmap_backend.points.schemas import StreamStatus
+from drmap_backend.points.service import stream_statuses
 
 _FILE_TYPE = "application/octet-stream"
 
@@ -95,6 +97,12 @@ def list_rows(
 ) -> Page[BasemapRow]:
     """Page through a basemap's rows, with their values and coordinates."""
     return service.page_of_rows(gateway.store, id, after, limit)
+
+
+@router.get("/{id}/streams")
+def list_streams(id: Id, gateway: Context) -> list[StreamStatus]:
+    """List a basemap's streams by name, each with its latest alarm and drift."""
+    return stream_statuses(gateway.store, id)
 
 
 async def fit_on_worker(http: Request, request: BasemapRequest) -> Response:

@@ -8,15 +8,16 @@ from fastapi.concurrency import run_in_threadpool
 from drcore.synthetic import check_recipe
 from drmap_api.bodies import decoded, receive, request_of
 from drmap_api.context import After, Context
-from drmap_api.decoding import decode_dataset
+from drmap_api.decoding import decode_dataset, decode_sheets
 from drmap_api.dispatch import json_response, run_on_worker
-from drmap_api.openapi import ACCEPTED, Id, body_of
+from drmap_api.openapi import ACCEPTED, Id, body_of, upload_of
 from drmap_backend.common.schemas import PAGE_SIZE, Limit, Page
 from drmap_backend.datasets import service
 from drmap_backend.datasets.schemas import (
     Dataset,
     DatasetRequest,
     RecipeInfo,
+    SheetsRequest,
     SyntheticDatasets,
     SyntheticRequest,
 )
@@ -39,6 +40,12 @@ async def upload_dataset(http: Request, gateway: Context) -> Response:
         return await run_on_worker(http, "dataset", outcome, success=HTTPStatus.CREATED)
     dataset = await run_in_threadpool(gateway.store.datasets.add, *outcome)
     return json_response(dataset, HTTPStatus.CREATED)
+
+
+@router.post("/sheets", openapi_extra=upload_of(SheetsRequest))
+async def list_sheets(http: Request) -> list[str]:
+    """List the sheets of a workbook, to choose one for `sheet`. Nothing is stored."""
+    return await decoded(await receive(http), decode_sheets)
 
 
 @router.get("/synthetic")

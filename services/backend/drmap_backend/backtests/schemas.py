@@ -5,11 +5,12 @@ from typing import Annotated, Any, ClassVar
 from pydantic import Field, model_validator
 
 from drcore.monitor.streams.incidents import Incident as StreamIncident
+from drcore.preprocessing.options import Role
 from drcore.support.point_times import PointTime
 from drmap_backend.basemaps.schemas import BasemapRequest
-from drmap_backend.common.schemas import EXAMPLE_ROWS, Pair, Reply, TableField
+from drmap_backend.common.schemas import EXAMPLE_ROWS, Pair, Reply, TableField, TableRequest
 from drmap_backend.monitors.schemas import Delays
-from drmap_backend.trends.schemas import Series
+from drmap_backend.trends.schemas import MOST_COLUMNS, Readings, Series
 
 _Range = Pair[Annotated[int, Field(ge=0, le=2**62)] | str | None]
 _Ranges = _Range | Annotated[list[_Range], Field(max_length=1000)]
@@ -56,3 +57,25 @@ class BacktestReport(Reply):
     """The basemap's id, if it was kept."""
     notes: list[str]
     """What you should know about the fit and the replay."""
+
+
+class OverviewRequest(TableRequest):
+    data: TableField
+    """A machine's history."""
+    columns: list[str] = Field(min_length=1, max_length=MOST_COLUMNS)
+    """The columns to give."""
+    roles: dict[str, Role] = Field({})
+    """Roles for columns, by name, in place of the inferred ones."""
+
+    example: ClassVar = {"data": EXAMPLE_ROWS, "columns": ["0", "2"]}
+
+
+class Overview(Reply):
+    """A history in up to 1,200 points, to choose `train` by. Rows are counted as in a backtest."""
+
+    rows: list[int]
+    """The first row of each point."""
+    times: list[PointTime | None]
+    """Its time, on the rows' own clock."""
+    series: list[Readings]
+    """One for each column."""

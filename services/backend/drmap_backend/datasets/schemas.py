@@ -23,6 +23,11 @@ class DatasetRequest(TableRequest):
     example: ClassVar = {"file": [[10.1, 2.0], [10.4, 2.2], [9.7, 1.9]]}
 
 
+class SheetsRequest(Request):
+    file: bytes = Field(strict=True)
+    """An xlsx file."""
+
+
 class Dataset(Reply):
     """An uploaded table. Its id stands for it wherever a matrix is asked for."""
 
@@ -36,6 +41,8 @@ class Dataset(Reply):
     """The columns' names: those of the header, or "0", "1", ..."""
     roles: dict[str, Role]
     """The role that a basemap would give each column."""
+    raw_roles: dict[str, Role] = Field({})
+    """Those that are different under the `preprocess` options `none` and `cosine`."""
     units: dict[str, str] = Field({})
     """The units of the columns that showed one."""
     notes: list[str]

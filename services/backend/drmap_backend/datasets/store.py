@@ -23,16 +23,14 @@ class Datasets(Catalog[Dataset]):
         super().__init__(redis, "dataset", Dataset)
 
     def stage(self, table: Table, blobs: Blobs, known: Preview | None = None) -> Staged[Dataset]:
-        roles, notes = known or preview(table)
         info = Dataset(
             id=keys.new_id(),
             n_rows=len(table),
             n_columns=len(table.columns),
             columns=table.columns,
-            roles=roles,
             units=table.origin.units,
-            notes=notes,
             created=datetime.now(UTC),
+            **(known or preview(table))._asdict(),
         )
         stored = blobs.stage_table(table)
         return Staged(info.id, info, stored.blob, {"table": stored})

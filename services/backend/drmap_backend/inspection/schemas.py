@@ -1,6 +1,6 @@
 """The requests and replies that the page uses to look into a basemap."""
 
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -14,6 +14,7 @@ from drmap_backend.common.schemas import (
 
 MAX_DRAWN_ROWS = 200_000
 
+Scale = Literal["number", "time", "order", "text"]
 _Coordinate = Annotated[float, Field(ge=-1e100, le=1e100)]
 Polygon = Annotated[list[Pair[_Coordinate]], Field(min_length=3, max_length=5000)]
 _EXAMPLE = {"region": [[0, -100], [100, -100], [100, 100], [0, 100]]}
@@ -45,6 +46,8 @@ class Colouring(Reply):
     """A number, or a position in `levels`; null for an empty cell."""
     levels: list[str] | None = None
     """For a column of text with up to 200 values, those values."""
+    scale: Scale = "number"
+    """A `time` is in seconds since 1970, an `order` is a place in time, and `text` is a code."""
 
 
 class Selection(Request):

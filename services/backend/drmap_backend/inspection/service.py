@@ -7,9 +7,10 @@ import numpy as np
 
 import drcore
 from drcore.monitor.inspection import arguments_without, contrast, inside, time_order
-from drcore.numerics.arrays import sample_rows
+from drcore.numerics.arrays import Ints, Numbers, sample_rows
 from drcore.preprocessing.fleets import MAX_LEVELS
 from drcore.tables.names import find_columns
+from drcore.tables.timeline import day_order, instants_of, time_cells
 from drcore.tables.writing import csv_chunks
 from drmap_backend.basemaps.schemas import BasemapRequest
 from drmap_backend.common.sources import read_request
@@ -20,6 +21,7 @@ from drmap_backend.inspection.schemas import (
     Contrast,
     ContrastRequest,
     RefitRequest,
+    Scale,
     Selection,
 )
 
@@ -50,18 +52,39 @@ def chart_of(basemap: drcore.Basemap) -> Chart:
 def colouring_of(
     basemap: drcore.Basemap, by: Literal["fidelity", "time"], column: str | None
 ) -> Colouring:
-    levels = None
-    if column is None:
-        values = basemap.row_fidelity if by == "fidelity" else time_order(basemap)
-    else:
+    rows = sample_rows(len(basemap.table), MAX_DRAWN_ROWS)
+    if column is not None:
         (place,) = find_columns([column], basemap.columns, "column")
-        if basemap.roles[basemap.columns[place]] in ("number", "angle", "trend"):
-            values = basemap.table.numbers(place)
-        else:
-            values, words = basemap.table.text(place)
-            levels = list(words) if len(words) <= MAX_LEVELS else None
-    drawn = np.ma.masked_invalid(values[sample_rows(len(values), MAX_DRAWN_ROWS)])
-    return Colouring(values=drawn.tolist(), levels=levels)
+        return _column_colouring(basemap, place, rows)
+    if by == "time":
+        return _colouring(time_order(basemap)[rows], "order")
+    return _colouring(basemap.row_fidelity[rows], "number")
+
+
+def _column_colouring(basemap: drcore.Basemap, column: int, rows: Ints) -> Colouring:
+    table = basemap.table
+    role = basemap.roles[basemap.columns[column]]
+    if role == "time":
+        # A date and a clock in two columns make one time.
+        parts = basemap.geometry.schema.columns_with("time")
+        cells = time_cells(table, parts) or []
+        seconds = instants_of([cells[row] for row in rows.tolist()], day_order(table, parts))
+        if 2 * np.isnan(seconds).sum() < len(seconds):
+            return _colouring(seconds, "time")
+        if column in table.words:
+            return _colouring(time_order(basemap)[rows], "order")
+    is_text = column in table.words and role not in ("number", "angle", "trend")
+    if is_text or role in ("category", "label"):
+        codes, words = table.text(column)
+        if len(words) <= MAX_LEVELS:
+            return _colouring(codes[rows], "text", list(words))
+        if is_text:
+            return _colouring(codes[rows], "text")
+    return _colouring(table.numbers(column)[rows], "number")
+
+
+def _colouring(values: Numbers, scale: Scale, levels: list[str] | None = None) -> Colouring:
+    return Colouring(values=np.ma.masked_invalid(values).tolist(), levels=levels, scale=scale)
 
 
 def contrast_of(basemap: drcore.Basemap, request: ContrastRequest) -> Contrast:

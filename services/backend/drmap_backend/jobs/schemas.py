@@ -20,6 +20,8 @@ Kind = Literal[
     "teach",
     "retrain",
     "backtest",
+    "overview",
+    "file",
 ]
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
 

@@ -52,6 +52,12 @@ class Batch:
         """Its field among its owner's streams; empty if the points are in none."""
         return MONITOR_STREAM if self.monitor else self.request.stream or ""
 
+    @property
+    def n_repeated(self) -> int:
+        """How many points got the result of an earlier one, and so were not recorded again."""
+        own = self.judgement.results
+        return sum(result is not own[position] for position, result in self.recorded.items())
+
     @cached_property
     def cells(self) -> Cells:
         return Cells.of(self.basemap.geometry.schema, self.judgement.features)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 import drcore
-from drcore.monitor.results import AddplotResult, RowError, late_notes
+from drcore.monitor.results import AddplotResult, Alarm, Drift, RowError, late_notes
 from drcore.support.documents import documented
 from drcore.support.point_times import PointTime
 from drcore.tables.matrices import as_table
@@ -102,6 +102,19 @@ class Record(Entry):
     """Its place among its monitor's points, counted from 0."""
     version: int | None = None
     """The version of its monitor that judged it."""
+
+
+class StreamStatus(Reply):
+    """Where one of a basemap's streams stands."""
+
+    name: str
+    """Its name."""
+    points: int
+    """How many points it has been given."""
+    alarm: Alarm | None
+    """That of its latest point; null if an earlier release judged that."""
+    drift: Drift | None
+    """The same for its drift."""
 
 
 class HistoryFilter(BaseModel):

@@ -25,16 +25,20 @@ from drmap_backend.points.recorder import StaleError
 from drmap_backend.points.schemas import (
     AddplotReply,
     AddplotRequest,
+    StreamStatus,
     judging_notes,
     points_of,
     row_notes,
 )
+from drmap_backend.points.stream_states import stream_of
+from drmap_backend.storage import keys
 
 if TYPE_CHECKING:
     from drmap_backend.store import Store
 
 # So many monitors of one call are written at once, and share Redis's waits for the disk.
 _CONCURRENT_WRITES = 16
+_STREAMS_PER_READ = 200
 
 
 @dataclass
@@ -140,6 +144,18 @@ def run_addplot(store: Store, job_id: str, progress: Progress) -> None:
         store.jobs.finish(job_id, reply)
     else:
         store.jobs.finish(job_id, reply, partial(store.basemaps.require, basemap_id), basemap_id)
+
+
+def stream_statuses(store: Store, basemap_id: str) -> list[StreamStatus]:
+    _, states, *_ = keys.monitoring(store.basemaps.info(basemap_id).id)
+    found = {}
+    for field_name, state in store.redis.hscan_iter(states, count=_STREAMS_PER_READ):
+        name = field_name.decode()
+        stream = stream_of(state)
+        found[name] = StreamStatus(
+            name=name, points=stream.position, alarm=stream.latest_alarm, drift=stream.latest_drift
+        )
+    return [found[name] for name in sorted(found)]
 
 
 def _batch(

@@ -20,9 +20,10 @@ class TrendQuery(BaseModel):
     column: list[Annotated[str, Field(max_length=1000)]] | None = Field(
         None, max_length=MOST_COLUMNS, description="Repeat it for several; by default the first 50."
     )
+    columns: bool = Field(True, description="Whether to give any columns, or only the scores.")
 
 
-class Series(Reply):
+class Readings(Reply):
     """One column over a trend's points. A value is null where the column had none."""
 
     column: str
@@ -33,6 +34,11 @@ class Series(Reply):
     """The highest."""
     mean: list[float | None]
     """The mean."""
+
+
+class Series(Readings):
+    """One column over a trend's points, with what was expected of it."""
+
     expected: list[float | None]
     """The mean of what it should have been, given the other columns."""
 

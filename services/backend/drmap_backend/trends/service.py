@@ -55,7 +55,8 @@ def trend(store: Store, name: str, query: TrendQuery) -> Trend:
     days = store.summaries.blocks(monitor, DAYS, start, stop)
     known = tuple(dict.fromkeys([*present, *(n for day in days for n in day.names[len(SCORES) :])]))
     chosen = [known[k] for k in find_columns(query.column or (), known, "column")]
-    names = (*SCORES, *dict.fromkeys(chosen or present[:MOST_COLUMNS]))
+    shown = (chosen or present[:MOST_COLUMNS]) if query.columns else ()
+    names = (*SCORES, *dict.fromkeys(shown))
     found, step = _finest(store, monitor, days, start, stop, query.points, names)
     if len(found.times) > query.points:
         span = found.times[-1] - found.times[0]

@@ -10,12 +10,7 @@ export function lifetimes(within) {
   };
 }
 
-// Runs `action` with a lifetime that ends when the action does, however it does.
-export async function during(action) {
-  const lifetime = new AbortController();
-  try {
-    return await action(lifetime.signal);
-  } finally {
-    lifetime.abort();
-  }
+export function atEnd(lifetime, action) {
+  if (lifetime.aborted) action();
+  else lifetime.addEventListener("abort", action, { once: true });
 }

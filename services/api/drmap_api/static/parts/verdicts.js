@@ -1,0 +1,56 @@
+// How states, incidents and reasons are written. Each state has a word and a sign, not only a colour.
+
+import { h, table, tagName, withBar } from "../core/dom.js";
+import { shown } from "../core/numbers.js";
+
+// The worst first.
+export const STATES = {
+  alarm: ["◆", "alarm"],
+  silent: ["✕", "silent"],
+  sensor_fault: ["▲", "sensor fault"],
+  shifted: ["▶", "shifted"],
+  ok: ["✓", "ok"],
+  stopped: ["■", "stopped"],
+  waiting: ["○", "no points yet"],
+};
+export const KINDS = {
+  fault: "Fault",
+  shift: "Lasting shift",
+  frozen: "Frozen sensor",
+  dropout: "Sensor dropout",
+  silent: "Silence",
+};
+// A column with a smaller share is not worth a line, unless it is the first.
+const LEAST_SHARE = 0.02;
+const MOST_REASONS = 5;
+
+export const stateOf = ({ state, last_point: lastPoint }) => (state === "ok" && !lastPoint ? "waiting" : state);
+
+export function badge(state) {
+  const [sign, word] = STATES[state];
+  return h(`span.badge.${state}`, h("span", { ariaHidden: "true" }, `${sign} `), word);
+}
+
+export const clusterName = ({ label, cluster }) => String(label ?? `cluster ${cluster}`);
+
+// A contribution's numbers, with the digits that tell them apart.
+export function figuresOf({ value, expected, low, high }) {
+  const gaps = [Math.abs(value - expected), high - low].filter((gap) => gap > 0);
+  // A value may equal the expected one by chance, which calls for no more digits than its range does.
+  const gap = gaps.length && Math.max(Math.min(...gaps), (high - low || 0) / 10);
+  const [actual, wanted, from, to] = [value, expected, low, high].map((number) => shown(number, gap));
+  return { actual, expected: wanted, range: typeof low === "number" ? `${from} to ${to}` : "" };
+}
+
+export const worthNaming = (contributions) =>
+  contributions.filter(({ share }, place) => !place || share >= LEAST_SHARE).slice(0, MOST_REASONS);
+
+export function reasonsTable(contributions, title = "Column at fault") {
+  const named = worthNaming(contributions);
+  const hasRanges = named.some(({ low }) => typeof low === "number");
+  const rows = named.map((part) => {
+    const { actual, expected, range } = figuresOf(part);
+    return [withBar(tagName(part.column), part.share), actual, expected, ...(hasRanges ? [range] : [])];
+  });
+  return table([title, "Actual", "Expected", ...(hasRanges ? ["Normal range"] : [])], rows, "table.figures");
+}

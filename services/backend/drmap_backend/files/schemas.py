@@ -1,0 +1,82 @@
+"""The request to add a file, and its report."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from drcore.monitor.results import Contribution
+from drcore.support.documents import documented
+from drcore.support.point_times import PointTime
+from drmap_backend.common.schemas import EXAMPLE_ID, TableField, TableRequest
+from drmap_backend.points.schemas import Name
+
+Verdict = Literal["normal", "anomaly", "stopped", "unreadable"]
+
+
+class FileRequest(TableRequest):
+    basemap_id: str | None = None
+    """The basemap to judge against. The file gets a stream of its own."""
+    monitor: Name | None = None
+    """In place of a basemap: the monitor whose stream the rows continue."""
+    points: TableField
+    """The file."""
+    name: str | None = Field(None, max_length=255)
+    """What the report calls it."""
+
+    has_basemap: ClassVar = True
+    example: ClassVar = {"basemap_id": EXAMPLE_ID, "points": [[10.2, 2.1, 40.5], [10.2, 3.9, 40.5]]}
+
+    @model_validator(mode="after")
+    def _has_one_target(self) -> Self:
+        if (self.basemap_id is None) == (self.monitor is None):
+            raise ValueError("expected one of basemap_id and monitor")
+        return self
+
+
+@documented
+@dataclass(slots=True)
+class JudgedRow:
+    """One row of the file."""
+
+    place: str
+    """Where it is: `line 12` in a text file or a sheet, and otherwise `row 9`, counted from 0."""
+    id: str | None
+    """Its cell in the id column."""
+    time: PointTime | None
+    """Its own time."""
+    verdict: Verdict
+    """`stopped` if it fails the running condition."""
+    score: float | None
+    """Its score, where 1 is the alarm line; null if it is unreadable."""
+    alarm: bool
+    """Whether its stream's alarm was on."""
+    reasons: list[Contribution]
+    """For an anomaly, the few columns most at fault."""
+    error: str | None = None
+    """Why it is unreadable."""
+
+
+@documented
+@dataclass(slots=True)
+class FileReport:
+    """What was found in a file."""
+
+    name: str | None
+    """As in the request."""
+    basemap_id: str
+    """The basemap that judged it."""
+    monitor: str | None
+    """As in the request."""
+    verdicts: dict[Verdict, int]
+    """The number of rows with each verdict that occurs."""
+    columns: dict[str, int]
+    """For each column, the number of anomalies that blame it first; the most frequent first."""
+    drifted: bool
+    """Whether the stream had drifted from the basemap at the file's latest row."""
+    repeated: int
+    """How many of the rows had been recorded before, when the same file was added."""
+    rows: list[JudgedRow]
+    """In the file's order."""
+    notes: list[str]
+    """What you should know about these verdicts."""
