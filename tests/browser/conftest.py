@@ -15,6 +15,16 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("browser", PROGRAMS if is_main else ["chromium"], indirect=True)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """A page that is still open would ask for the monitors that other fixtures go on to delete."""
+    try:
+        return (yield)
+    finally:
+        if page := item.funcargs.get("page"):
+            page.close()
+
+
 @pytest.fixture(scope="module")
 def downloads(tmp_path_factory):
     return tmp_path_factory.mktemp("downloads")
@@ -49,6 +59,5 @@ def page(browser):
     page.on("request", lambda r: r.url.startswith("http") and hosts.add(r.url.split("/")[2]))
     page.on("dialog", lambda dialog: dialog.accept())
     yield page
-    page.close()
     assert [e for e in errors if not any(str(status) in e for status in page.refusals)] == []
     assert len(hosts) == 1

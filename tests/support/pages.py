@@ -45,10 +45,13 @@ def expect_alert(page, text):
 def type_enter_on(page, control):
     """Reach it with the Tab key alone, and press Enter."""
     expect(control).to_be_visible()
+    is_behind = """(control) =>
+      control.compareDocumentPosition(document.activeElement) & Node.DOCUMENT_POSITION_FOLLOWING"""
+    step = "Shift+Tab" if control.evaluate(is_behind) else "Tab"
     for _ in range(100):
         if control.evaluate("(control) => control === document.activeElement"):
             return page.keyboard.press("Enter")
-        page.keyboard.press("Tab")
+        page.keyboard.press(step)
     raise AssertionError("Tab does not reach it")
 
 

@@ -73,14 +73,14 @@ def most_alike(incident: Incident, others: Iterable[Incident]) -> str | None:
 
 
 def _readings(signature: list[float]) -> tuple[Floats, Floats]:
-    """As it is, and without the spread that comes of its shifts starting or stopping.
+    """As it is, and with each spread counted only as far as it exceeds its column's shift.
 
     The alarm outlasts a step by some rows, so a short step that has ended seems to have a wide
     spread, and the same step has none while it is open.
     """
     shifts, spreads = np.reshape(signature, (2, -1))
-    own_variances = np.maximum(np.exp(spreads) - np.sinh(shifts) ** 2, 1)
-    return np.array(signature), np.r_[shifts, np.log(own_variances)]
+    own_spreads = np.maximum(spreads - np.log1p(np.sinh(shifts) ** 2), 0)
+    return np.array(signature), np.r_[shifts, own_spreads]
 
 
 def _cosine(first: Floats, second: Floats) -> float:

@@ -143,7 +143,7 @@ def test_a_later_incident_says_which_known_one_it_resembles(basemap):
     assert follow(basemap, rows[400:700], known=[hot, fast])[1][0].resembles == "racing"
 
 
-@pytest.mark.parametrize("length", [20, 60])
+@pytest.mark.parametrize("length", [10, 60])
 def test_an_open_step_resembles_a_short_one_that_has_ended(basemap, length):
     rows = machine(700, seed=1)
     rows[100 : 100 + length, 2] += 40

@@ -58,7 +58,8 @@ export class Address {
   set(changes) {
     const hash = this.with(changes);
     this.fields = parse(hash).fields;
-    if (!this.isShown) return;
+    // A browser allows only so many of these in a second.
+    if (!this.isShown || hash === this.hash) return;
     history.replaceState(null, "", hash);
     this.hash = location.hash;
   }

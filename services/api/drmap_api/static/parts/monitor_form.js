@@ -21,7 +21,7 @@ function percentage(text) {
 
 export class OptionsForm {
   constructor(names, onChange) {
-    this.inputs = Object.fromEntries(names.map((name) => [name, h("input", { ...OPTIONS[name][0], onchange: onChange })]));
+    this.inputs = Object.fromEntries(names.map((name) => [name, h("input", { ...OPTIONS[name][0], oninput: onChange })]));
     this.fields = names.map((name) => field(CONTROLS[name], this.inputs[name]));
   }
 

@@ -74,7 +74,7 @@ export async function show({ page, address }) {
     };
     return h("label", h("input", { type: "radio", name: "goal", checked: goal() === value, onchange }), text);
   });
-  name.onchange = () => address.set({ name: name.value });
+  name.oninput = () => address.set({ name: name.value });
   method.onchange = () => address.set({ method: method.value });
   const discard = h("button", { onclick: () => finish(href("basemaps")) }, "Discard");
   fill(
