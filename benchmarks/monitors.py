@@ -19,6 +19,7 @@ from benchmarks.harness import heading, row
 from benchmarks.operations import JSON, running
 
 WIDTH = 20
+YEAR = 365 * 24 * 60
 
 
 def readings(n_rows: int, seed: int = 0) -> Any:
@@ -113,22 +114,23 @@ def room(folder: Path) -> None:
             row(name, (sum(sizes.values()) - summaries) // n_rows, summaries // n_rows)
 
 
+def send_a_year(client: Any, name: str) -> None:
+    client.put_monitor(name, client.fit_basemap(readings(2000), method="pca").id, interval="1d")
+    for start in range(0, YEAR, 14_600):
+        client.send(name, readings(14_600, 1 + start), timestamps=times(start, 14_600))
+    client.trend(name)
+
+
 def year(folder: Path) -> None:
-    n_rows = 365 * 24 * 60
     with running() as (service, client, http), service.connect() as redis:
-        client.put_monitor(
-            "pump", client.fit_basemap(readings(2000), method="pca").id, interval="1d"
-        )
-        for start in range(0, n_rows, 14_600):
-            client.send("pump", readings(14_600, 1 + start), timestamps=times(start, 14_600))
-        client.trend("pump")
+        send_a_year(client, "pump")
         owner = json.loads(redis.hget("drmap:monitors", "pump"))["id"]
         size = sum(redis.memory_usage(key, samples=0) for key in redis.keys(f"*{owner}*"))
         print(f"\nA year takes {size / 1e6:.0f} MB.")
         heading("A trend of 20 columns over the last", "Points", "ms")
-        for span, minutes in {"hour": 60, "day": 1440, "month": 43_200, "year": n_rows}.items():
+        for span, minutes in {"hour": 60, "day": 1440, "month": 43_200, "year": YEAR}.items():
             get = partial(
-                http.get, "/monitors/pump/trend", params={"since": times(n_rows - minutes, 1)}
+                http.get, "/monitors/pump/trend", params={"since": times(YEAR - minutes, 1)}
             )
             row(span, len(get().json()["times"]), f"{median_ms(get, repeats=9)[0]:.0f}")
 
