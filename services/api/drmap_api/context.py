@@ -7,6 +7,7 @@ from anyio import CapacityLimiter
 from fastapi import Depends, Query, Request
 
 from drmap_api.access import Access
+from drmap_api.gathering import Gatherer
 from drmap_api.settings import GatewaySettings
 from drmap_api.telemetry import Telemetry
 from drmap_api.toorpia.store import ToorpiaStore
@@ -25,6 +26,7 @@ class Gateway:
         own_key = settings.api_key.get_secret_value() if settings.api_key else None
         self.access = Access(own_key, Keyring(self.keys))
         self.telemetry = Telemetry(self.store)
+        self.gatherer = Gatherer(self.store)
         self.watcher = Watcher(settings.redis_url)
         # Threads of their own, which no upload can fill; more would only fight over the GIL.
         self.point_lane = CapacityLimiter(3)

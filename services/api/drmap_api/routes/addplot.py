@@ -15,6 +15,7 @@ from drmap_api.budget import Body, Budget
 from drmap_api.context import gateway_of
 from drmap_api.decoding import decode
 from drmap_api.dispatch import call_of, json_response, prefers_async, run_on_worker
+from drmap_api.gathering import lone_point
 from drmap_api.lanes import Lane, is_quick_to_read, lane_for, lane_for_fleet
 from drmap_api.openapi import ACCEPTED, body_of
 from drmap_backend.datasets.service import stored_table
@@ -54,11 +55,13 @@ async def addplot(http: Request) -> Response:
     def judge() -> service.Judged:
         return service.judge(store, request, service.caller_of(request, key))
 
-    if lane is Lane.EVENT_LOOP and gateway.compiled.is_set():
-        judged = judge()
-    else:
+    if lane is not Lane.EVENT_LOOP or not gateway.compiled.is_set():
         judged = await to_thread.run_sync(judge, limiter=gateway.point_lane)
-    reply = await service.record(store, judged)
+        reply = await service.record(store, judged)
+    elif key is None and (point := lone_point(request)):
+        reply = await gateway.gatherer.answer(request, point)
+    else:
+        reply = await service.record(store, judge())
     gateway.telemetry.count_points(reply.results)
     return json_response(reply)
 
