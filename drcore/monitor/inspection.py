@@ -149,3 +149,17 @@ def fit_options(basemap: Basemap, coordinates: Floats) -> dict[str, Any]:
         "running": basemap.running,
         "false_alarm_rate": basemap.false_alarm_rate,
     }
+
+
+def usual_ranges(basemap: Basemap) -> dict[str, tuple[float, float]]:
+    """For each column of the role `number`, where all but the outer 1% of the normal rows lie."""
+    columns = basemap.geometry.schema.columns_with("number")
+    size = max(_FEWEST_SAMPLE_ROWS, _SAMPLE_VALUES // len(basemap.columns))
+    sample = basemap.table.take(sample_rows(len(basemap.table), size))
+    ranges = {}
+    for column in columns:
+        numbers = sample.numbers(column)
+        if len(numbers := np.sort(numbers[np.isfinite(numbers)])):
+            outer = len(numbers) // 200
+            ranges[basemap.columns[column]] = float(numbers[outer]), float(numbers[-1 - outer])
+    return ranges

@@ -12,7 +12,7 @@ from drcore.preprocessing.schema import Features
 from drcore.tables.matrices import Matrix, as_table
 from drcore.tables.names import find_columns
 from drcore.tables.spellings import parse_number
-from drcore.tables.table import Table, check_same_rows, quoted_list
+from drcore.tables.table import Table, check_same_rows
 from drcore.tables.vectors import Vector, as_vector
 
 _COMPARISONS = {
@@ -40,7 +40,7 @@ class RunningCondition:
         word = text[signs[-1].end() :].strip().strip("'\"") if signs else ""
         if not word:
             raise InputError(
-                f"running: expected a column, one of {quoted_list(_COMPARISONS)}, and a value, "
+                f"running: expected a column, one of {' '.join(_COMPARISONS)}, and a value, "
                 f"such as 'speed > 100'; got {text!r:.80}"
             )
         sign = signs[-1].group()

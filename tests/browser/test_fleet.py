@@ -70,3 +70,13 @@ def test_a_fleet_that_cannot_be_reached_is_not_shown_as_current(page, service, n
     expect_alert(page, "Out of date")
     page.unroute("**/monitors")
     expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_screen_that_is_chosen_during_a_cut_opens_after_it(page, service):
+    page.refusals = [NO_ANSWER]
+    visit(page, f"{service.url}/#/basemaps")
+    page.route("**", lambda route: route.abort())
+    page.click("nav >> text=Fleet")
+    expect_alert(page, "will open once it is back")
+    page.unroute("**")
+    expect(page.locator("h1")).to_have_text("Fleet")

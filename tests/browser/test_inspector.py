@@ -101,7 +101,7 @@ def test_from_a_file_to_an_explained_anomaly_and_a_lasso(
     region = pd.read_csv(downloaded(page, "Download A", downloads))
     assert region["map row"].tolist() == list(range(0, 240, 3))
     assert page.locator("main img").count() == 0
-    assert page.title() == "drmap"
+    assert page.title() == "Basemap · drmap"
     check_on_a_phone(page)
     press(page, "Fit again without A")
     expect(page.locator("h1")).to_have_text("plant, less 80 rows")

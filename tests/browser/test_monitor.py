@@ -9,6 +9,7 @@ from tests.support.pages import (
     HOSTILE,
     check_on_a_phone,
     drag_over,
+    expect_alert,
     press,
     reload,
     type_enter_on,
@@ -78,11 +79,14 @@ def test_an_old_incident_is_found_explained_reviewed_taught_and_rolled_back(
 
     press(panel, "This was normal")
     expect(page.locator(".title")).to_contain_text("Version 2 now judges")
+    expect(panel).to_contain_text("Its rows have been taught as normal")
     page.click("summary >> text=Versions")
     page.click("summary >> text=Settings")
     check_on_a_phone(page)
     press(page, "Roll back to version 1")
     expect(page.locator(".title")).to_contain_text("version 3")
+    expect(page.locator(".title")).not_to_contain_text("Version 2")
+    expect(panel.get_by_role("button", name="This was normal")).to_be_visible()
     assert client.monitor(name).basemap_id == client.versions(name)[0].basemap_id
 
 
@@ -145,3 +149,26 @@ def test_a_shift_is_accepted_and_settings_are_changed(page, service, client, new
     press(page, "Delete this monitor")
     expect(page.locator("h1")).to_have_text("Fleet")
     assert name not in [monitor.name for monitor in client.monitors()]
+
+
+def test_a_batch_without_times_is_laid_out_by_row(page, service, client, new_monitor):
+    page.refusals = [404]
+    client.send(name := new_monitor(on_delay=5), with_fault(2000, 1000, 1100, size=40))
+    visit(page, f"{service.url}/#/monitor/{name}?incident=gone")
+    expect_alert(page, "no such incident")
+    plot = page.locator(".trend .plot").first
+    assert view_of(plot)[0] == [0, 1998]
+    starts = plot.evaluate("({ layout }) => layout.shapes.map(({ x0 }) => x0)")
+    assert any(1000 <= start < 1010 for start in starts)
+
+
+def test_columns_that_move_together_show_their_usual_range(page, service, client, new_monitor):
+    rows = machine(200, seed=1)
+    rows[50:] += [100, 10, 0, 0]
+    client.send(name := new_monitor(), rows, timestamps=minutes(200))
+    visit(page, f"{service.url}/#/monitor/{name}")
+    page.locator(".incidents a").first.click()
+    expect(page.locator(".incident table")).to_contain_text("usually")
+    page.get_by_label("Note").fill("both at once")
+    press(page, "Close")
+    wait_for(lambda: next(client.incidents(name)).note == "both at once")

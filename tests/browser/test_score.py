@@ -39,7 +39,7 @@ def files(page, service, tmp_path):
 def test_a_score_draws_its_findings_and_has_an_address(page, files):
     rows, embedding = files
     press(page, "Score my embedding")
-    expect_alert(page, "Set “Measure distances” to “a table of mixed columns”")
+    expect_alert(page, "under “Clusters”, set “Measure distances” to “a table of mixed columns”")
     page.get_by_label("kind", exact=True).select_option("ignored")
     type_enter_on(page, page.get_by_role("button", name="Score my embedding"))
     expect(page.locator(".findings")).to_contain_text("times too small")

@@ -37,7 +37,7 @@ def fitted(page, client):
 
 @pytest.mark.main_path
 def test_from_a_history_to_a_live_monitor(page, service, client, tmp_path, request):
-    page.refusals = [404]
+    page.refusals = [404, 422]
     rows = with_fault(2000, 1500, 1560)
     rows[300:340, 0] = 0
     name = secrets.token_hex(4)
@@ -61,11 +61,16 @@ def test_from_a_history_to_a_live_monitor(page, service, client, tmp_path, reque
     expect(result.get_by_role("row").filter(has_text="2026-03-03 01:0")).to_contain_text("heat")
     check_on_a_phone(page)
 
+    page.get_by_label("Points are due every").fill("often")
+    press(page, "Go live")
+    expect_alert(page, "Points are due every: expected")
+    page.get_by_label("Points are due every").fill("1d")
     type_enter_on(page, page.get_by_role("button", name="Go live"))
     expect(page.get_by_text("waits for its first point")).to_be_visible()
     request.addfinalizer(lambda: client.delete_monitor(name))
     monitor = client.monitor(name)
     assert (client.basemap(monitor.basemap_id).n_rows, monitor.options.on_delay) == (960, 4)
+    assert [basemap.name for basemap in client.basemaps()].count(name) == 1
 
 
 def test_a_backtest_goes_when_its_periods_change(page, service, tmp_path):
@@ -76,6 +81,13 @@ def test_a_backtest_goes_when_its_periods_change(page, service, tmp_path):
     expect(page.locator(".backtest")).to_contain_text("row 700")
     press(page, "Leave a stretch out")
     expect(page.get_by_role("button", name="Go live")).to_be_hidden()
+
+    frame = pd.DataFrame(with_fault(900), columns=COLUMNS).assign(time=minutes(900))
+    frame.loc[40, "time"] = None
+    frame.to_csv(tmp_path / "timed.csv", index=False)
+    choose(page, tmp_path / "timed.csv")
+    expect(page.get_by_label("Training period, to")).to_have_value("2026-03-02T05:00")
+    expect(page.get_by_label("Left out 1, from")).to_have_count(0)
 
 
 def test_choices_outlast_reading_again_and_a_reload(page, service, client, tmp_path):

@@ -75,3 +75,16 @@ def test_sheets_are_listed_without_being_read(http):
     with zipfile.ZipFile(bomb := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/workbook.xml", 5_000_000 * "<a>")
     assert listed(bomb.getvalue())["status"] == 413
+
+
+def test_exports_that_overlap_are_recorded_once(http, client, new_monitor):
+    name = new_monitor()
+    frame = pd.DataFrame(ROWS, columns=COLUMNS).assign(time=minutes(200))
+    basemap = client.fit_basemap(frame[:50], method="pca")
+    client.put_monitor(name, basemap.id)
+    frame.iloc[1] = frame.iloc[0]
+    exports = (frame[part].to_csv(index=False) for part in np.s_[:100, :150, 50:])
+    assert [add(http, text, monitor=name)["repeated"] for text in exports] == [0, 100, 100]
+    assert [record.values["heat"] for record in client.monitor_history(name)] == pytest.approx(
+        frame["heat"].tolist()
+    )

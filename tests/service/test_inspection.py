@@ -74,3 +74,9 @@ def test_colourings(http, path):
     assert times["values"] == [time.timestamp() for time in FRAME["time"]]
     assert values(by="time")["values"] == list(range(90))[::-1]
     assert 0.7 < np.mean(values(by="fidelity")["values"]) <= 1
+
+
+def test_the_usual_ranges_are_those_of_the_numbers(http, path):
+    ranges = http.get(f"{path}/ranges").json()
+    assert list(ranges) == ["=a", "b", "c"]
+    assert ranges["b"] == [ROWS[:, 1].min(), ROWS[:, 1].max()]

@@ -20,7 +20,7 @@ router = APIRouter(tags=["monitoring"])
     openapi_extra=body_of(FileRequest),
 )
 async def add_file(http: Request, gateway: Context) -> Response:
-    """Judge a file, and report on each of its lines. The same file again is recorded only once."""
+    """Judge a file, and report on each of its lines. No row of an earlier file is doubled."""
     request = await request_of(http, FileRequest)
     await run_in_threadpool(basemap_id_of, gateway.store, request)
     return await run_on_worker(http, "file", request)

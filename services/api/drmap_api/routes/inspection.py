@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
+from drcore.monitor.inspection import usual_ranges
 from drcore.synthetic.pump import pump
 from drmap_api.bodies import request_of
 from drmap_api.context import Context
@@ -14,6 +15,7 @@ from drmap_api.dispatch import csv_response, json_response
 from drmap_api.openapi import ACCEPTED, Id, body_of, file_of
 from drmap_api.routes.basemaps import fit_on_worker
 from drmap_backend.basemaps.schemas import Basemap
+from drmap_backend.common.schemas import Pair
 from drmap_backend.inspection import service
 from drmap_backend.inspection.schemas import (
     Chart,
@@ -46,6 +48,12 @@ def get_colouring(
 ) -> Response:
     """Get a value for each row of the chart."""
     return json_response(service.colouring_of(gateway.store.basemaps.get(id), by, column))
+
+
+@router.get("/basemap/{id}/ranges", response_model=dict[str, Pair[float]])
+def get_ranges(id: Id, gateway: Context) -> Response:
+    """Get, for each number, the range that holds all but the outer 1% of the normal rows."""
+    return json_response(usual_ranges(gateway.store.basemaps.get(id)))
 
 
 @router.post("/basemap/{id}/contrast", openapi_extra=body_of(ContrastRequest, job=False))

@@ -75,7 +75,7 @@ class FileReport:
     drifted: bool
     """Whether the stream had drifted from the basemap at the file's latest row."""
     repeated: int
-    """How many of the rows had been recorded before, when the same file was added."""
+    """How many of the rows had been recorded before, with this file or one that overlaps it."""
     rows: list[JudgedRow]
     """In the file's order."""
     notes: list[str]

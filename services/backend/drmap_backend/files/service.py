@@ -43,7 +43,7 @@ def run_file(store: Store, job_id: str, progress: Progress) -> None:
     # The cells name the call, so the same rows are a repeat of it under any file's name.
     call_id = f"file {digest_of('file', call)[-_DIGEST_CHARACTERS:]}"
     call.stream = None if request.monitor else call_id
-    judged = judge(store, call, Caller(call_id), progress)
+    judged = judge(store, call, Caller(call_id, is_file=True), progress)
     store.jobs.seal(job_id)
     reply = record_blocking(store, judged)
     report = _report(request, points.origin, judged.batches[0], reply)

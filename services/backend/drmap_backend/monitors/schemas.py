@@ -122,6 +122,8 @@ class Version(Reply):
     """The call that made it."""
     previous: int | None
     """The version that a rollback goes to from this one."""
+    taught: list[str] = Field([])
+    """The ids of the monitor's incidents that have been taught to this basemap."""
 
 
 class Monitor(MonitorSummary):

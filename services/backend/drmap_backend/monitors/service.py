@@ -62,7 +62,7 @@ def roll_back(store: Store, name: str, number: int | None) -> None:
             raise ConflictError(f"the basemap of version {wanted} has been deleted") from None
         _check_running(monitor.options, basemap)
         store.basemaps.require(old.basemap_id, transaction)
-        lineage = {"family": old.family, "previous": old.previous}
+        lineage = old.model_dump(include={"family", "previous", "taught"})
         return next_version(monitor, transaction, basemap, old.basemap_id, "rolled_back", **lineage)
 
     store.monitors.change(name, changes)

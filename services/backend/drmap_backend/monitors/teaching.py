@@ -89,7 +89,7 @@ def run_lesson(store: Store, job_id: str, progress: Progress) -> None:
             basemap = basemap.teach(table, progress=share)
         return basemap
 
-    _make_version(store, job_id, monitor, stretches, lesson.reason, fit)
+    _make_version(store, job_id, monitor, stretches, lesson.reason, fit, lesson.incidents)
     is_fault_taught = any(incident.kind == "fault" and incident.end is None for incident in taught)
     _finish(store, job_id, monitor.name, keep_fault=not is_fault_taught)
 
@@ -136,6 +136,7 @@ def _make_version(
     stretches: list[list[Row]],
     reason: Reason,
     fit: _Fit,
+    incident_ids: list[str] | None = None,
 ) -> None:
     """Points go on being judged by the old version until the new one is stored."""
     stretches = [list(filter(_is_in_turn, rows)) for rows in stretches]
@@ -146,7 +147,9 @@ def _make_version(
         journal = store.monitors.journal(monitor)
         basemap = fit(old, [_table(journal, rows, old) for rows in stretches])
         store.jobs.seal(job_id)
-        _store(store, monitor, basemap, reason, job_id)
+        earlier = store.monitors.version(monitor, monitor.version).taught
+        taught = [*earlier, *incident_ids] if incident_ids else []
+        _store(store, monitor, basemap, reason, job_id=job_id, taught=taught)
         known_id = monitor.id
         if (monitor := store.monitors.definition(monitor.name)).id != known_id:
             raise ConflictError(f"monitor {monitor.name!r} was deleted meanwhile")
@@ -163,7 +166,7 @@ def _is_in_turn(row: Row) -> bool:
 
 
 def _store(
-    store: Store, fitted_for: Definition, basemap: drcore.Basemap, reason: Reason, job_id: str
+    store: Store, fitted_for: Definition, basemap: drcore.Basemap, reason: Reason, **more: object
 ) -> None:
     """Nothing is stored if another version has taken over meanwhile, which would else be undone."""
     name = f"{fitted_for.name[:180]}, version {fitted_for.version + 1}"
@@ -175,8 +178,8 @@ def _store(
             if (monitor.id, monitor.version) != (fitted_for.id, fitted_for.version):
                 return {}
             store.basemaps.commit([staged], transaction)
-            more = {"family": monitor.family, "job_id": job_id}
-            return next_version(monitor, transaction, basemap, info.id, reason, **more)
+            lineage = {"family": monitor.family, **more}
+            return next_version(monitor, transaction, basemap, info.id, reason, **lineage)
 
         store.monitors.change(fitted_for.name, changes)
 

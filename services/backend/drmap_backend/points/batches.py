@@ -26,6 +26,8 @@ class Caller(NamedTuple):
     """The `Idempotency-Key`, or the id of a job."""
     digest: str = ""
     """Of the request, if the key has yet to be claimed."""
+    is_file: bool = False
+    """Whether a point with a time is known by that and its cells, in whichever call it comes."""
 
 
 @dataclass

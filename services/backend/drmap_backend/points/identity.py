@@ -1,6 +1,7 @@
 """Telling a repeat of a point from another point with the same id."""
 
 import zlib
+from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
@@ -25,15 +26,21 @@ def identities(batch: Batch) -> list[tuple[bytes, bytes]]:
     times: Sequence[datetime | None] = batch.timestamps or len(values) * [None]
     call = to_json([request.stream, request.false_alarm_rate, len(values)])
     found = []
+    copies = Counter[bytes]()
     for position, (row, time) in enumerate(zip(values, times, strict=True)):
         numbers = zlib.crc32(row.astype("<f8").tobytes())
+        instant = time and time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+        rest = zlib.crc32(to_json([instant, [column[position] for column in levels]]))
         if request.ids:
             key = to_json([request.stream, request.ids[position]])
+        elif time and batch.caller.is_file:
+            own_id = getattr(batch.judgement.results[position], "id", None)
+            content = to_json([instant, numbers, rest, own_id])
+            copies[content] += 1  # One file may hold the same reading twice.
+            key = b"%b %d" % (content, copies[content])
         else:
             key = to_json(f"{call_id}:{position}")
             numbers = zlib.crc32(call, numbers)
-        instant = time and time.replace(tzinfo=time.tzinfo or UTC).timestamp()
-        rest = zlib.crc32(to_json([instant, [column[position] for column in levels]]))
         found.append((key, b"%x %x" % (numbers, rest)))
     return found
 

@@ -47,7 +47,9 @@ class Trend(Reply):
     """A monitor's rows over time. Each point stands for the rows of one step that has any."""
 
     step: float
-    """In seconds; 0 if each point is one row."""
+    """In seconds; 0 if each point is one row, or else a run of rows that have `positions`."""
+    positions: list[int] | None = None
+    """Where most rows share their time, as a batch's do if it has none: each point's first row."""
     times: list[PointTime]
     """When each step starts."""
     rows: list[int]

@@ -1,6 +1,7 @@
 """Summarising a monitor's new rows, and drawing a trend from rows or from summaries."""
 
 import math
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import compress, islice
 from typing import TYPE_CHECKING, Any
@@ -58,6 +59,8 @@ def trend(store: Store, name: str, query: TrendQuery) -> Trend:
     shown = (chosen or present[:MOST_COLUMNS]) if query.columns else ()
     names = (*SCORES, *dict.fromkeys(shown))
     found, step = _finest(store, monitor, days, start, stop, query.points, names)
+    if not step and _is_one_batch(found):
+        return _by_position(found, query.points)
     if len(found.times) > query.points:
         span = found.times[-1] - found.times[0]
         # The steps of summaries cannot be split, so a whole number of them makes one.
@@ -66,6 +69,21 @@ def trend(store: Store, name: str, query: TrendQuery) -> Trend:
         )
         found = found.by_step(step, found.times[0])
     return _as_trend(found, step)
+
+
+def _is_one_batch(rows: Summary) -> bool:
+    """Whether these are consecutive rows, most of which have the time of the one before."""
+    n_rows = len(rows.times)
+    return rows.positions[1] - rows.positions[0] + 1 == n_rows > 2 * len(np.unique(rows.times))
+
+
+def _by_position(rows: Summary, points: int) -> Trend:
+    numbered = replace(rows, times=np.arange(len(rows.times), dtype=np.float64))
+    runs = numbered.by_step(math.ceil(len(rows.times) / points))
+    starts = runs.times.astype(np.int64)
+    found = _as_trend(replace(runs, times=rows.times[starts]), 0)
+    found.positions = (rows.positions[0] + starts).tolist()
+    return found
 
 
 def _finest(

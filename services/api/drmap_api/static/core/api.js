@@ -47,7 +47,7 @@ export async function call(path, options = {}) {
   });
 }
 
-const silence = () => Object.assign(new Error("The service does not answer."), { passing: true });
+export const silence = () => Object.assign(new Error("The service does not answer."), { passing: true });
 
 // A browser refuses to read a file that has been saved again since it was chosen.
 export async function checkUnchanged(file) {

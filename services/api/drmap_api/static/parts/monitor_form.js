@@ -3,12 +3,13 @@
 import { href } from "../core/address.js";
 import { NOT_FOUND, call, monitorPath, patiently } from "../core/api.js";
 import { field, h } from "../core/dom.js";
+import { cell } from "../core/numbers.js";
 import { CONTROLS } from "../core/wording.js";
 
 // For each option: its field, and how its text becomes the API's value and back.
 const OPTIONS = {
   running: [{ placeholder: "such as speed > 100" }, (text) => text || null, String],
-  false_alarm_rate: [{ placeholder: "1%", size: 6 }, (text) => (text ? percentage(text) / 100 : null), (rate) => `${Number((100 * rate).toPrecision(10))}%`],
+  false_alarm_rate: [{ placeholder: "1", size: 6 }, (text) => (text ? percentage(text) / 100 : null), (rate) => cell(100 * rate)],
   on_delay: [{ type: "number", min: 1, placeholder: "1" }, (text) => Number(text || 1), String],
   interval: [{ placeholder: "learnt, or 1min", size: 13 }, (text) => text || null, (seconds) => `${seconds}s`],
 };

@@ -62,6 +62,7 @@ export class Upload {
     this.dataset = dataset;
     const size = dataset && `${counted(dataset.n_rows, "row")} and ${counted(dataset.n_columns, "column")}.`;
     fill(this.summary, dataset && [h("p", size), dataset.notes.map(note)]);
+    if (dataset?.notes.some((text) => text.includes("pivot="))) this.reading.details.open = true;
     this.onRead?.(dataset);
   }
 

@@ -1,5 +1,6 @@
 // How states, incidents and reasons are written. Each state has a word and a sign, not only a colour.
 
+import { basemapPath, call } from "../core/api.js";
 import { h, table, tagName, withBar } from "../core/dom.js";
 import { shown } from "../core/numbers.js";
 
@@ -45,12 +46,30 @@ export function figuresOf({ value, expected, low, high }) {
 export const worthNaming = (contributions) =>
   contributions.filter(({ share }, place) => !place || share >= LEAST_SHARE).slice(0, MOST_REASONS);
 
-export function reasonsTable(contributions, title = "Column at fault") {
+// For each of a basemap's numbers, where its normal rows lie. Reasons can do without that.
+export async function usualRanges(basemapId, signal) {
+  return new Map(Object.entries(await call(`${basemapPath(basemapId)}/ranges`, { signal }).catch(() => ({}))));
+}
+
+// A column is expected to suit the others. If they have all moved together, only this shows it.
+export function usually({ column, expected }, ranges) {
+  const [low, high] = ranges.get(column) ?? [];
+  const margin = (high - low) / 10;
+  const hasMoved = typeof expected === "number" && (expected < low - margin || expected > high + margin);
+  return hasMoved ? `usually ${shown(low, high - low)} to ${shown(high, high - low)}` : "";
+}
+
+export function reasonsTable(contributions, ranges, title = "Column at fault") {
   const named = worthNaming(contributions);
   const hasRanges = named.some(({ low }) => typeof low === "number");
   const rows = named.map((part) => {
     const { actual, expected, range } = figuresOf(part);
-    return [withBar(tagName(part.column), part.share), actual, expected, ...(hasRanges ? [range] : [])];
+    const name = [tagName(part.column), h("span.hint", ` ${usually(part, ranges)}`.trimEnd())];
+    return [withBar(name, part.share), actual, expected, ...(hasRanges ? [range] : [])];
   });
-  return table([title, "Actual", "Expected", ...(hasRanges ? ["Normal range"] : [])], rows, "table.figures");
+  const hint = "“Expected” goes by the other columns, which have moved too.";
+  return [
+    table([title, "Actual", "Expected", ...(hasRanges ? ["Normal range"] : [])], rows, "table.figures"),
+    named.some((part) => usually(part, ranges)) && h("p.hint", hint),
+  ];
 }

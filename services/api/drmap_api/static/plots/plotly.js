@@ -1,5 +1,6 @@
 // What all plots share. No text of a user's is ever given to Plotly, which would read tags in it.
 
+import { silence } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { INK } from "./colours.js";
 
@@ -18,7 +19,7 @@ export function loadPlotly() {
   loading ??= new Promise((onload, reject) => {
     const onerror = () => {
       loading = null;
-      reject(new Error("The service does not answer."));
+      reject(silence());
     };
     document.head.append(h("script", { src: "static/plotly.min.js", onload, onerror }));
   });

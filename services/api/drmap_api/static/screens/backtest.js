@@ -20,7 +20,7 @@ export class Backtest {
   // `request` gives the fields of a fit, `name` the monitor's, and `finish` leaves for an address.
   constructor({ work, upload, roles, request, name, finish }) {
     const { address } = work;
-    Object.assign(this, { request, name });
+    Object.assign(this, { work, request, name });
     const keepTexts = (form) => address.set(form.texts);
     this.periods = new Periods({ address, upload, roles, onChange: () => this.clear() });
     this.options = new OptionsForm(["running", "false_alarm_rate", "on_delay"], () => {
@@ -60,6 +60,7 @@ export class Backtest {
   // A result goes as soon as anything changes that it depends on, so what goes live is what was seen.
   clear() {
     this.replay.clear();
+    this.launch.clear();
     this.result.hidden = true;
     fill(this.status);
   }
@@ -76,6 +77,11 @@ export class Backtest {
   async goLive() {
     const monitor = this.name();
     await checkName(monitor);
+    // If only the monitor was refused, its basemap is there already.
+    if (this.work.address.get("job")) {
+      this.work.set({ monitor });
+      return this.launch.resume();
+    }
     // A backtest keeps no basemap unless it is asked to, so that trials leave nothing behind.
     await this.launch.start("backtest", { ...(await this.body()), keep: true }, { monitor });
   }

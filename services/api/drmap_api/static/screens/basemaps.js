@@ -69,7 +69,7 @@ function listWork(place) {
       await removeWork(hash);
       listWork(place);
     };
-    return [h("a", { href: hash }, tagName(title)), when(new Date(time).toISOString()), [button("Remove", status, remove), status]];
+    return [h("a", { href: hash }, tagName(title)), when(new Date(time).toISOString()), [button(may("operate") ? "Remove" : "Take off this list", status, remove), status]];
   });
   const hint = "The service keeps these files and results until you remove them, or until they expire.";
   fill(place, rows.length > 0 && h(".card.stack.work", h("h2", "Your files and results"), h("p.hint", hint), table(null, rows, "table.listing")));

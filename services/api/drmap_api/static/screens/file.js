@@ -10,7 +10,7 @@ import { inPageTerms } from "../core/wording.js";
 import { AddressedJob, Work } from "../core/work.js";
 import { matcher } from "../parts/column_picker.js";
 import { Reading } from "../parts/reading.js";
-import { figuresOf } from "../parts/verdicts.js";
+import { figuresOf, usualRanges, usually } from "../parts/verdicts.js";
 
 const PAGE = 100;
 const NAMED_COLUMNS = 5;
@@ -18,11 +18,13 @@ const VERDICTS = { anomaly: "◆ anomaly", unreadable: "✕ unreadable", stopped
 const RANKS = Object.keys(VERDICTS);
 const collate = new Intl.Collator([], { numeric: true }).compare;
 
-const reasonsOf = ({ reasons, error }) =>
-  error ? inPageTerms(error) : reasons.map((part) => {
-    const { actual, expected } = figuresOf(part);
-    return `${part.column} is ${actual}, expected ${expected}`;
-  }).join("; ");
+function describe(part, ranges) {
+  const { actual, expected } = figuresOf(part);
+  const usual = usually(part, ranges);
+  return `${part.column} is ${actual}, ${usual || `expected ${expected}`}`;
+}
+
+const reasonsOf = ({ reasons, error }, ranges) => (error ? inPageTerms(error) : reasons.map((part) => describe(part, ranges)).join("; "));
 
 // For each column of the table: its title, a row's text, and how two rows compare.
 const COLUMNS = {
@@ -55,7 +57,9 @@ export async function show({ page, address }) {
   await job.resume();
 }
 
-function showReport(place, report, address) {
+async function showReport(place, report, address) {
+  const ranges = await usualRanges(report.basemap_id, address.signal);
+  if (!address.get("job")) return;
   const { verdicts, columns, drifted, repeated, rows, notes } = report;
   const tally = RANKS.filter((verdict) => verdicts[verdict]).map((verdict) => `${count(verdicts[verdict])} ${verdict === "anomaly" ? "anomalous" : verdict}`);
   const blamed = Object.entries(columns).sort((a, b) => b[1] - a[1]).slice(0, NAMED_COLUMNS).map(([column, n]) => `${column} (${count(n)})`);
@@ -67,9 +71,10 @@ function showReport(place, report, address) {
       blamed.length > 0 && h("p", "Most often at fault: ", tagName(blamed.join(", ")), "."),
       drifted && h("p.alarmed", "⚠ By its last row, the points have drifted from the basemap."),
       repeated > 0 && h("p", `${counted(repeated, "row")} had been added before, and were not recorded again.`),
+      h("p.hint", "A row's score is its own, and above 1 it is an anomaly. The alarm has another score, which also weighs the rows before."),
       notes.map(note),
     ),
-    new RowsTable(report, address).element,
+    new RowsTable(report, ranges, address).element,
   );
 }
 
@@ -77,8 +82,8 @@ class RowsTable {
   body = h("tbody");
   position = h("span", { role: "status" });
 
-  constructor({ rows, name, verdicts }, address) {
-    Object.assign(this, { rows, address });
+  constructor({ rows, name, verdicts }, ranges, address) {
+    Object.assign(this, { rows, ranges, address });
     const isUsed = (column) => !["id", "time"].includes(column) || rows.some((row) => row[column] !== null);
     this.columns = Object.keys(COLUMNS).filter(isUsed);
     const change = (fields) => {
@@ -119,7 +124,7 @@ class RowsTable {
     const matches = matcher(search ?? "");
     const isWanted = (row) =>
       (!verdict || row.verdict === verdict || (verdict === "alarm" && row.alarm)) &&
-      (!search || matches([row.place, row.id, row.time && when(row.time), reasonsOf(row)].join(" ")));
+      (!search || matches([row.place, row.id, row.time && when(row.time), reasonsOf(row, this.ranges)].join(" ")));
     const [column, isFalling] = this.order;
     this.found = this.rows.filter(isWanted).sort(COLUMNS[column][2]);
     if (isFalling) this.found.reverse();
@@ -133,14 +138,14 @@ class RowsTable {
     this.address.set({ page: this.page > 1 ? this.page : null });
     const first = (this.page - 1) * PAGE;
     const shown = found.slice(first, first + PAGE);
-    fill(this.body, shown.map((row) => h(`tr.${row.verdict}`, this.columns.map((column) => h(`td.${column}`, COLUMNS[column][1](row))))));
+    fill(this.body, shown.map((row) => h(`tr.${row.verdict}`, this.columns.map((column) => h(`td.${column}`, COLUMNS[column][1](row, this.ranges))))));
     fill(this.position, found.length ? `${count(first + 1)} to ${count(first + shown.length)} of ${count(found.length)}` : "No row matches.");
   }
 
   csv() {
     // A leading apostrophe makes a spreadsheet show text that it would otherwise run.
     const cell = (value) => (typeof value === "string" ? `"${value.replace(/^(?=\s*[=+@-])/, "'").replaceAll('"', '""')}"` : (value ?? ""));
-    const lines = this.found.map((row) => [COLUMNS.place[1](row), row.id, row.time, row.verdict, row.alarm, row.score, reasonsOf(row)]);
+    const lines = this.found.map((row) => [COLUMNS.place[1](row), row.id, row.time, row.verdict, row.alarm, row.score, reasonsOf(row, this.ranges)]);
     const header = ["line", "id", "time", "verdict", "alarm", "score", "reasons"];
     // Without the mark, Excel does not take the file for UTF-8.
     return new Blob(["\ufeff", ...[header, ...lines].map((line) => `${line.map(cell)}\r\n`)], { type: "text/csv" });

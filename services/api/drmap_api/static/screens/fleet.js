@@ -57,7 +57,7 @@ export async function show({ page, address, signal }) {
     h(".row.ends", h("h1", "Fleet"), may("operate") && h("a.button", { href: href("new", "", { goal: "monitor" }) }, "New monitor from a file")),
     warning,
     h(".row.ends", tally, search),
-    h(".card.stack", h(".fleet-head.hint", { ariaHidden: "true" }, ["State", "Monitor", "Score, last day of points", "Last point", "Open incidents"].map((text) => h("span", text))), list, more),
+    h(".card.stack", h(".fleet-head.hint", { ariaHidden: "true" }, ["State", "Monitor", "Alarm score, last day", "Last point", "Open incidents"].map((text) => h("span", text))), list, more),
   );
   onIncidents(keepCurrent(load, REFRESH_MILLISECONDS, warning, signal), signal);
 }
@@ -102,7 +102,7 @@ function row(name, sparks) {
   function update(monitor) {
     const { last_point: point, last_seen: seen, shelved_until: shelved, failing } = monitor;
     fill(state, badge(stateOf(monitor)));
-    fill(last, point && [`${duration(Date.now() - instantOf(seen))} ago`, h("span.hint", ` · score ${score(point.alarm_score)}`)]);
+    fill(last, point && [`${duration(Date.now() - instantOf(seen))} ago`, h("span.hint", ` · alarm score ${score(point.alarm_score)}`)]);
     drawIncidents(monitor.open_incidents);
     fill(
       remarks,
@@ -155,13 +155,13 @@ class Sparks {
   }
 }
 
-function sparkline({ times, alarm_score: scores }) {
+function sparkline({ times, positions, alarm_score: scores }) {
   const { width, height } = SPARK;
-  const instants = times.map(instantOf);
-  const across = (instant) => (width * (instant - instants[0])) / (instants.at(-1) - instants[0] || 1);
+  const places = positions ?? times.map(instantOf);
+  const across = (place) => (width * (place - places[0])) / (places.at(-1) - places[0] || 1);
   // The alarm line is halfway up, and no score leaves the picture.
   const up = (value) => 1 + (height - 2) / (1 + Math.max(value, 0));
-  const points = scores.map((value, n) => `${across(instants[n]).toFixed(1)},${up(value).toFixed(1)}`).join(" ");
+  const points = scores.map((value, n) => `${across(places[n]).toFixed(1)},${up(value).toFixed(1)}`).join(" ");
   return svg(
     "svg",
     { width, height, role: "img", "aria-label": `Highest score: ${score(Math.max(0, ...scores))}` },

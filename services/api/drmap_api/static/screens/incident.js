@@ -4,9 +4,9 @@ import { href, query } from "../core/address.js";
 import { NOT_FOUND, basemapPath, call } from "../core/api.js";
 import { may } from "../core/caller.js";
 import { duration, instantOf, when } from "../core/clock.js";
-import { attempt, button, field, fill, h } from "../core/dom.js";
+import { attempt, button, field, fill, h, tagName } from "../core/dom.js";
 import { lifetimes } from "../core/lifetimes.js";
-import { count, score } from "../core/numbers.js";
+import { cell, count, score } from "../core/numbers.js";
 import { KINDS, clusterName, reasonsTable } from "../parts/verdicts.js";
 import { byCluster } from "../plots/colours.js";
 import { MapView, pointKeys } from "../plots/map.js";
@@ -21,6 +21,10 @@ const EXPLANATIONS = {
   silent: "No points came.",
 };
 
+// Whether it is about where the rows lie, and not about a sensor or a sender.
+const isOfRows = (kind) => kind === "fault" || kind === "shift";
+const sensorLine = ({ column, value }) => h("p", h("b", tagName(column)), value !== null && ` stays at ${cell(value)}`);
+
 export class IncidentPanel {
   element = h(".card.stack.incident", { hidden: true });
 
@@ -34,8 +38,9 @@ export class IncidentPanel {
   show(incident) {
     this.element.hidden = !incident;
     const isOther = incident?.id !== this.incident?.id;
-    const hasChanged = JSON.stringify(incident) !== JSON.stringify(this.incident);
-    this.incident = incident;
+    const state = JSON.stringify([incident, this.screen.monitor.version]);
+    const hasChanged = state !== this.state;
+    Object.assign(this, { incident, state });
     if (!incident) return;
     if (isOther) this.build();
     if (!hasChanged) return;
@@ -49,7 +54,11 @@ export class IncidentPanel {
     [this.map, this.records] = [null, []];
     [this.facts, this.likeness, this.status, this.mapPlace, this.mapStatus] = Array.from({ length: 5 }, () => h(".stack"));
     this.title = h("h2", { tabIndex: -1 });
-    const close = h("button", { onclick: () => this.screen.address.go({ incident: null, column: null }) }, "Close");
+    const close = h("button", "Close");
+    close.onclick = () => {
+      this.screen.list.querySelector("[aria-current]")?.focus();
+      this.screen.address.go({ incident: null, column: null });
+    };
     fill(this.element, h(".row.ends", this.title, close), this.facts, this.likeness, may("operate") && this.review(), this.status, this.mapPlace, this.mapStatus);
     fill(this.title, KINDS[incident.kind]);
     if (document.activeElement.closest(".incidents")) this.title.focus();
@@ -59,17 +68,19 @@ export class IncidentPanel {
     const { kind, start_time: start, end_time: end, peak, source, contributions, withdrawn, resembles } = this.incident;
     const { acknowledged, acknowledged_by: by, acknowledged_at: at, note, label } = this.incident;
     const span = end ? `${when(start)} to ${when(end)} (${duration(instantOf(end) - instantOf(start))})` : `Since ${when(start)}, and still open`;
+    const isTaught = this.screen.versions.at(-1).taught.includes(this.incident.id);
     fill(this.title, KINDS[kind]);
     fill(
       this.facts,
-      h("p", `${span}. `, EXPLANATIONS[kind], source && peak > 0 && [" It departed from ", h("b", clusterName(source)), `, and its score reached ${score(peak)}; the alarm line is 1.`]),
+      h("p", `${span}. `, EXPLANATIONS[kind], source && peak > 0 && [" It departed from ", h("b", clusterName(source)), `, and its alarm score reached ${score(peak)}; the alarm line is 1.`]),
       withdrawn && h("p.hint", "Withdrawn: it turned out to be the doing of a frozen sensor."),
-      contributions.length > 0 && reasonsTable(contributions),
+      isOfRows(kind) ? reasonsTable(contributions, this.screen.ranges) : contributions.map(sensorLine),
+      isTaught && h("p", "✓ Its rows have been taught as normal."),
       h("p", acknowledged ? `✓ Acknowledged${by ? ` by ${by}` : ""} at ${when(at)}.` : "Not acknowledged."),
       !may("operate") && [label && h("p", "Label: ", h("b", label)), note && h("p.prose", note)],
     );
     if (this.acknowledge) fill(this.acknowledge, acknowledged ? "Take back" : "Acknowledge");
-    if (this.teach) fill(this.teach, this.isOpenShift ? "Accept the new level" : "This was normal");
+    if (this.teach) fill(this.teach, this.isOpenShift ? "Accept the new level" : "This was normal").hidden = isTaught;
     for (const [name, input] of Object.entries(this.inputs ?? {})) {
       // What someone else has saved shows too, unless it would replace what is being typed here.
       if (input.value === input.dataset.saved) input.value = this.incident[name] ?? "";
@@ -95,18 +106,28 @@ export class IncidentPanel {
 
   review() {
     const { screen, status } = this;
+    const path = `incidents/${encodeURIComponent(this.incident.id)}`;
     const change = async (body) => {
-      const changed = await call(`incidents/${encodeURIComponent(this.incident.id)}`, { method: "PATCH", body });
-      if (changed.id === this.incident.id) this.show(changed);
+      const changed = await call(path, { method: "PATCH", body });
+      if (changed.id === this.incident?.id) this.show(changed);
       screen.refresh();
     };
-    this.inputs = { label: h("input", { maxLength: 200, placeholder: "such as stuck valve" }), note: h("textarea", { maxLength: 10_000, rows: 2 }) };
-    for (const input of Object.values(this.inputs)) input.dataset.saved = "";
+    const inputs = (this.inputs = {
+      label: h("input", { maxLength: 200, placeholder: "such as stuck valve" }),
+      note: h("textarea", { maxLength: 10_000, rows: 2 }),
+    });
+    const unsaved = () => Object.entries(inputs).filter(([, input]) => input.value !== input.dataset.saved);
     const saveWords = async () => {
-      const edited = Object.entries(this.inputs).filter(([, input]) => input.value !== input.dataset.saved);
-      await change(Object.fromEntries(edited.map(([name, { value }]) => [name, value || null])));
+      const edited = unsaved().map(([name, { value }]) => [name, value]);
+      if (edited.length) await change(Object.fromEntries(edited.map(([name, text]) => [name, text || null])));
+      for (const [name, text] of edited) inputs[name].dataset.saved = text;
       fill(status, h("p.hint", { role: "status" }, "Saved."));
     };
+    // Leaving a field saves it, so that closing the panel loses nothing.
+    for (const input of Object.values(inputs)) {
+      Object.assign(input, { oninput: () => fill(status), onchange: () => attempt(status, saveWords) }).dataset.saved = "";
+    }
+    addEventListener("beforeunload", (event) => unsaved().length && event.preventDefault(), { signal: this.signal });
     const teach = () => {
       if (!confirm("Its rows will count as normal for this monitor, in a new version. Go on?")) return;
       if (this.isOpenShift) return screen.job.start(`${screen.path}/accept`);
@@ -114,7 +135,7 @@ export class IncidentPanel {
       return screen.job.start(`${screen.path}/teach`, { incidents: [this.incident.id] });
     };
     this.acknowledge = button("", status, () => change({ acknowledged: !this.incident.acknowledged }), "button.primary");
-    this.teach = ["fault", "shift"].includes(this.incident.kind) && button("", status, teach);
+    this.teach = isOfRows(this.incident.kind) && button("", status, teach);
     return [
       h(".row", this.acknowledge, this.teach),
       field("Label, by which later incidents are recognised", this.inputs.label),
@@ -125,7 +146,7 @@ export class IncidentPanel {
 
   async drawPath(signal) {
     const { id, kind, version } = this.incident;
-    if (kind === "silent" || this.records.length >= PATH_ROWS) return;
+    if (!isOfRows(kind) || this.records.length >= PATH_ROWS) return;
     const [{ items, next }, map] = await Promise.all([
       call(`incidents/${encodeURIComponent(id)}/rows?limit=${PATH_ROWS}`, { signal }),
       (this.map ??= this.drawMap(this.screen.versions.find((own) => own.version === version).basemap_id, signal)),

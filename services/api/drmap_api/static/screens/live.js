@@ -7,7 +7,7 @@ import { when } from "../core/clock.js";
 import { attempt, button, fill, h, liveList, tagName } from "../core/dom.js";
 import { follow } from "../core/feeds.js";
 import { count, score } from "../core/numbers.js";
-import { clusterName, reasonsTable } from "../parts/verdicts.js";
+import { clusterName, reasonsTable, usualRanges } from "../parts/verdicts.js";
 import { Timeline } from "./timeline.js";
 
 // The page keeps only this many; the history has the rest.
@@ -57,7 +57,8 @@ export class Live {
     );
   }
 
-  start() {
+  async start() {
+    this.ranges = await usualRanges(this.basemap.id, this.signal);
     follow(`${this.path}/events`, { recent: KEPT_POINTS }, this.signal, {
       onEvent: (record) => this.take(record),
       onGap: () => fill(this.gap, h("p.error", { role: "alert" }, GAP_WARNING)),
@@ -148,7 +149,7 @@ export class Live {
       this.reasons,
       h(".row.ends", h(anomaly ? "h2.alarmed" : "h2", anomaly ? "◆ Anomaly" : "Normal point"), h("span.hint", name)),
       h("p", anomaly ? "It departed from " : "It belongs to ", h("b", clusterName(source)), `. Its score is ${score(value)}; the alarm line is 1.`),
-      reasonsTable(contributions, anomaly ? "Column at fault" : "Column"),
+      reasonsTable(contributions, this.ranges, anomaly ? "Column at fault" : "Column"),
       empty.length > 0 && h("p.hint", `Empty: ${empty.join(", ")}`),
       unseen.length > 0 && h("p.hint", `Never seen before: ${unseen.join(", ")}`),
       this.picked && h(".row", latest),

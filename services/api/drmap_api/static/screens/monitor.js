@@ -1,17 +1,17 @@
 // One monitor: its trends over any range of time, its incidents, and its versions.
 
 import { href, query } from "../core/address.js";
-import { basemapPath, call, download, monitorPath } from "../core/api.js";
+import { NOT_FOUND, basemapPath, call, download, monitorPath } from "../core/api.js";
 import { may } from "../core/caller.js";
 import { duration, instantAt, instantOf, wallOf, when } from "../core/clock.js";
 import { attempt, button, fill, h, liveList, tagName } from "../core/dom.js";
 import { keepCurrent, onIncidents } from "../core/feeds.js";
 import { lifetimes } from "../core/lifetimes.js";
-import { count, score } from "../core/numbers.js";
+import { counted, score } from "../core/numbers.js";
 import { AddressedJob, Work } from "../core/work.js";
 import { ColumnChoice } from "../parts/column_picker.js";
 import { isNumeric } from "../parts/roles.js";
-import { KINDS, badge, stateOf, worthNaming } from "../parts/verdicts.js";
+import { KINDS, badge, stateOf, usualRanges, worthNaming } from "../parts/verdicts.js";
 import { loadPlotly } from "../plots/plotly.js";
 import { Trends, trendKeys } from "../plots/trends.js";
 import { IncidentPanel } from "./incident.js";
@@ -32,6 +32,7 @@ class MonitorScreen {
   heading = h(".row");
   warning = h(".stack");
   status = h(".stack");
+  news = h(".stack");
   remark = h(".stack");
   list = h("ul.incidents");
   listEnd = h(".stack");
@@ -42,8 +43,8 @@ class MonitorScreen {
     Object.assign(this, { page, address, signal, name: address.id, path: monitorPath(address.id) });
     this.nextDrawing = lifetimes(signal);
     this.trends = new Trends({
-      onDrag: (from, to) => this.bar.go(instantAt(from), instantAt(to)),
-      onClick: (place) => this.chooseAt(instantAt(place)),
+      onDrag: (from, to) => this.trend.positions || this.bar.go(instantAt(from), instantAt(to)),
+      onClick: (place) => this.chooseAt(place),
     });
     this.bar = new RangeBar(address);
     this.columns = new ColumnChoice((column) => address.go({ column }));
@@ -52,7 +53,8 @@ class MonitorScreen {
       place: this.status,
       title: "Learning",
       onResult: ({ version }) => {
-        fill(this.status, h("p.lead", { role: "status" }, `Version ${version} now judges the points. “Versions” can roll it back.`));
+        this.announced = version;
+        fill(this.news, h("p.lead", { role: "status" }, `Version ${version} now judges the points. “Versions” can roll it back.`));
         this.refresh();
       },
     });
@@ -81,6 +83,7 @@ class MonitorScreen {
         ),
         this.warning,
         this.status,
+        this.news,
       ),
       h(".card.stack", this.bar.element, this.remark, this.trends.element, h(".row.ends", trendKeys(), this.columns.element)),
       h("aside.stack", h(".card.stack", h("h2", "Incidents"), this.list, this.listEnd), this.panel.element, this.upkeep.element),
@@ -99,15 +102,21 @@ class MonitorScreen {
 
   async loadMonitor() {
     const monitor = await call(this.path, { signal: this.signal });
-    if (this.basemap?.id !== monitor.basemap_id) {
-      const fetching = [`${basemapPath(monitor.basemap_id)}?coordinates=false`, `${this.path}/versions`];
-      [this.basemap, this.versions] = await Promise.all(fetching.map((path) => call(path, { signal: this.signal })));
-    } else if (this.versions.at(-1).version !== monitor.version) {
-      this.versions = await call(`${this.path}/versions`, { signal: this.signal });
+    if (this.monitor?.version !== monitor.version) {
+      const { signal } = this;
+      [this.basemap, this.versions, this.ranges] = await Promise.all([
+        call(`${basemapPath(monitor.basemap_id)}?coordinates=false`, { signal }),
+        call(`${this.path}/versions`, { signal }),
+        usualRanges(monitor.basemap_id, signal),
+      ]);
+    }
+    if (this.announced < monitor.version) {
+      this.announced = undefined;
+      fill(this.news);
     }
     this.monitor = monitor;
     const { last_point: point, last_seen: seen, shelved_until: shelved, failing } = monitor;
-    const last = point && `last point ${duration(Date.now() - instantOf(seen))} ago, score ${score(point.alarm_score)}`;
+    const last = point && `last point ${duration(Date.now() - instantOf(seen))} ago, alarm score ${score(point.alarm_score)}`;
     fill(
       this.heading,
       h("h1", tagName(this.name)),
@@ -128,8 +137,7 @@ class MonitorScreen {
   async draw() {
     const signal = this.nextDrawing();
     try {
-      const id = this.address.get("incident");
-      const chosen = id && (await call(`incidents/${encodeURIComponent(id)}`, { signal }));
+      const chosen = await this.loadChosen(signal);
       this.range = rangeOf(this.address, this.monitor, chosen);
       this.bar.show(this.range);
       this.panel.show(chosen);
@@ -139,6 +147,17 @@ class MonitorScreen {
       // A later drawing has taken over.
       if (!signal.aborted) throw error;
     }
+  }
+
+  async loadChosen(signal) {
+    const id = this.address.get("incident");
+    const incident = id && (await call(`incidents/${encodeURIComponent(id)}`, { signal }).catch((error) => {
+      if (error.status !== NOT_FOUND) throw error;
+    }));
+    if (!id || incident?.monitor === this.name) return incident;
+    this.address.set({ incident: null });
+    fill(this.news, h("p.error", { role: "alert" }, "This monitor has no such incident."));
+    return null;
   }
 
   async loadIncidents(signal) {
@@ -191,26 +210,38 @@ class MonitorScreen {
   }
 
   async drawTrends() {
-    const { times, rows, step, alarm_score: scores, series } = this.trend;
-    const instants = times.map(instantOf);
-    const [since, until] = this.range;
-    const shown = [Number.isFinite(since) ? since : instants[0], Number.isFinite(until) ? until : instants.at(-1)];
-    const bands = this.incidents.filter(({ withdrawn }) => !withdrawn).map(({ id, kind, start_time: start, end_time: end }) => ({
-      kind,
-      from: wallOf(instantOf(start)),
-      to: end ? wallOf(instantOf(end)) : Infinity,
-      isChosen: id === this.address.get("incident"),
-    }));
+    const { times, positions, rows, step, alarm_score: scores, series } = this.trend;
+    const bands = this.incidents.filter(({ withdrawn }) => !withdrawn).map((incident) => {
+      const [from, to] = this.extentOf(incident);
+      return { kind: incident.kind, from, to, isChosen: incident.id === this.address.get("incident") };
+    });
     const picture = JSON.stringify([this.trendKey, bands]);
     if (picture === this.picture) return;
     this.picture = picture;
     this.trends.element.hidden = !times.length;
     if (!times.length) return fill(this.remark, this.monitor.last_point ? h("p.empty", "There are no points in this range.") : this.firstSteps());
-    this.bar.show(this.range, shown);
     const total = rows.reduce((sum, n) => sum + n);
-    fill(this.remark, h("p.hint", `${count(total)} rows${step ? `, one point for each ${duration(1000 * step)}` : ""}. Drag over a trend to zoom in.`));
+    const instants = times.map(instantOf);
+    const [since, until] = this.range;
+    // A young monitor's points would be a sliver at the end of a range that reaches back before them.
+    const isAll = until === Infinity && total > this.monitor.last_point.position;
+    const shown = [Number.isFinite(since) && !isAll ? since : instants[0], Number.isFinite(until) ? until : instants.at(-1)];
+    this.bar.show(this.range, shown);
+    const how = positions
+      ? ". They came together and have no times of their own, so they are laid out by row."
+      : `${step ? `, one point for each ${duration(1000 * step)}` : ""}. Drag over a trend to zoom in.`;
+    fill(this.remark, h("p.hint", counted(total, "row"), how));
     const panels = [{ title: "Alarm score", scores }, ...series.map((one) => ({ ...one, title: one.column }))];
-    await this.trends.draw({ x: instants.map(wallOf), isTime: true, range: shown.map(wallOf), panels, bands });
+    const axis = positions
+      ? { x: positions, isTime: false, range: [positions[0], positions.at(-1)] }
+      : { x: instants.map(wallOf), isTime: true, range: shown.map(wallOf) };
+    await this.trends.draw({ ...axis, panels, bands });
+  }
+
+  // Its two ends, on the axis of the trends.
+  extentOf({ start, end, start_time: startTime, end_time: endTime }) {
+    if (this.trend.positions) return [start, end ?? Infinity];
+    return [wallOf(instantOf(startTime)), endTime ? wallOf(instantOf(endTime)) : Infinity];
   }
 
   firstSteps() {
@@ -221,9 +252,9 @@ class MonitorScreen {
     ];
   }
 
-  chooseAt(instant) {
-    const holds = ({ start_time: start, end_time: end }) => instantOf(start) <= instant && (!end || instant <= instantOf(end));
-    const incident = this.incidents.find(holds);
+  chooseAt(place) {
+    const holds = ([from, to]) => from <= place && place <= to;
+    const incident = this.incidents.find((one) => holds(this.extentOf(one)));
     if (incident) this.address.go({ incident: incident.id, column: null });
   }
 }

@@ -11,13 +11,18 @@ import { Trends } from "../plots/trends.js";
 
 const DEFAULT_COLUMNS = 3;
 const DEFAULT_SHARE = 1 / 3;
+const TIMED_SHARE = 0.9;
 // The fields of the address and of a backtest, with the kinds of their bands.
 const KINDS = { train: "training", exclude: "left out" };
 
-// A history is laid out by time if every row has one and they rise, and else by row.
+// A history is laid out by time if nearly all its times rise, and else by row. The few that are
+// missing or go back, as at the end of summer time, are drawn with the one before.
 export function axisOf({ rows, times }) {
-  const walls = times.map((time) => (time ? readWall(time) : NaN));
-  const isTime = walls.every((wall, n) => wall >= (walls[n - 1] ?? wall)) && walls.at(-1) > walls[0];
+  const own = times.map((time) => (time ? readWall(time) : NaN));
+  let latest = own.find(Number.isFinite);
+  const walls = own.map((wall) => (latest = wall > latest ? wall : latest));
+  const inTurn = own.filter((wall, n) => wall === walls[n]).length;
+  const isTime = inTurn >= TIMED_SHARE * rows.length && latest > walls[0];
   const x = isTime ? walls : rows;
   return { x, isTime, range: [x[0], x.at(-1)] };
 }
@@ -52,10 +57,23 @@ export class Periods {
   }
 
   ranges(kind) {
-    const kept = this.address.json(kind);
-    const fits = (bound) => bound === null || (typeof bound === "string") === this.axis.isTime;
-    const usable = Array.isArray(kept) ? kept.filter((range) => Array.isArray(range) && range.every(fits)) : [];
-    return usable.length || kind !== "train" ? usable : [[null, this.boundAt(this.at(DEFAULT_SHARE))]];
+    const kept = this.address.json(kind) ?? [];
+    return kept.length || kind !== "train" ? kept : [[null, this.boundAt(this.at(DEFAULT_SHARE))]];
+  }
+
+  // Ranges that were marked on another file may mean nothing on this one.
+  dropStrayRanges() {
+    const { isTime, range: [first, last] } = this.axis;
+    const fits = (bound) => bound === null || (typeof bound === "string") === isTime;
+    const suits = ([from, to]) => fits(from) && fits(to) && this.placeOf(from, first) <= last && this.placeOf(to, last) >= first;
+    for (const kind of Object.keys(KINDS)) {
+      const kept = (this.address.json(kind) ?? []).filter(suits);
+      this.address.set({ [kind]: kept.length ? JSON.stringify(kept) : null });
+    }
+  }
+
+  placeOf(bound, end) {
+    return bound === null ? end : this.axis.isTime ? readWall(bound) : bound;
   }
 
   at(share) {
@@ -96,6 +114,7 @@ export class Periods {
       const body = { data: await this.upload.id(), roles: roles.fields().roles, columns };
       this.overview = await briefJob("backtest/overview", body, this.status, "Drawing", signal);
       this.axis = axisOf(this.overview);
+      this.dropStrayRanges();
       this.drawList();
       await this.drawTrends();
     });
@@ -103,9 +122,8 @@ export class Periods {
   }
 
   drawTrends() {
-    const placeOf = (bound, end) => (bound === null ? end : this.axis.isTime ? readWall(bound) : bound);
     const bands = Object.entries(KINDS).flatMap(([name, kind]) =>
-      this.ranges(name).map(([from, to]) => ({ kind, from: placeOf(from, -Infinity), to: placeOf(to, Infinity) })),
+      this.ranges(name).map(([from, to]) => ({ kind, from: this.placeOf(from, -Infinity), to: this.placeOf(to, Infinity) })),
     );
     return this.trends.draw({ ...this.axis, bands, panels: this.overview.series.map((one) => ({ ...one, title: one.column })) });
   }
@@ -131,7 +149,7 @@ export class Periods {
       this.drawList();
     };
     const removal = kind === "exclude" && h("button", { onclick: remove, ariaLabel: `Remove ${title}` }, "Remove");
-    return h(".row", h("b", title), isTime ? "from" : "from row", inputs[0], "up to", inputs[1], removal);
+    return h(".row", h("b", title), isTime ? "from" : "from row", inputs[0], "up to", inputs[1], isTime && kind === "train" && h("span.hint", "on the file's own clock"), removal);
   }
 
   // The fields of a backtest.

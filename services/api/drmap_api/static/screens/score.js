@@ -55,7 +55,7 @@ export async function show({ page, address }) {
   const comparing = async () => {
     const name = embedding.reading.fileName?.split(".")[0];
     // A map of the user's may be called as a method is.
-    const title = methods().includes(name) ? `your ${name}` : name;
+    const title = offered.some((method) => method.name === name) ? `your ${name}` : name;
     return { methods: methods(), embeddings: name ? { [title]: await embedding.id() } : undefined };
   };
   const discard = () => {
