@@ -15,7 +15,11 @@ export function parse(hash) {
   const [path, search] = hash.split(/\?(.*)/s);
   const [, screen = "", id = ""] = path.split("/");
   const fields = new URLSearchParams(search);
-  return { screen, id: new URLSearchParams(`id=${id.replaceAll("+", "%2B").replaceAll("&", "%26")}`).get("id"), fields };
+  return {
+    screen,
+    id: new URLSearchParams(`id=${id.replaceAll("+", "%2B").replaceAll("&", "%26")}`).get("id"),
+    fields,
+  };
 }
 
 // One view's address. Once the view has been left, it no longer changes the browser's.

@@ -26,13 +26,23 @@ export const instantAt = (wall) => (isLocal ? new Date(wallText(wall)).getTime()
 
 // As a field of the type datetime-local and Plotly write it.
 export const wallText = (wall) => new Date(wall).toISOString().slice(0, -1);
-export const readWall = (text) => instantOf(text.replace(" ", "T").replace(/^[\d-]+$/, "$&T00:00").replace(/T\d\d$/, "$&:00"));
+export const readWall = (text) =>
+  instantOf(
+    text
+      .replace(" ", "T")
+      .replace(/^[\d-]+$/, "$&T00:00")
+      .replace(/T\d\d$/, "$&:00"),
+  );
 
 export const shownWall = (wall) => wallText(wall).slice(0, 19).replace("T", " ").replace(/:00$/, "");
 export const when = (iso) => shownWall(wallOf(instantOf(iso)));
 
 export function duration(milliseconds) {
-  const units = [[DAY, "d"], [HOUR, "h"], [MINUTE, "min"]];
+  const units = [
+    [DAY, "d"],
+    [HOUR, "h"],
+    [MINUTE, "min"],
+  ];
   const [size, unit] = units.find(([own]) => milliseconds >= 2 * own) ?? [1000, "s"];
   return `${Math.round(Math.max(milliseconds, 0) / size)}\u00a0${unit}`;
 }

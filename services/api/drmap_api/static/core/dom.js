@@ -42,8 +42,19 @@ export function liveList(list, keyOf, create) {
 
 // A table that is too wide scrolls by itself, and not with the page.
 export function table(header, rows, kind = "table") {
-  const line = (tag, cells) => h("tr", cells.map((cell) => h(tag, cell)));
-  return h(".wide", h(kind, header && line("th", header), rows.map((row) => line("td", row))));
+  const line = (tag, cells) =>
+    h(
+      "tr",
+      cells.map((cell) => h(tag, cell)),
+    );
+  return h(
+    ".wide",
+    h(
+      kind,
+      header && line("th", header),
+      rows.map((row) => line("td", row)),
+    ),
+  );
 }
 
 export function options(choices) {
@@ -56,7 +67,11 @@ export const field = (title, ...controls) => h("label.above", title, controls);
 export const note = (text) => h("p.hint", `Note: ${inPageTerms(text)}.`);
 
 // A long tag wraps after its dots and underscores, and is never cut short.
-export const tagName = (name) => h("span.tag", name.split(/(?<=[._/\\])/).map((part) => [part, h("wbr")]));
+export const tagName = (name) =>
+  h(
+    "span.tag",
+    name.split(/(?<=[._/\\])/).map((part) => [part, h("wbr")]),
+  );
 
 export function withBar(text, share) {
   return [text, h(".bar", { style: `width: ${Math.round(100 * share)}%` })];

@@ -38,7 +38,7 @@ export async function follow(path, fields, signal, { onEvent, onGap, onState }) 
 
 async function* eventsIn(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = "", part; !(part = await reader.read()).done; ) {
+  for (let rest = "", part; !(part = await reader.read()).done;) {
     const events = (rest + part.value).split("\n\n");
     rest = events.pop();
     // The service writes each field of an event on one line.

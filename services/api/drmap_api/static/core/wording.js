@@ -37,7 +37,10 @@ const REWORDINGS = [
   // What is in quotes is the user's own text.
   [/(?<![\w=])(?:'[^']*'|"[^"]*")(?!\w)/, (text) => text],
   [/^(?:file|points|history): /, () => ""],
-  [/Set preprocess=table/, () => `Pick the column under ${control("labels")}, set ${control("preprocess")} to “${GEOMETRIES.table}”`],
+  [
+    /Set preprocess=table/,
+    () => `Pick the column under ${control("labels")}, set ${control("preprocess")} to “${GEOMETRIES.table}”`,
+  ],
   [/(?<=: )Value error, /, () => ""],
   [/(?<=: )Input should be/, () => "expected"],
   [/^embedding(?= has)/, control],

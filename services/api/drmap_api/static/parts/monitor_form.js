@@ -9,20 +9,27 @@ import { CONTROLS } from "../core/wording.js";
 // For each option: its field, and how its text becomes the API's value and back.
 const OPTIONS = {
   running: [{ placeholder: "such as speed > 100" }, (text) => text || null, String],
-  false_alarm_rate: [{ placeholder: "1", size: 6 }, (text) => (text ? percentage(text) / 100 : null), (rate) => cell(100 * rate)],
+  false_alarm_rate: [
+    { placeholder: "1", size: 6 },
+    (text) => (text ? percentage(text) / 100 : null),
+    (rate) => cell(100 * rate),
+  ],
   on_delay: [{ type: "number", min: 1, placeholder: "1" }, (text) => Number(text || 1), String],
   interval: [{ placeholder: "learnt, or 1min", size: 13 }, (text) => text || null, (seconds) => `${seconds}s`],
 };
 
 function percentage(text) {
   const number = Number(text.replace(",", ".").replace("%", ""));
-  if (!(number > 0 && number <= 50)) throw new Error(`${CONTROLS.false_alarm_rate}: expected a percentage above 0, and at most 50.`);
+  if (!(number > 0 && number <= 50))
+    throw new Error(`${CONTROLS.false_alarm_rate}: expected a percentage above 0, and at most 50.`);
   return number;
 }
 
 export class OptionsForm {
   constructor(names, onChange) {
-    this.inputs = Object.fromEntries(names.map((name) => [name, h("input", { ...OPTIONS[name][0], oninput: onChange })]));
+    this.inputs = Object.fromEntries(
+      names.map((name) => [name, h("input", { ...OPTIONS[name][0], oninput: onChange })]),
+    );
     this.fields = names.map((name) => field(CONTROLS[name], this.inputs[name]));
   }
 

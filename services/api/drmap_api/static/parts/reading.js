@@ -65,7 +65,11 @@ export class Reading {
     );
     this.lost = h("p.hint", "To read it in another way, choose the file again.");
     this.details = h("details", h("summary", "How the file is read"), this.lost, this.fields);
-    const choose = h("button", { onclick: () => this.input.click(), ariaLabel: `Choose a file: ${title}` }, "Choose a file");
+    const choose = h(
+      "button",
+      { onclick: () => this.input.click(), ariaLabel: `Choose a file: ${title}` },
+      "Choose a file",
+    );
     this.input.hidden = true;
     this.input.name = prefix;
     this.element = h(".stack", h(".row", h("h2", title), this.name, choose, this.input), this.details);
@@ -123,7 +127,12 @@ export class Reading {
     await Promise.all([checkUnchanged(this.file), this.listing]);
     this.remember();
     const said = this.entries().map(([name, { value }]) => {
-      const words = LISTS.includes(name) && value.split(SEPARATOR).map((word) => word.trim()).filter(Boolean);
+      const words =
+        LISTS.includes(name) &&
+        value
+          .split(SEPARATOR)
+          .map((word) => word.trim())
+          .filter(Boolean);
       return [name, words ? words.length && words : value];
     });
     return form({ [fileField]: this.file, ...Object.fromEntries(said), ...more });

@@ -89,7 +89,10 @@ export class RolesForm {
     };
     fill(this.list, found.slice(0, length).map(entry), !found.length && h("p.hint", "No column matches."));
     this.all.hidden = !this.search.value.trim() || !found.length;
-    fill(this.more, found.length > length && h("button", { onclick: showMore }, `Show more of the ${count(found.length)}`));
+    fill(
+      this.more,
+      found.length > length && h("button", { onclick: showMore }, `Show more of the ${count(found.length)}`),
+    );
   }
 
   // The fields of a request.

@@ -25,11 +25,13 @@ export class Upload {
     const id = this.work.address.get(this.field);
     if (!id) return;
     await attempt(this.status, async () => {
-      this.show(await call(datasetCopy(id)).catch((error) => {
-        if (error.status !== NOT_FOUND) throw error;
-        this.work.set({ [this.field]: null });
-        throw new Error("The service no longer keeps this file. Choose it again.");
-      }));
+      this.show(
+        await call(datasetCopy(id)).catch((error) => {
+          if (error.status !== NOT_FOUND) throw error;
+          this.work.set({ [this.field]: null });
+          throw new Error("The service no longer keeps this file. Choose it again.");
+        }),
+      );
     });
   }
 

@@ -25,7 +25,11 @@ const KEYS = {
   "-": [0, 0, 1.25],
 };
 
-export const pointKeys = () => [h("span", "+ new point"), h("span.alarmed", "◆ anomaly"), h("span.alarmed", "➤ farther out")];
+export const pointKeys = () => [
+  h("span", "+ new point"),
+  h("span.alarmed", "◆ anomaly"),
+  h("span.alarmed", "➤ farther out"),
+];
 
 export class MapView {
   plot = h(".plot");
@@ -102,7 +106,8 @@ export class MapView {
     if (!Object.hasOwn(KEYS, event.key) || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     const [across, up, growth] = KEYS[event.key];
-    const changed = ([low, high], shift) => [-1, 1].map((way) => (low + high) / 2 + (high - low) * (shift + (way * growth) / 2));
+    const changed = ([low, high], shift) =>
+      [-1, 1].map((way) => (low + high) / 2 + (high - low) * (shift + (way * growth) / 2));
     const [x, y] = this.view();
     this.moved = true;
     this.setView(changed(x, across), changed(y, up));
@@ -132,7 +137,9 @@ export class MapView {
   needed() {
     const { centre, edge } = this.chart;
     const places = this.records.map(({ result }) => this.placeOf(result));
-    return centre.map((middle, side) => Math.max(1.15 * edge, ...places.map((xy) => 1.1 * Math.abs(xy[side] - middle))));
+    return centre.map((middle, side) =>
+      Math.max(1.15 * edge, ...places.map((xy) => 1.1 * Math.abs(xy[side] - middle))),
+    );
   }
 
   // The view widens for a far point, until the user takes it over.

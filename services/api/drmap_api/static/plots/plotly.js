@@ -102,7 +102,15 @@ export function scoreAxis(top) {
 // A score of 0 has no place on that axis.
 export const floored = (score) => (typeof score === "number" ? Math.max(score, 0.15) : null);
 
-export const ALARM_LINE = { type: "line", xref: "paper", x0: 0, x1: 1, y0: 1, y1: 1, line: { color: INK, dash: "dash", width: 1 } };
+export const ALARM_LINE = {
+  type: "line",
+  xref: "paper",
+  x0: 0,
+  x1: 1,
+  y0: 1,
+  y1: 1,
+  line: { color: INK, dash: "dash", width: 1 },
+};
 
 // Of `items`, the one whose `pixels` are nearest to a click, if any is near enough to be meant.
 export function nearestTo({ clientX, clientY }, element, items, pixels, reach = 12) {

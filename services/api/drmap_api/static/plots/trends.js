@@ -33,10 +33,14 @@ export class Trends {
   // `onDrag(from, to)` gets a stretch that the user marks, and `onClick(x)` a place.
   constructor({ onDrag, onClick } = {}) {
     Object.assign(this, { onDrag, onClick });
-    this.arrange = liveList(this.element, ({ title }) => title, ({ title }) => {
-      const graph = h(".plot", { role: "img", ariaLabel: `The trend of ${title}` });
-      return { element: h(".trend", h("h3", tagName(title)), graph), graph };
-    });
+    this.arrange = liveList(
+      this.element,
+      ({ title }) => title,
+      ({ title }) => {
+        const graph = h(".plot", { role: "img", ariaLabel: `The trend of ${title}` });
+        return { element: h(".trend", h("h3", tagName(title)), graph), graph };
+      },
+    );
   }
 
   // `x`, `range` and the bands' ends are wall times if `isTime`, and else the numbers of rows.
@@ -50,16 +54,21 @@ export class Trends {
     const drawing = this.arrange(panels).map(async ({ graph }, n) => {
       const { traces, yaxis, shapes = [] } = (panels[n].scores ? scorePanel : seriesPanel)(panels[n], places, broken);
       const isFirst = !graph.layout;
-      await plot(graph, traces, {
-        margin: { l: 64, r: 12, t: n ? 2 : 16, b: isTime ? 34 : 20 },
-        hovermode: "x",
-        dragmode: canDrag ? "select" : false,
-        selectdirection: "h",
-        selections: [],
-        xaxis: { type: isTime ? "date" : "linear", range: range.map(placed), zeroline: false, gridcolor: "#edf0f4" },
-        yaxis: { zeroline: false, gridcolor: "#edf0f4", nticks: 4, ...yaxis },
-        shapes: [...bandShapes(bands, range, placed, n === 0), ...shapes],
-      }, { doubleClick: false });
+      await plot(
+        graph,
+        traces,
+        {
+          margin: { l: 64, r: 12, t: n ? 2 : 16, b: isTime ? 34 : 20 },
+          hovermode: "x",
+          dragmode: canDrag ? "select" : false,
+          selectdirection: "h",
+          selections: [],
+          xaxis: { type: isTime ? "date" : "linear", range: range.map(placed), zeroline: false, gridcolor: "#edf0f4" },
+          yaxis: { zeroline: false, gridcolor: "#edf0f4", nticks: 4, ...yaxis },
+          shapes: [...bandShapes(bands, range, placed, n === 0), ...shapes],
+        },
+        { doubleClick: false },
+      );
       if (isFirst) this.listen(graph);
     });
     await Promise.all(drawing);
@@ -138,7 +147,13 @@ function bandShapes(bands, [start, stop], placed, isNamed) {
       y1: 1,
       fillcolor: `${BAND_COLOURS[kind]}30`,
       line: { color: isChosen ? INK : BAND_COLOURS[kind], width: isChosen ? 1.5 : 0.7 },
-      label: { text: hasRoom ? kind : "", textposition: "top left", yanchor: "bottom", padding: 1, font: { size: 11, color: INK } },
+      label: {
+        text: hasRoom ? kind : "",
+        textposition: "top left",
+        yanchor: "bottom",
+        padding: 1,
+        font: { size: 11, color: INK },
+      },
     };
   });
 }

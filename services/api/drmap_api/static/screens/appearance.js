@@ -8,7 +8,11 @@ import { ColumnPicker } from "../parts/column_picker.js";
 import { byCluster, byGroup, byValue } from "../plots/colours.js";
 import { pointKeys } from "../plots/map.js";
 
-const OTHERS = [["cluster", "cluster"], ["fidelity", "fidelity"], ["time", "time order"]];
+const OTHERS = [
+  ["cluster", "cluster"],
+  ["fidelity", "fidelity"],
+  ["time", "time order"],
+];
 
 export class Appearance {
   legend = h(".row.legend", { tabIndex: 0, role: "group", ariaLabel: "Legend" });
@@ -26,7 +30,13 @@ export class Appearance {
       address.set({ rings: this.rings.checked ? null : "no" });
       Object.assign(map, { rings: this.rings.checked }).paint();
     };
-    this.controls = h(".row", "Colour by", this.picker.element, h("label", this.rings, "Rings"), h("label", this.lines, "Lines in time order"));
+    this.controls = h(
+      ".row",
+      "Colour by",
+      this.picker.element,
+      h("label", this.rings, "Rings"),
+      h("label", this.lines, "Lines in time order"),
+    );
   }
 
   async start() {
@@ -46,7 +56,10 @@ export class Appearance {
   async draw() {
     const turn = ++this.turn;
     const [{ column, other }, hasLines] = [this.picker.value, this.lines.checked];
-    const [colouring, order] = await Promise.all([this.colouring(column, other), hasLines ? this.timeOrder() : null]).catch((error) => {
+    const [colouring, order] = await Promise.all([
+      this.colouring(column, other),
+      hasLines ? this.timeOrder() : null,
+    ]).catch((error) => {
       if (turn === this.turn) this.showAddress();
       throw error;
     });
@@ -64,10 +77,14 @@ export class Appearance {
     if (by === "cluster") return byCluster(this.map.chart, this.basemap.labels);
     const { values, levels, scale } = await this.fetched({ column, by });
     if (levels) return byGroup(values, levels);
-    if (scale === "time") return byValue(values, { whole: true, spell: (seconds) => when(new Date(1000 * seconds).toISOString()) });
+    if (scale === "time")
+      return byValue(values, { whole: true, spell: (seconds) => when(new Date(1000 * seconds).toISOString()) });
     if (scale === "order") return byValue(values, { whole: true, spell: (place) => (place ? "last" : "first") });
     const colouring = byValue(values, scale === "text" ? { whole: true, spell: () => "" } : {});
-    const hint = scale === "text" ? "Too many different texts to name. Equal ones have one colour." : by && "1: the row's distances are all kept";
+    const hint =
+      scale === "text"
+        ? "Too many different texts to name. Equal ones have one colour."
+        : by && "1: the row's distances are all kept";
     return { ...colouring, legend: [colouring.legend, hint && h("span.hint", hint)] };
   }
 

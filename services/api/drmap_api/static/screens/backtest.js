@@ -29,7 +29,13 @@ export class Backtest {
     });
     this.pace = new OptionsForm(["interval"], () => keepTexts(this.pace));
     for (const form of [this.options, this.pace]) form.showTexts((option) => address.get(option));
-    this.replay = new AddressedJob(work, { field: "backtest", place: this.status, title: "Replaying", keep: true, onResult: (report) => this.report(report) });
+    this.replay = new AddressedJob(work, {
+      field: "backtest",
+      place: this.status,
+      title: "Replaying",
+      keep: true,
+      onResult: (report) => this.report(report),
+    });
     this.launch = new AddressedJob(work, {
       place: this.liveStatus,
       title: "Fitting",
@@ -43,7 +49,11 @@ export class Backtest {
       this.clear();
       await this.replay.start("backtest", body);
     };
-    const controls = h(".row.bottom", this.options.fields, button("Run the backtest", this.status, run, "button.primary"));
+    const controls = h(
+      ".row.bottom",
+      this.options.fields,
+      button("Run the backtest", this.status, run, "button.primary"),
+    );
     this.element = h(".stack", this.periods.element, h(".card.stack", controls, this.status), this.result);
   }
 
@@ -89,16 +99,30 @@ export class Backtest {
   async report(report) {
     const { summary, incidents, rows, series, notes } = report;
     const axis = axisOf(report);
-    const placeOf = (row) => axis.x[Math.max(rows.findLastIndex((first) => first <= row), 0)];
-    const bands = incidents.slice(0, SHOWN_INCIDENTS).map(({ kind, start, end }) => ({ kind, from: placeOf(start), to: end === null ? Infinity : placeOf(end) }));
+    const placeOf = (row) =>
+      axis.x[
+        Math.max(
+          rows.findLastIndex((first) => first <= row),
+          0,
+        )
+      ];
+    const bands = incidents
+      .slice(0, SHOWN_INCIDENTS)
+      .map(({ kind, start, end }) => ({ kind, from: placeOf(start), to: end === null ? Infinity : placeOf(end) }));
     // The times are on the rows' own clock, as the trends are.
-    const place = (row, time) => (row === null ? "still open" : time ? shownWall(Date.parse(`${time.slice(0, 19)}Z`)) : `row ${count(row)}`);
+    const place = (row, time) =>
+      row === null ? "still open" : time ? shownWall(Date.parse(`${time.slice(0, 19)}Z`)) : `row ${count(row)}`;
     const lines = incidents.slice(0, SHOWN_INCIDENTS).map((incident) => [
       KINDS[incident.kind],
       place(incident.start, incident.start_time),
       place(incident.end, incident.end_time),
       incident.peak ? score(incident.peak) : "",
-      tagName(worthNaming(incident.contributions).slice(0, 3).map(({ column }) => column).join(", ")),
+      tagName(
+        worthNaming(incident.contributions)
+          .slice(0, 3)
+          .map(({ column }) => column)
+          .join(", "),
+      ),
     ]);
     const trends = new Trends();
     this.result.hidden = false;
@@ -108,13 +132,26 @@ export class Backtest {
       h("p.lead", { role: "status" }, `${summary}.`),
       trends.element,
       trendKeys(),
-      lines.length > 0 && h(".scroll", { tabIndex: 0 }, table(["Kind", "Start", "End", "Peak", "Columns at fault"], lines, "table.listing")),
+      lines.length > 0 &&
+        h(
+          ".scroll",
+          { tabIndex: 0 },
+          table(["Kind", "Start", "End", "Peak", "Columns at fault"], lines, "table.listing"),
+        ),
       lines.length < incidents.length && h("p.hint", `The first ${count(lines.length)} are shown.`),
       notes.map(note),
-      h(".row.bottom", this.pace.fields, button("Go live", this.liveStatus, () => this.goLive(), "button.primary")),
+      h(
+        ".row.bottom",
+        this.pace.fields,
+        button("Go live", this.liveStatus, () => this.goLive(), "button.primary"),
+      ),
       this.liveStatus,
     );
-    await trends.draw({ ...axis, bands, panels: series.slice(0, SHOWN_TRENDS).map((one) => ({ ...one, title: one.column })) });
+    await trends.draw({
+      ...axis,
+      bands,
+      panels: series.slice(0, SHOWN_TRENDS).map((one) => ({ ...one, title: one.column })),
+    });
     this.result.scrollIntoView({ block: "nearest" });
   }
 }

@@ -19,7 +19,8 @@ export async function show({ page, address }) {
       if (!address.signal.aborted) location.hash = href("basemap", id, { play: "example" });
     },
   });
-  const tryExample = async () => example.start("basemap", { data: (await call("example")).data, labels: "mode", name: "Example pump" });
+  const tryExample = async () =>
+    example.start("basemap", { data: (await call("example")).data, labels: "mode", name: "Example pump" });
   fill(
     page,
     h("h1", "Map what is normal, and watch for what is not"),
@@ -69,10 +70,18 @@ function listWork(place) {
       await removeWork(hash);
       listWork(place);
     };
-    return [h("a", { href: hash }, tagName(title)), when(new Date(time).toISOString()), [button(may("operate") ? "Remove" : "Take off this list", status, remove), status]];
+    return [
+      h("a", { href: hash }, tagName(title)),
+      when(new Date(time).toISOString()),
+      [button(may("operate") ? "Remove" : "Take off this list", status, remove), status],
+    ];
   });
   const hint = "The service keeps these files and results until you remove them, or until they expire.";
-  fill(place, rows.length > 0 && h(".card.stack.work", h("h2", "Your files and results"), h("p.hint", hint), table(null, rows, "table.listing")));
+  fill(
+    place,
+    rows.length > 0 &&
+      h(".card.stack.work", h("h2", "Your files and results"), h("p.hint", hint), table(null, rows, "table.listing")),
+  );
 }
 
 async function listBasemaps(place, earlier = [], after = null) {
@@ -80,7 +89,13 @@ async function listBasemaps(place, earlier = [], after = null) {
   const [all, status] = [[...earlier, ...items], h(".stack")];
   fill(
     place,
-    all.length ? table(["Name", "Rows × columns", "Method", "Fitted", ""], all.map((basemap) => basemapRow(basemap, place)), "table.listing") : h("p.empty", "None yet."),
+    all.length
+      ? table(
+          ["Name", "Rows × columns", "Method", "Fitted", ""],
+          all.map((basemap) => basemapRow(basemap, place)),
+          "table.listing",
+        )
+      : h("p.empty", "None yet."),
     next && button("Show older ones", status, () => listBasemaps(place, all, next)),
     status,
   );

@@ -28,14 +28,22 @@ export async function showComparison(place, { ranking, recommendation, groups, g
       h("p.hint", "Medians over three seeds. For each ρ, the best five methods get 5 to 1 points."),
       h("details", h("summary", "What the numbers mean"), table(null, meanings, "table.listing")),
       notes.map(note),
-      h(".row", button("Download the full report", status, () => download(url.slice(1), "comparison.html"))),
+      h(
+        ".row",
+        button("Download the full report", status, () => download(url.slice(1), "comparison.html")),
+      ),
       status,
     ),
     h(".card.row.legend.whole", colouring.legend),
     h(
       ".columns.maps",
       drawn.map(({ method, report }, n) =>
-        h(".card.stack", h("h2", method), maps[n], report.findings.filter(isFault).map(({ message }) => h("p.hint", message))),
+        h(
+          ".card.stack",
+          h("h2", method),
+          maps[n],
+          report.findings.filter(isFault).map(({ message }) => h("p.hint", message)),
+        ),
       ),
     ),
   );

@@ -24,16 +24,25 @@ function describe(part, ranges) {
   return `${part.column} is ${actual}, ${usual || `expected ${expected}`}`;
 }
 
-const reasonsOf = ({ reasons, error }, ranges) => (error ? inPageTerms(error) : reasons.map((part) => describe(part, ranges)).join("; "));
+const reasonsOf = ({ reasons, error }, ranges) =>
+  error ? inPageTerms(error) : reasons.map((part) => describe(part, ranges)).join("; ");
 
 // For each column of the table: its title, a row's text, and how two rows compare.
 const COLUMNS = {
   place: ["Line", ({ place }) => place.replace(/^line /, ""), () => 0],
   id: ["Id", ({ id }) => id, (a, b) => collate(a.id ?? "", b.id ?? "")],
   time: ["Time", ({ time }) => time && when(time), (a, b) => (Date.parse(a.time) || 0) - (Date.parse(b.time) || 0)],
-  verdict: ["Verdict", ({ verdict, alarm }) => VERDICTS[verdict] + (alarm ? ", alarm on" : ""), (a, b) => RANKS.indexOf(a.verdict) - RANKS.indexOf(b.verdict)],
+  verdict: [
+    "Verdict",
+    ({ verdict, alarm }) => VERDICTS[verdict] + (alarm ? ", alarm on" : ""),
+    (a, b) => RANKS.indexOf(a.verdict) - RANKS.indexOf(b.verdict),
+  ],
   score: ["Score", (row) => row.score !== null && score(row.score), (a, b) => (a.score ?? -1) - (b.score ?? -1)],
-  reasons: ["Reasons", reasonsOf, (a, b) => collate(a.reasons[0]?.column ?? "\uffff", b.reasons[0]?.column ?? "\uffff")],
+  reasons: [
+    "Reasons",
+    reasonsOf,
+    (a, b) => collate(a.reasons[0]?.column ?? "\uffff", b.reasons[0]?.column ?? "\uffff"),
+  ],
 };
 
 export async function show({ page, address }) {
@@ -41,7 +50,12 @@ export async function show({ page, address }) {
   if (!address.get("job")) demand("send", "add a file");
   const [status, result] = [h(".stack"), h(".stack")];
   const work = new Work(address, () => `Added: ${reading.fileName}`);
-  const job = new AddressedJob(work, { place: status, title: "Judging", keep: true, onResult: (report) => showReport(result, report, address) });
+  const job = new AddressedJob(work, {
+    place: status,
+    title: "Judging",
+    keep: true,
+    onResult: (report) => showReport(result, report, address),
+  });
   const add = async () => {
     fill(result);
     job.clear();
@@ -52,8 +66,15 @@ export async function show({ page, address }) {
     });
   };
   const reading = new Reading("File", address, "points", () => attempt(status, add));
-  const back = monitor ? h("a", { href: href("monitor", monitor) }, tagName(monitor)) : h("a", { href: href("basemap", basemap) }, "the basemap");
-  fill(page, h("h1", "Add a file to ", back), h(".card.stack", may("send") ? reading.element : h("h2", reading.fileName), status), result);
+  const back = monitor
+    ? h("a", { href: href("monitor", monitor) }, tagName(monitor))
+    : h("a", { href: href("basemap", basemap) }, "the basemap");
+  fill(
+    page,
+    h("h1", "Add a file to ", back),
+    h(".card.stack", may("send") ? reading.element : h("h2", reading.fileName), status),
+    result,
+  );
   await job.resume();
 }
 
@@ -61,8 +82,13 @@ async function showReport(place, report, address) {
   const ranges = await usualRanges(report.basemap_id, address.signal);
   if (!address.get("job")) return;
   const { verdicts, columns, drifted, repeated, rows, notes } = report;
-  const tally = RANKS.filter((verdict) => verdicts[verdict]).map((verdict) => `${count(verdicts[verdict])} ${verdict === "anomaly" ? "anomalous" : verdict}`);
-  const blamed = Object.entries(columns).sort((a, b) => b[1] - a[1]).slice(0, NAMED_COLUMNS).map(([column, n]) => `${column} (${count(n)})`);
+  const tally = RANKS.filter((verdict) => verdicts[verdict]).map(
+    (verdict) => `${count(verdicts[verdict])} ${verdict === "anomaly" ? "anomalous" : verdict}`,
+  );
+  const blamed = Object.entries(columns)
+    .sort((a, b) => b[1] - a[1])
+    .slice(0, NAMED_COLUMNS)
+    .map(([column, n]) => `${column} (${count(n)})`);
   fill(
     place,
     h(
@@ -71,7 +97,10 @@ async function showReport(place, report, address) {
       blamed.length > 0 && h("p", "Most often at fault: ", tagName(blamed.join(", ")), "."),
       drifted && h("p.alarmed", "⚠ By its last row, the points have drifted from the basemap."),
       repeated > 0 && h("p", `${counted(repeated, "row")} had been added before, and were not recorded again.`),
-      h("p.hint", "A row's score is its own, and above 1 it is an anomaly. The alarm has another score, which also weighs the rows before."),
+      h(
+        "p.hint",
+        "A row's score is its own, and above 1 it is an anomaly. The alarm has another score, which also weighs the rows before.",
+      ),
       notes.map(note),
     ),
     new RowsTable(report, ranges, address).element,
@@ -90,8 +119,16 @@ class RowsTable {
       address.set({ page: null, ...fields });
       this.select();
     };
-    const verdict = choice([["", "all rows"], ...RANKS.filter((own) => verdicts[own]), ["alarm", "alarm on"]], { ariaLabel: "Verdict", value: address.get("verdict") ?? "" });
-    const search = h("input", { type: "search", placeholder: "search", ariaLabel: "Search the rows", value: address.get("search") ?? "" });
+    const verdict = choice([["", "all rows"], ...RANKS.filter((own) => verdicts[own]), ["alarm", "alarm on"]], {
+      ariaLabel: "Verdict",
+      value: address.get("verdict") ?? "",
+    });
+    const search = h("input", {
+      type: "search",
+      placeholder: "search",
+      ariaLabel: "Search the rows",
+      value: address.get("search") ?? "",
+    });
     verdict.onchange = () => change({ verdict: verdict.value });
     search.oninput = () => change({ search: search.value });
     this.heads = this.columns.map((column) => {
@@ -128,7 +165,9 @@ class RowsTable {
     const [column, isFalling] = this.order;
     this.found = this.rows.filter(isWanted).sort(COLUMNS[column][2]);
     if (isFalling) this.found.reverse();
-    this.heads.forEach((head, n) => (head.ariaSort = this.columns[n] !== column ? null : isFalling ? "descending" : "ascending"));
+    this.heads.forEach(
+      (head, n) => (head.ariaSort = this.columns[n] !== column ? null : isFalling ? "descending" : "ascending"),
+    );
     this.draw(Number(this.address.get("page")) || 1);
   }
 
@@ -138,14 +177,36 @@ class RowsTable {
     this.address.set({ page: this.page > 1 ? this.page : null });
     const first = (this.page - 1) * PAGE;
     const shown = found.slice(first, first + PAGE);
-    fill(this.body, shown.map((row) => h(`tr.${row.verdict}`, this.columns.map((column) => h(`td.${column}`, COLUMNS[column][1](row, this.ranges))))));
-    fill(this.position, found.length ? `${count(first + 1)} to ${count(first + shown.length)} of ${count(found.length)}` : "No row matches.");
+    fill(
+      this.body,
+      shown.map((row) =>
+        h(
+          `tr.${row.verdict}`,
+          this.columns.map((column) => h(`td.${column}`, COLUMNS[column][1](row, this.ranges))),
+        ),
+      ),
+    );
+    fill(
+      this.position,
+      found.length
+        ? `${count(first + 1)} to ${count(first + shown.length)} of ${count(found.length)}`
+        : "No row matches.",
+    );
   }
 
   csv() {
     // A leading apostrophe makes a spreadsheet show text that it would otherwise run.
-    const cell = (value) => (typeof value === "string" ? `"${value.replace(/^(?=\s*[=+@-])/, "'").replaceAll('"', '""')}"` : (value ?? ""));
-    const lines = this.found.map((row) => [COLUMNS.place[1](row), row.id, row.time, row.verdict, row.alarm, row.score, reasonsOf(row, this.ranges)]);
+    const cell = (value) =>
+      typeof value === "string" ? `"${value.replace(/^(?=\s*[=+@-])/, "'").replaceAll('"', '""')}"` : (value ?? "");
+    const lines = this.found.map((row) => [
+      COLUMNS.place[1](row),
+      row.id,
+      row.time,
+      row.verdict,
+      row.alarm,
+      row.score,
+      reasonsOf(row, this.ranges),
+    ]);
     const header = ["line", "id", "time", "verdict", "alarm", "score", "reasons"];
     // Without the mark, Excel does not take the file for UTF-8.
     return new Blob(["\ufeff", ...[header, ...lines].map((line) => `${line.map(cell)}\r\n`)], { type: "text/csv" });

@@ -20,16 +20,33 @@ const byName = new Intl.Collator([], { numeric: true }).compare;
 export async function show({ page, address, signal }) {
   let [monitors, length] = [[], PAGE];
   const [warning, more, tally, list] = [h(".stack"), h(".row"), h(".row"), h("ul.fleet")];
-  const search = h("input", { type: "search", placeholder: "search", ariaLabel: "Search the monitors", value: address.get("search") ?? "" });
+  const search = h("input", {
+    type: "search",
+    placeholder: "search",
+    ariaLabel: "Search the monitors",
+    value: address.get("search") ?? "",
+  });
   const sparks = new Sparks(signal);
-  const drawRows = liveList(list, ({ name }) => name, ({ name }) => row(name, sparks));
-  const drawTally = liveList(tally, ([state]) => state, ([state]) => filterButton(state, address, draw));
+  const drawRows = liveList(
+    list,
+    ({ name }) => name,
+    ({ name }) => row(name, sparks),
+  );
+  const drawTally = liveList(
+    tally,
+    ([state]) => state,
+    ([state]) => filterButton(state, address, draw),
+  );
 
   function draw() {
     const [state, matches] = [address.get("state"), matcher(search.value)];
-    const found = monitors.filter((monitor) => (!state || stateOf(monitor) === state) && matches(searchedText(monitor)));
+    const found = monitors.filter(
+      (monitor) => (!state || stateOf(monitor) === state) && matches(searchedText(monitor)),
+    );
     const states = Map.groupBy(monitors, stateOf);
-    drawTally(RANKS.filter((own) => states.has(own) || own === state).map((own) => [own, states.get(own)?.length ?? 0]));
+    drawTally(
+      RANKS.filter((own) => states.has(own) || own === state).map((own) => [own, states.get(own)?.length ?? 0]),
+    );
     drawRows(found.slice(0, length));
     const showMore = () => {
       length += PAGE;
@@ -54,10 +71,23 @@ export async function show({ page, address, signal }) {
   await load();
   fill(
     page,
-    h(".row.ends", h("h1", "Fleet"), may("operate") && h("a.button", { href: href("new", "", { goal: "monitor" }) }, "New monitor from a file")),
+    h(
+      ".row.ends",
+      h("h1", "Fleet"),
+      may("operate") && h("a.button", { href: href("new", "", { goal: "monitor" }) }, "New monitor from a file"),
+    ),
     warning,
     h(".row.ends", tally, search),
-    h(".card.stack", h(".fleet-head.hint", { ariaHidden: "true" }, ["State", "Monitor", "Alarm score, last day", "Last point", "Open incidents"].map((text) => h("span", text))), list, more),
+    h(
+      ".card.stack",
+      h(
+        ".fleet-head.hint",
+        { ariaHidden: "true" },
+        ["State", "Monitor", "Alarm score, last day", "Last point", "Open incidents"].map((text) => h("span", text)),
+      ),
+      list,
+      more,
+    ),
   );
   onIncidents(keepCurrent(load, REFRESH_MILLISECONDS, warning, signal), signal);
 }
@@ -65,8 +95,14 @@ export async function show({ page, address, signal }) {
 function worstFirst(a, b) {
   const rank = (monitor) => RANKS.indexOf(stateOf(monitor));
   // Healthy monitors keep their places, since a list that is always moving cannot be read.
-  const height = ({ state, last_point: point }) => (state === "alarm" ? Math.round(Math.log2(point.alarm_score + 1)) : 0);
-  return rank(a) - rank(b) || height(b) - height(a) || b.open_incidents.length - a.open_incidents.length || byName(a.name, b.name);
+  const height = ({ state, last_point: point }) =>
+    state === "alarm" ? Math.round(Math.log2(point.alarm_score + 1)) : 0;
+  return (
+    rank(a) - rank(b) ||
+    height(b) - height(a) ||
+    b.open_incidents.length - a.open_incidents.length ||
+    byName(a.name, b.name)
+  );
 }
 
 const searchedText = (monitor) =>
@@ -90,24 +126,42 @@ function filterButton(state, address, onChange) {
 function row(name, sparks) {
   const [state, spark, last, remarks] = [h("span"), h("span.spark"), h("span"), h("span")];
   const incidents = h("span.open");
-  const drawIncidents = liveList(incidents, ({ id }) => id, ({ id }) => {
-    const element = h("a", { href: href("monitor", name, { incident: id }) });
-    const update = ({ kind, column, start_time: start }) => {
-      const text = `${KINDS[kind]}${column ? `: ${column}` : ""}, since ${when(start)}`;
-      if (element.textContent !== text) fill(element, tagName(text));
-    };
-    return { element, update };
-  });
-  const element = h("li", state, h("a.name", { href: href("monitor", name) }, tagName(name)), spark, last, h("span", incidents, remarks));
+  const drawIncidents = liveList(
+    incidents,
+    ({ id }) => id,
+    ({ id }) => {
+      const element = h("a", { href: href("monitor", name, { incident: id }) });
+      const update = ({ kind, column, start_time: start }) => {
+        const text = `${KINDS[kind]}${column ? `: ${column}` : ""}, since ${when(start)}`;
+        if (element.textContent !== text) fill(element, tagName(text));
+      };
+      return { element, update };
+    },
+  );
+  const element = h(
+    "li",
+    state,
+    h("a.name", { href: href("monitor", name) }, tagName(name)),
+    spark,
+    last,
+    h("span", incidents, remarks),
+  );
   function update(monitor) {
     const { last_point: point, last_seen: seen, shelved_until: shelved, failing } = monitor;
     fill(state, badge(stateOf(monitor)));
-    fill(last, point && [`${duration(Date.now() - instantOf(seen))} ago`, h("span.hint", ` · alarm score ${score(point.alarm_score)}`)]);
+    fill(
+      last,
+      point && [
+        `${duration(Date.now() - instantOf(seen))} ago`,
+        h("span.hint", ` · alarm score ${score(point.alarm_score)}`),
+      ],
+    );
     drawIncidents(monitor.open_incidents);
     fill(
       remarks,
       shelved && instantOf(shelved) > Date.now() && h("p.hint", `Shelved until ${when(shelved)}`),
-      Object.keys(failing).length > 0 && h("p.alarmed", `⚠ ${counted(Object.keys(failing).length, "destination")} cannot be reached`),
+      Object.keys(failing).length > 0 &&
+        h("p.alarmed", `⚠ ${counted(Object.keys(failing).length, "destination")} cannot be reached`),
     );
     sparks.update(spark, monitor);
   }

@@ -52,14 +52,25 @@ export class IncidentPanel {
     const { incident } = this;
     this.signal = this.nextIncident();
     [this.map, this.records] = [null, []];
-    [this.facts, this.likeness, this.status, this.mapPlace, this.mapStatus] = Array.from({ length: 5 }, () => h(".stack"));
+    [this.facts, this.likeness, this.status, this.mapPlace, this.mapStatus] = Array.from({ length: 5 }, () =>
+      h(".stack"),
+    );
     this.title = h("h2", { tabIndex: -1 });
     const close = h("button", "Close");
     close.onclick = () => {
       this.screen.list.querySelector("[aria-current]")?.focus();
       this.screen.address.go({ incident: null, column: null });
     };
-    fill(this.element, h(".row.ends", this.title, close), this.facts, this.likeness, may("operate") && this.review(), this.status, this.mapPlace, this.mapStatus);
+    fill(
+      this.element,
+      h(".row.ends", this.title, close),
+      this.facts,
+      this.likeness,
+      may("operate") && this.review(),
+      this.status,
+      this.mapPlace,
+      this.mapStatus,
+    );
     fill(this.title, KINDS[incident.kind]);
     if (document.activeElement.closest(".incidents")) this.title.focus();
   }
@@ -67,12 +78,24 @@ export class IncidentPanel {
   describe() {
     const { kind, start_time: start, end_time: end, peak, source, contributions, withdrawn, resembles } = this.incident;
     const { acknowledged, acknowledged_by: by, acknowledged_at: at, note, label } = this.incident;
-    const span = end ? `${when(start)} to ${when(end)} (${duration(instantOf(end) - instantOf(start))})` : `Since ${when(start)}, and still open`;
+    const span = end
+      ? `${when(start)} to ${when(end)} (${duration(instantOf(end) - instantOf(start))})`
+      : `Since ${when(start)}, and still open`;
     const isTaught = this.screen.versions.at(-1).taught.includes(this.incident.id);
     fill(this.title, KINDS[kind]);
     fill(
       this.facts,
-      h("p", `${span}. `, EXPLANATIONS[kind], source && peak > 0 && [" It departed from ", h("b", clusterName(source)), `, and its alarm score reached ${score(peak)}; the alarm line is 1.`]),
+      h(
+        "p",
+        `${span}. `,
+        EXPLANATIONS[kind],
+        source &&
+          peak > 0 && [
+            " It departed from ",
+            h("b", clusterName(source)),
+            `, and its alarm score reached ${score(peak)}; the alarm line is 1.`,
+          ],
+      ),
       withdrawn && h("p.hint", "Withdrawn: it turned out to be the doing of a frozen sensor."),
       isOfRows(kind) ? reasonsTable(contributions, this.screen.ranges) : contributions.map(sensorLine),
       isTaught && h("p", "✓ Its rows have been taught as normal."),
@@ -86,7 +109,8 @@ export class IncidentPanel {
       if (input.value === input.dataset.saved) input.value = this.incident[name] ?? "";
       input.dataset.saved = this.incident[name] ?? "";
     }
-    if (resembles !== this.resembles || !this.likeness.hasChildNodes()) attempt(this.likeness, () => this.showLikeness());
+    if (resembles !== this.resembles || !this.likeness.hasChildNodes())
+      attempt(this.likeness, () => this.showLikeness());
     this.resembles = resembles;
   }
 
@@ -95,12 +119,29 @@ export class IncidentPanel {
   }
 
   async showLikeness() {
-    const { likeness, incident: { id, kind, resembles, label } } = this;
-    if (!resembles) return fill(likeness, kind === "fault" && !label && h("p.hint", "It resembles no labelled incident."));
-    const { items } = await call(`incidents${query({ label: resembles, limit: LIKE_INCIDENTS + 1 })}`, { signal: this.signal });
-    const links = items.filter((other) => other.id !== id).slice(0, LIKE_INCIDENTS).map((other) =>
-      h("li", h("a", { href: href("monitor", other.monitor, { incident: other.id }) }, `${other.monitor}, ${when(other.start_time)}`), other.note && `: ${other.note}`),
-    );
+    const {
+      likeness,
+      incident: { id, kind, resembles, label },
+    } = this;
+    if (!resembles)
+      return fill(likeness, kind === "fault" && !label && h("p.hint", "It resembles no labelled incident."));
+    const { items } = await call(`incidents${query({ label: resembles, limit: LIKE_INCIDENTS + 1 })}`, {
+      signal: this.signal,
+    });
+    const links = items
+      .filter((other) => other.id !== id)
+      .slice(0, LIKE_INCIDENTS)
+      .map((other) =>
+        h(
+          "li",
+          h(
+            "a",
+            { href: href("monitor", other.monitor, { incident: other.id }) },
+            `${other.monitor}, ${when(other.start_time)}`,
+          ),
+          other.note && `: ${other.note}`,
+        ),
+      );
     fill(likeness, h(".lead", "It resembles ", h("b", resembles), ".", h("ul", links)));
   }
 
@@ -125,7 +166,8 @@ export class IncidentPanel {
     };
     // Leaving a field saves it, so that closing the panel loses nothing.
     for (const input of Object.values(inputs)) {
-      Object.assign(input, { oninput: () => fill(status), onchange: () => attempt(status, saveWords) }).dataset.saved = "";
+      Object.assign(input, { oninput: () => fill(status), onchange: () => attempt(status, saveWords) }).dataset.saved =
+        "";
     }
     addEventListener("beforeunload", (event) => unsaved().length && event.preventDefault(), { signal: this.signal });
     const teach = () => {
@@ -134,7 +176,12 @@ export class IncidentPanel {
       screen.status.scrollIntoView({ block: "nearest" });
       return screen.job.start(`${screen.path}/teach`, { incidents: [this.incident.id] });
     };
-    this.acknowledge = button("", status, () => change({ acknowledged: !this.incident.acknowledged }), "button.primary");
+    this.acknowledge = button(
+      "",
+      status,
+      () => change({ acknowledged: !this.incident.acknowledged }),
+      "button.primary",
+    );
     this.teach = isOfRows(this.incident.kind) && button("", status, teach);
     return [
       h(".row", this.acknowledge, this.teach),
@@ -160,13 +207,23 @@ export class IncidentPanel {
 
   async drawMap(basemapId, signal) {
     const path = basemapPath(basemapId);
-    const [chart, { labels }] = await Promise.all([call(`${path}/chart`, { signal }), call(`${path}?coordinates=false`, { signal })]).catch((error) => {
-      throw error.status === NOT_FOUND ? new Error("Its path cannot be drawn, since that version's basemap has been deleted.") : error;
+    const [chart, { labels }] = await Promise.all([
+      call(`${path}/chart`, { signal }),
+      call(`${path}?coordinates=false`, { signal }),
+    ]).catch((error) => {
+      throw error.status === NOT_FOUND
+        ? new Error("Its path cannot be drawn, since that version's basemap has been deleted.")
+        : error;
     });
     const [map, colouring] = [new MapView(chart, SVG), byCluster(chart, labels)];
     map.path = true;
     const whole = h("a", { href: href("basemap", basemapId) }, "Open the basemap");
-    fill(this.mapPlace, h(".row.ends", h("h3", "Its path on the map"), whole), map.element, h(".row.legend", colouring.legend, pointKeys()));
+    fill(
+      this.mapPlace,
+      h(".row.ends", h("h3", "Its path on the map"), whole),
+      map.element,
+      h(".row.legend", colouring.legend, pointKeys()),
+    );
     await map.draw(colouring);
     return map;
   }

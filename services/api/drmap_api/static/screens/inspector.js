@@ -15,7 +15,11 @@ const TOOLTIP_COLUMNS = 14;
 
 export async function show({ page, address, signal }) {
   const path = basemapPath(address.id);
-  const [basemap, chart] = await Promise.all([call(`${path}?coordinates=false`, { signal }), call(`${path}/chart`, { signal }), loadPlotly()]);
+  const [basemap, chart] = await Promise.all([
+    call(`${path}?coordinates=false`, { signal }),
+    call(`${path}/chart`, { signal }),
+    loadPlotly(),
+  ]);
   const map = new MapView(chart);
   const status = h(".stack");
   const live = new Live(basemap, map, signal);
@@ -27,12 +31,25 @@ export async function show({ page, address, signal }) {
     page,
     h(
       ".title.stack",
-      h(".row.ends", h(".row", h("h1", tagName(basemap.name || "Basemap")), h("span.hint", summary(basemap, map))), button("Export", status, save)),
+      h(
+        ".row.ends",
+        h(".row", h("h1", tagName(basemap.name || "Basemap")), h("span.hint", summary(basemap, map))),
+        button("Export", status, save),
+      ),
       status,
     ),
     h(".card.stack.atlas", h(".row.ends", look.controls, lasso.tools), look.status, map.element, look.legend),
     live.timeline.element,
-    h("aside.stack", lasso.panel, lasso.status, live.warnings, live.reasons, live.panel, may("operate") && monitorForm(basemap), about(basemap)),
+    h(
+      "aside.stack",
+      lasso.panel,
+      lasso.status,
+      live.warnings,
+      live.reasons,
+      live.panel,
+      may("operate") && monitorForm(basemap),
+      about(basemap),
+    ),
   );
   await look.start();
   if (signal.aborted) return;
@@ -63,12 +80,20 @@ function monitorForm({ id }) {
     await checkName(name.value.trim());
     location.hash = await putMonitor(name.value.trim(), { basemap_id: id });
   };
-  const body = h(".stack", h(".row.bottom", field("The machine's name", name), button("Go live", status, start)), status);
+  const body = h(
+    ".stack",
+    h(".row.bottom", field("The machine's name", name), button("Go live", status, start)),
+    status,
+  );
   return h("details.card", h("summary", "Watch a machine with this basemap"), body);
 }
 
 function about({ id, preprocess, false_alarm_rate: rate, notes }) {
-  const facts = [["Id", id], ["Geometry", preprocess], ["False-alarm rate", `${shown(100 * rate)}%`]];
+  const facts = [
+    ["Id", id],
+    ["Geometry", preprocess],
+    ["False-alarm rate", `${shown(100 * rate)}%`],
+  ];
   return h("details.card", h("summary", "About this basemap"), h(".stack", table(null, facts), notes.map(note)));
 }
 

@@ -21,9 +21,17 @@ export class Lasso {
     // This is the lasso of those who have no mouse.
     const takeView = () => {
       const [[left, right], [bottom, top]] = map.view();
-      this.add([[left, bottom], [right, bottom], [right, top], [left, top]]);
+      this.add([
+        [left, bottom],
+        [right, bottom],
+        [right, top],
+        [left, top],
+      ]);
     };
-    const more = [h("button", { onclick: takeView }, "Select what is in view"), h("button", { onclick: () => map.reset() }, "Show all")];
+    const more = [
+      h("button", { onclick: takeView }, "Select what is in view"),
+      h("button", { onclick: () => map.reset() }, "Show all"),
+    ];
     this.tools = h(".row", h(".group", this.pan, this.lasso), more);
     this.refit = new AddressedJob(new Work(address, () => `Fitting ${basemap.name ?? "a basemap"} again`), {
       place: this.status,
@@ -56,7 +64,12 @@ export class Lasso {
         if (error.status !== UNPROCESSABLE) throw error;
       });
       if (outlines !== this.asked) return;
-      if (!contrast) return this.hint(against ? "There are no rows in that region. Draw region B around some." : "Draw around some of the rows, but not all.");
+      if (!contrast)
+        return this.hint(
+          against
+            ? "There are no rows in that region. Draw region B around some."
+            : "Draw around some of the rows, but not all.",
+        );
       this.wantsSecond = false;
       Object.assign(this.map, { outlines }).paint();
       this.describe(contrast, outlines);
@@ -73,17 +86,25 @@ export class Lasso {
 
   describe({ n_rows: sizes, columns }, [region, against]) {
     const largest = Math.abs(columns[0]?.effect) || 1;
-    const rows = columns.slice(0, SHOWN_COLUMNS).map(({ column, level, first, second, effect }) => [
-      withBar(tagName(level === null ? column : `${column}: ${level}`), Math.abs(effect) / largest),
-      ...[first, second].map((mean) => (level === null ? shown(mean, effect && first - second) : `${fixed(100 * mean, 0)}%`)),
-      `${effect < 0 ? "▼" : "▲"}\u00a0${fixed(Math.abs(effect), 1)}`,
-    ]);
+    const rows = columns
+      .slice(0, SHOWN_COLUMNS)
+      .map(({ column, level, first, second, effect }) => [
+        withBar(tagName(level === null ? column : `${column}: ${level}`), Math.abs(effect) / largest),
+        ...[first, second].map((mean) =>
+          level === null ? shown(mean, effect && first - second) : `${fixed(100 * mean, 0)}%`,
+        ),
+        `${effect < 0 ? "▼" : "▲"}\u00a0${fixed(Math.abs(effect), 1)}`,
+      ]);
     const action = (text, deed) => button(text, this.status, deed);
     const other = against ? `${count(sizes[1])} in B` : `${count(sizes[1])} others`;
     const name = `${(this.basemap.name || "Basemap").slice(0, 160)}, less ${count(sizes[0])} rows`;
     fill(
       this.panel,
-      h(".row.ends", h("h2", `${count(sizes[0])} in A, against ${other}`), action("Clear", () => this.clear())),
+      h(
+        ".row.ends",
+        h("h2", `${count(sizes[0])} in A, against ${other}`),
+        action("Clear", () => this.clear()),
+      ),
       table(["Column", "A", against ? "B" : "Rest", "Gap"], rows, "table.figures"),
       h("p.hint", "Means, and their gap in standard deviations."),
       h(

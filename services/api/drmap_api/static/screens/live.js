@@ -41,7 +41,11 @@ export class Live {
 
   constructor(basemap, map, signal) {
     Object.assign(this, { basemap, map, signal, path: basemapPath(basemap.id) });
-    this.drawList = liveList(this.list, ({ cursor }) => cursor, (record) => ({ element: this.buttonFor(record) }));
+    this.drawList = liveList(
+      this.list,
+      ({ cursor }) => cursor,
+      (record) => ({ element: this.buttonFor(record) }),
+    );
     this.panel = h(
       ".card.stack",
       h(".row.ends", h("h2", "New points"), this.state),
@@ -118,9 +122,14 @@ export class Live {
   }
 
   warn() {
-    const names = [...this.drifts].filter(([name, hasDrifted]) => hasDrifted && !FILE_STREAM.test(name)).map(([name]) => `“${name}”`);
+    const names = [...this.drifts]
+      .filter(([name, hasDrifted]) => hasDrifted && !FILE_STREAM.test(name))
+      .map(([name]) => `“${name}”`);
     const others = names.length > NAMED_STREAMS ? ` and ${count(names.length - NAMED_STREAMS)} more` : "";
-    const subject = names.length > 1 ? `The streams ${names.slice(0, NAMED_STREAMS).join(", ")}${others} have` : `The stream ${names[0]} has`;
+    const subject =
+      names.length > 1
+        ? `The streams ${names.slice(0, NAMED_STREAMS).join(", ")}${others} have`
+        : `The stream ${names[0]} has`;
     const text = names.length ? `⚠ ${subject} drifted from the basemap.` : "";
     if (this.warnings.textContent !== text) fill(this.warnings, text && h("p.fault", { role: "status" }, text));
   }
@@ -143,12 +152,19 @@ export class Live {
 
   explain(record) {
     const { anomaly, score: value, source, contributions, empty, unseen } = record.result;
-    const name = [!FILE_STREAM.test(record.stream) && record.stream, record.id, timeOf(record)].filter(Boolean).join(" · ");
+    const name = [!FILE_STREAM.test(record.stream) && record.stream, record.id, timeOf(record)]
+      .filter(Boolean)
+      .join(" · ");
     const latest = h("button", { onclick: () => this.followLatest() }, "Follow the latest anomaly");
     fill(
       this.reasons,
       h(".row.ends", h(anomaly ? "h2.alarmed" : "h2", anomaly ? "◆ Anomaly" : "Normal point"), h("span.hint", name)),
-      h("p", anomaly ? "It departed from " : "It belongs to ", h("b", clusterName(source)), `. Its score is ${score(value)}; the alarm line is 1.`),
+      h(
+        "p",
+        anomaly ? "It departed from " : "It belongs to ",
+        h("b", clusterName(source)),
+        `. Its score is ${score(value)}; the alarm line is 1.`,
+      ),
       reasonsTable(contributions, this.ranges, anomaly ? "Column at fault" : "Column"),
       empty.length > 0 && h("p.hint", `Empty: ${empty.join(", ")}`),
       unseen.length > 0 && h("p.hint", `Never seen before: ${unseen.join(", ")}`),

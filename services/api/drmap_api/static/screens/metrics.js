@@ -20,7 +20,10 @@ const MEANINGS = [
   [/^label_accuracy$/, "The share of rows whose 10 nearest on the map vote for their cluster. 1 is perfect."],
   [/^label_silhouette$/, "How well the clusters stand apart on the map, from −1 to 1."],
   [/^near_band_percent$/, "The percentage of all pairs that count as close."],
-  [/^near_band_fallback$/, "Whether the data has no separate group of close pairs, so that the closest 5% count as close."],
+  [
+    /^near_band_fallback$/,
+    "Whether the data has no separate group of close pairs, so that the closest 5% count as close.",
+  ],
 ];
 
 export function meaningOf(metric) {

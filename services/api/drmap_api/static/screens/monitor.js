@@ -54,13 +54,20 @@ class MonitorScreen {
       title: "Learning",
       onResult: ({ version }) => {
         this.announced = version;
-        fill(this.news, h("p.lead", { role: "status" }, `Version ${version} now judges the points. “Versions” can roll it back.`));
+        fill(
+          this.news,
+          h("p.lead", { role: "status" }, `Version ${version} now judges the points. “Versions” can roll it back.`),
+        );
         this.refresh();
       },
     });
     this.panel = new IncidentPanel(this);
     this.upkeep = new Upkeep(this);
-    this.drawList = liveList(this.list, ({ id }) => id, ({ id }) => this.listEntry(id));
+    this.drawList = liveList(
+      this.list,
+      ({ id }) => id,
+      ({ id }) => this.listEntry(id),
+    );
   }
 
   async start() {
@@ -85,11 +92,25 @@ class MonitorScreen {
         this.status,
         this.news,
       ),
-      h(".card.stack", this.bar.element, this.remark, this.trends.element, h(".row.ends", trendKeys(), this.columns.element)),
-      h("aside.stack", h(".card.stack", h("h2", "Incidents"), this.list, this.listEnd), this.panel.element, this.upkeep.element),
+      h(
+        ".card.stack",
+        this.bar.element,
+        this.remark,
+        this.trends.element,
+        h(".row.ends", trendKeys(), this.columns.element),
+      ),
+      h(
+        "aside.stack",
+        h(".card.stack", h("h2", "Incidents"), this.list, this.listEnd),
+        this.panel.element,
+        this.upkeep.element,
+      ),
     );
     this.refresh = keepCurrent(() => this.load(), REFRESH_MILLISECONDS, this.warning, signal);
-    address.onChange = () => attempt(this.remark, () => this.draw());
+    address.onChange = () => {
+      this.news.querySelector(".error")?.remove();
+      attempt(this.remark, () => this.draw());
+    };
     await attempt(this.remark, () => this.draw());
     onIncidents(this.refresh, signal, this.name);
     this.job.resume();
@@ -116,7 +137,8 @@ class MonitorScreen {
     }
     this.monitor = monitor;
     const { last_point: point, last_seen: seen, shelved_until: shelved, failing } = monitor;
-    const last = point && `last point ${duration(Date.now() - instantOf(seen))} ago, alarm score ${score(point.alarm_score)}`;
+    const last =
+      point && `last point ${duration(Date.now() - instantOf(seen))} ago, alarm score ${score(point.alarm_score)}`;
     fill(
       this.heading,
       h("h1", tagName(this.name)),
@@ -129,7 +151,9 @@ class MonitorScreen {
   }
 
   bounds() {
-    const [since, until] = this.range.map((instant) => (Number.isFinite(instant) ? new Date(instant).toISOString() : null));
+    const [since, until] = this.range.map((instant) =>
+      Number.isFinite(instant) ? new Date(instant).toISOString() : null,
+    );
     return { since, until };
   }
 
@@ -151,9 +175,11 @@ class MonitorScreen {
 
   async loadChosen(signal) {
     const id = this.address.get("incident");
-    const incident = id && (await call(`incidents/${encodeURIComponent(id)}`, { signal }).catch((error) => {
-      if (error.status !== NOT_FOUND) throw error;
-    }));
+    const incident =
+      id &&
+      (await call(`incidents/${encodeURIComponent(id)}`, { signal }).catch((error) => {
+        if (error.status !== NOT_FOUND) throw error;
+      }));
     if (!id || incident?.monitor === this.name) return incident;
     this.address.set({ incident: null });
     fill(this.news, h("p.error", { role: "alert" }, "This monitor has no such incident."));
@@ -183,10 +209,24 @@ class MonitorScreen {
     const link = h("a");
     const update = (incident) => {
       const { kind, end, start_time: start, contributions, acknowledged, label, withdrawn } = incident;
-      link.href = href("monitor", this.name, { incident: id, job: this.address.get("job"), work: this.address.get("work") });
+      link.href = href("monitor", this.name, {
+        incident: id,
+        job: this.address.get("job"),
+        work: this.address.get("work"),
+      });
       link.ariaCurrent = id === this.address.get("incident") ? "true" : null;
-      const marks = [when(start), end === null && "still open", withdrawn && "withdrawn", label, acknowledged ? "✓ acknowledged" : "new"];
-      const texts = [KINDS[kind], contributions[0] ? `: ${contributions[0].column}` : "", marks.filter(Boolean).join(" · ")];
+      const marks = [
+        when(start),
+        end === null && "still open",
+        withdrawn && "withdrawn",
+        label,
+        acknowledged ? "✓ acknowledged" : "new",
+      ];
+      const texts = [
+        KINDS[kind],
+        contributions[0] ? `: ${contributions[0].column}` : "",
+        marks.filter(Boolean).join(" · "),
+      ];
       if (link.textContent === texts.join("")) return;
       fill(link, h("span", h("b", texts[0]), tagName(texts[1])), h("span.hint", texts[2]));
     };
@@ -198,7 +238,10 @@ class MonitorScreen {
     const numeric = columns.filter((name) => isNumeric(roles[name]));
     const among = (names) => [...new Set(names)].filter((name) => numeric.includes(name));
     const blamed = among(chosen ? worthNaming(chosen.contributions).map(({ column }) => column) : []);
-    const usual = among([...this.monitor.open_incidents.map(({ column }) => column), ...numeric.slice(0, DEFAULT_COLUMNS)]);
+    const usual = among([
+      ...this.monitor.open_incidents.map(({ column }) => column),
+      ...numeric.slice(0, DEFAULT_COLUMNS),
+    ]);
     const asked = among(this.address.list("column"));
     const column = asked.length ? asked : (blamed.length ? blamed : usual).slice(0, DEFAULT_COLUMNS);
     const request = query({ ...this.bounds(), column, points: TREND_POINTS });
@@ -211,21 +254,30 @@ class MonitorScreen {
 
   async drawTrends() {
     const { times, positions, rows, step, alarm_score: scores, series } = this.trend;
-    const bands = this.incidents.filter(({ withdrawn }) => !withdrawn).map((incident) => {
-      const [from, to] = this.extentOf(incident);
-      return { kind: incident.kind, from, to, isChosen: incident.id === this.address.get("incident") };
-    });
+    const bands = this.incidents
+      .filter(({ withdrawn }) => !withdrawn)
+      .map((incident) => {
+        const [from, to] = this.extentOf(incident);
+        return { kind: incident.kind, from, to, isChosen: incident.id === this.address.get("incident") };
+      });
     const picture = JSON.stringify([this.trendKey, bands]);
     if (picture === this.picture) return;
     this.picture = picture;
     this.trends.element.hidden = !times.length;
-    if (!times.length) return fill(this.remark, this.monitor.last_point ? h("p.empty", "There are no points in this range.") : this.firstSteps());
+    if (!times.length)
+      return fill(
+        this.remark,
+        this.monitor.last_point ? h("p.empty", "There are no points in this range.") : this.firstSteps(),
+      );
     const total = rows.reduce((sum, n) => sum + n);
     const instants = times.map(instantOf);
     const [since, until] = this.range;
     // A young monitor's points would be a sliver at the end of a range that reaches back before them.
     const isAll = until === Infinity && total > this.monitor.last_point.position;
-    const shown = [Number.isFinite(since) && !isAll ? since : instants[0], Number.isFinite(until) ? until : instants.at(-1)];
+    const shown = [
+      Number.isFinite(since) && !isAll ? since : instants[0],
+      Number.isFinite(until) ? until : instants.at(-1),
+    ];
     this.bar.show(this.range, shown);
     const how = positions
       ? ". They came together and have no times of their own, so they are laid out by row."
@@ -245,9 +297,17 @@ class MonitorScreen {
   }
 
   firstSteps() {
-    const body = { monitor: this.name, points: [Object.fromEntries(this.basemap.columns.slice(0, 3).map((name) => [name, "…"]))] };
+    const body = {
+      monitor: this.name,
+      points: [Object.fromEntries(this.basemap.columns.slice(0, 3).map((name) => [name, "…"]))],
+    };
     return [
-      h("p.lead", "This monitor is live, and waits for its first point. Add a file, or send JSON like this to ", h("code", "POST /addplot"), ":"),
+      h(
+        "p.lead",
+        "This monitor is live, and waits for its first point. Add a file, or send JSON like this to ",
+        h("code", "POST /addplot"),
+        ":",
+      ),
       h("pre", JSON.stringify(body)),
     ];
   }

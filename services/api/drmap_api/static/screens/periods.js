@@ -36,18 +36,42 @@ export class Periods {
   constructor({ address, upload, roles, onChange }) {
     Object.assign(this, { address, upload, roles, onChange });
     this.nextLoad = lifetimes(address.signal);
-    this.trends = new Trends({ onDrag: (from, to) => this.mark(this.marking, [from, to].map((place) => this.boundAt(place))) });
+    this.trends = new Trends({
+      onDrag: (from, to) =>
+        this.mark(
+          this.marking,
+          [from, to].map((place) => this.boundAt(place)),
+        ),
+    });
     this.columns = new ColumnChoice((column) => {
       address.set({ column });
       this.load();
     });
     const mode = (kind, text) =>
-      h("label", h("input", { type: "radio", name: "marking", checked: kind === this.marking, onchange: () => (this.marking = kind) }), text);
-    const leaveOut = () => this.mark("exclude", [0.1, 0.15].map((share) => this.boundAt(this.at(share))));
+      h(
+        "label",
+        h("input", {
+          type: "radio",
+          name: "marking",
+          checked: kind === this.marking,
+          onchange: () => (this.marking = kind),
+        }),
+        text,
+      );
+    const leaveOut = () =>
+      this.mark(
+        "exclude",
+        [0.1, 0.15].map((share) => this.boundAt(this.at(share))),
+      );
     this.element = h(
       ".card.stack",
       h("h2", "When did it run well?"),
-      h(".row", "Dragging over a trend marks", mode("train", "the training period"), mode("exclude", "a stretch to leave out")),
+      h(
+        ".row",
+        "Dragging over a trend marks",
+        mode("train", "the training period"),
+        mode("exclude", "a stretch to leave out"),
+      ),
       this.status,
       this.trends.element,
       this.columns.element,
@@ -63,9 +87,13 @@ export class Periods {
 
   // Ranges that were marked on another file may mean nothing on this one.
   dropStrayRanges() {
-    const { isTime, range: [first, last] } = this.axis;
+    const {
+      isTime,
+      range: [first, last],
+    } = this.axis;
     const fits = (bound) => bound === null || (typeof bound === "string") === isTime;
-    const suits = ([from, to]) => fits(from) && fits(to) && this.placeOf(from, first) <= last && this.placeOf(to, last) >= first;
+    const suits = ([from, to]) =>
+      fits(from) && fits(to) && this.placeOf(from, first) <= last && this.placeOf(to, last) >= first;
     for (const kind of Object.keys(KINDS)) {
       const kept = (this.address.json(kind) ?? []).filter(suits);
       this.address.set({ [kind]: kept.length ? JSON.stringify(kept) : null });
@@ -82,7 +110,10 @@ export class Periods {
   }
 
   boundAt(place) {
-    const { isTime, range: [first, last] } = this.axis;
+    const {
+      isTime,
+      range: [first, last],
+    } = this.axis;
     if (place <= first || place > last) return null;
     return isTime ? wallText(Math.round(place)).slice(0, 19) : Math.round(place);
   }
@@ -123,13 +154,24 @@ export class Periods {
 
   drawTrends() {
     const bands = Object.entries(KINDS).flatMap(([name, kind]) =>
-      this.ranges(name).map(([from, to]) => ({ kind, from: this.placeOf(from, -Infinity), to: this.placeOf(to, Infinity) })),
+      this.ranges(name).map(([from, to]) => ({
+        kind,
+        from: this.placeOf(from, -Infinity),
+        to: this.placeOf(to, Infinity),
+      })),
     );
-    return this.trends.draw({ ...this.axis, bands, panels: this.overview.series.map((one) => ({ ...one, title: one.column })) });
+    return this.trends.draw({
+      ...this.axis,
+      bands,
+      panels: this.overview.series.map((one) => ({ ...one, title: one.column })),
+    });
   }
 
   drawList() {
-    fill(this.list, Object.keys(KINDS).flatMap((kind) => this.ranges(kind).map((range, n) => this.rangeRow(kind, range, n))));
+    fill(
+      this.list,
+      Object.keys(KINDS).flatMap((kind) => this.ranges(kind).map((range, n) => this.rangeRow(kind, range, n))),
+    );
   }
 
   rangeRow(kind, range, number) {
@@ -137,7 +179,12 @@ export class Periods {
     const title = CONTROLS[kind] + (kind === "train" ? "" : ` ${number + 1}`);
     const inputs = ["from", "to"].map((word, side) => {
       const shown = range[side] ?? (side ? "" : isTime ? wallText(ends[0]).slice(0, 19) : 0);
-      const input = h("input", { type: isTime ? "datetime-local" : "number", step: 1, value: shown, ariaLabel: `${title}, ${word}` });
+      const input = h("input", {
+        type: isTime ? "datetime-local" : "number",
+        step: 1,
+        value: shown,
+        ariaLabel: `${title}, ${word}`,
+      });
       input.onchange = () => {
         const bound = input.value === "" ? null : isTime ? input.value : Math.max(Math.round(input.valueAsNumber), 0);
         this.set(kind, this.ranges(kind).with(number, this.ranges(kind)[number].with(side, bound)));
@@ -149,7 +196,16 @@ export class Periods {
       this.drawList();
     };
     const removal = kind === "exclude" && h("button", { onclick: remove, ariaLabel: `Remove ${title}` }, "Remove");
-    return h(".row", h("b", title), isTime ? "from" : "from row", inputs[0], "up to", inputs[1], isTime && kind === "train" && h("span.hint", "on the file's own clock"), removal);
+    return h(
+      ".row",
+      h("b", title),
+      isTime ? "from" : "from row",
+      inputs[0],
+      "up to",
+      inputs[1],
+      isTime && kind === "train" && h("span.hint", "on the file's own clock"),
+      removal,
+    );
   }
 
   // The fields of a backtest.

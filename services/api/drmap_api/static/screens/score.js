@@ -16,7 +16,14 @@ export async function show({ page, address }) {
   if (!address.get("job")) demand("operate", "score an embedding");
   const offered = (await call("methods")).filter(({ name, available }) => available && name !== "toorpia");
   const [status, results] = [h(".stack"), h(".stack")];
-  const work = new Work(address, () => `Score of ${[embedding, data].map(({ reading }) => reading.fileName).filter(Boolean).join(" on ")}`);
+  const work = new Work(
+    address,
+    () =>
+      `Score of ${[embedding, data]
+        .map(({ reading }) => reading.fileName)
+        .filter(Boolean)
+        .join(" on ")}`,
+  );
   const job = new AddressedJob(work, {
     place: status,
     title: "Measuring",
@@ -43,7 +50,12 @@ export async function show({ page, address }) {
   const ticked = address.fields.has("method") ? address.list("method") : QUICK_METHODS;
   const methods = () => boxes.filter(({ checked }) => checked).map(({ name }) => name);
   const boxes = offered.map(({ name }) =>
-    h("input", { type: "checkbox", name, checked: ticked.includes(name), onchange: () => address.set({ method: methods() }) }),
+    h("input", {
+      type: "checkbox",
+      name,
+      checked: ticked.includes(name),
+      onchange: () => address.set({ method: methods() }),
+    }),
   );
 
   async function run(path, more) {
@@ -64,7 +76,11 @@ export async function show({ page, address }) {
   };
   fill(
     page,
-    h(".row.ends", h("h1", "Can I trust this picture?"), may("operate") && h("button", { onclick: discard }, "Discard")),
+    h(
+      ".row.ends",
+      h("h1", "Can I trust this picture?"),
+      may("operate") && h("button", { onclick: discard }, "Discard"),
+    ),
     may("operate") && [
       h(".columns", h(".card", data.element), h(".card", embedding.element)),
       h(

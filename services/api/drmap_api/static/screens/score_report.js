@@ -7,7 +7,13 @@ import { axis, bestScatter, dots, mapLayout, plot } from "../plots/plotly.js";
 import { HEADLINES, isFault, meaningOf } from "./metrics.js";
 
 // Each finding's rows have a sign of their own: Plotly's symbol, and its likeness in text.
-const SIGNS = [["diamond-open", "◇"], ["square-open", "□"], ["triangle-up-open", "△"], ["triangle-down-open", "▽"], ["circle-open", "○"]];
+const SIGNS = [
+  ["diamond-open", "◇"],
+  ["square-open", "□"],
+  ["triangle-up-open", "△"],
+  ["triangle-down-open", "▽"],
+  ["circle-open", "○"],
+];
 // A finding names no more rows than this.
 const MOST_ROWS = 20;
 
@@ -18,7 +24,11 @@ export async function showScore(place, { metrics, findings, plots, exact, notes 
   const figures = HEADLINES.map(([metric, title, meaning]) =>
     h(".card", h("h2", title), h(".figure", exact ? "" : "≈ ", fixed(metrics[metric])), h("p.hint", meaning)),
   );
-  const all = Object.entries(metrics).map(([name, value]) => [name, typeof value === "boolean" ? String(value) : fixed(value, Number.isInteger(value) ? 0 : 3), meaningOf(name)]);
+  const all = Object.entries(metrics).map(([name, value]) => [
+    name,
+    typeof value === "boolean" ? String(value) : fixed(value, Number.isInteger(value) ? 0 : 3),
+    meaningOf(name),
+  ]);
   const marked = findings.filter(({ rows }) => rows.length);
   const colouring = byValue(plots.row_fidelity, { spell: (value) => fixed(value) });
   fill(
@@ -26,23 +36,42 @@ export async function showScore(place, { metrics, findings, plots, exact, notes 
     h(".columns.narrow", figures),
     h(
       ".columns",
-      captioned("Your map", "Each row is coloured by how well its distances to the others are kept: 1 is all of them.", map, h(".row.legend", colouring.legend)),
+      captioned(
+        "Your map",
+        "Each row is coloured by how well its distances to the others are kept: 1 is all of them.",
+        map,
+        h(".row.legend", colouring.legend),
+      ),
       h(
         ".card.stack.findings",
         h("h2", "Findings"),
         !findings.some(isFault) && h("p", "This map has none of the faults that drmap tests for."),
-        findings.map((finding) => h(isFault(finding) ? ".fault" : ".hint", h("p", finding.message), rowsOf(finding, marked.indexOf(finding)))),
+        findings.map((finding) =>
+          h(isFault(finding) ? ".fault" : ".hint", h("p", finding.message), rowsOf(finding, marked.indexOf(finding))),
+        ),
         notes.map(note),
       ),
     ),
     h(
       ".columns",
-      captioned("Shepard diagram", "All pairs, darker where there are more. A faithful map gives a thin rising line. Near pairs lie left of the dashes.", diagram),
-      captioned("Band profile", "Most pairs are far apart, so the overall ρ, at 100%, can hide how the close ones fare.", profile),
+      captioned(
+        "Shepard diagram",
+        "All pairs, darker where there are more. A faithful map gives a thin rising line. Near pairs lie left of the dashes.",
+        diagram,
+      ),
+      captioned(
+        "Band profile",
+        "Most pairs are far apart, so the overall ρ, at 100%, can hide how the close ones fare.",
+        profile,
+      ),
     ),
     h("details.card", h("summary", "All metrics"), table(["Metric", "Value", "Meaning"], all, "table.listing")),
   );
-  await Promise.all([drawMap(map, plots.coordinates, colouring, marked), drawShepard(diagram, plots), drawProfile(profile, metrics)]);
+  await Promise.all([
+    drawMap(map, plots.coordinates, colouring, marked),
+    drawShepard(diagram, plots),
+    drawProfile(profile, metrics),
+  ]);
   place.scrollIntoView({ block: "nearest" });
 }
 
@@ -67,13 +96,26 @@ function drawMap(element, coordinates, colouring, marked) {
   return plot(element, [...dots(x, y, colouring, type).traces, ...signs], { ...mapLayout(), dragmode: "zoom" });
 }
 
-function drawShepard(element, { shepard_diagram: { data_edges: x, embedding_edges: y, counts }, distance_profile: { near_radius: radius } }) {
+function drawShepard(
+  element,
+  { shepard_diagram: { data_edges: x, embedding_edges: y, counts }, distance_profile: { near_radius: radius } },
+) {
   const z = counts[0].map((_, up) => counts.map((column) => (column[up] ? Math.log(column[up]) : null)));
   const colorscale = VIRIDIS.toReversed().map((colour, n) => [n / (VIRIDIS.length - 1), colour]);
   return plot(element, [{ type: "heatmap", x, y, z, colorscale, showscale: false, hoverinfo: "skip" }], {
     xaxis: axis("distance in the data"),
     yaxis: axis("distance in the map"),
-    shapes: [{ type: "line", x0: radius, x1: radius, yref: "paper", y0: 0, y1: 1, line: { color: INK, dash: "dash", width: 1 } }],
+    shapes: [
+      {
+        type: "line",
+        x0: radius,
+        x1: radius,
+        yref: "paper",
+        y0: 0,
+        y1: 1,
+        line: { color: INK, dash: "dash", width: 1 },
+      },
+    ],
   });
 }
 
@@ -81,8 +123,12 @@ function drawProfile(element, metrics) {
   const bands = Object.entries(metrics).filter(([name]) => /^shepard_p[\d.]+$/.test(name));
   const x = [...bands.map(([name]) => Number(name.slice("shepard_p".length))), 100];
   const y = [...bands.map(([, rho]) => rho), metrics.shepard_full];
-  return plot(element, [{ x, y, line: { color: GROUPS[0] }, hovertemplate: "closest %{x}%: ρ %{y:.2f}<extra></extra>" }], {
-    xaxis: axis("closest % of all pairs"),
-    yaxis: axis("ρ", { range: [Math.min(0, ...y) - 0.03, 1.03] }),
-  });
+  return plot(
+    element,
+    [{ x, y, line: { color: GROUPS[0] }, hovertemplate: "closest %{x}%: ρ %{y:.2f}<extra></extra>" }],
+    {
+      xaxis: axis("closest % of all pairs"),
+      yaxis: axis("ρ", { range: [Math.min(0, ...y) - 0.03, 1.03] }),
+    },
+  );
 }

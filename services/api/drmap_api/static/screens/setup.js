@@ -32,7 +32,9 @@ export async function show({ page, address }) {
   const [status, rest] = [h(".stack"), h(".stack", { hidden: true })];
   const defaultName = () => upload.reading.fileName.replace(/\.\w+(\.gz)?$/, "");
   const name = h("input", { maxLength: 200, value: address.get("name") ?? "" });
-  const method = choice(offered, { value: offered.includes(address.get("method")) ? address.get("method") : offered[0] });
+  const method = choice(offered, {
+    value: offered.includes(address.get("method")) ? address.get("method") : offered[0],
+  });
   const roles = new RolesForm(address, "label", () => backtest.rolesChanged());
   const upload = new Upload(work, "data", CONTROLS.data, {
     onChange: () => {
@@ -47,7 +49,12 @@ export async function show({ page, address }) {
       showGoal();
     },
   });
-  const request = async () => ({ data: await upload.id(), name: name.value || undefined, method: method.value || undefined, ...roles.fields() });
+  const request = async () => ({
+    data: await upload.id(),
+    name: name.value || undefined,
+    method: method.value || undefined,
+    ...roles.fields(),
+  });
   const finish = (hash) => {
     work.end();
     address.leaveFor(hash);
@@ -60,7 +67,14 @@ export async function show({ page, address }) {
     onCancel: () => upload.drop(),
   });
   const backtest = new Backtest({ work, upload, roles, request, name: () => name.value.trim(), finish });
-  const fitting = h(".stack", h(".row", button("Fit the basemap", status, async () => fit.start("basemap", await request()), "button.primary")), status);
+  const fitting = h(
+    ".stack",
+    h(
+      ".row",
+      button("Fit the basemap", status, async () => fit.start("basemap", await request()), "button.primary"),
+    ),
+    status,
+  );
 
   const goal = () => (address.get("goal") === "monitor" ? "monitor" : "basemap");
   function showGoal() {

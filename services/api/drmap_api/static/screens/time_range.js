@@ -4,7 +4,14 @@
 import { DAY, HOUR, MINUTE, instantAt, instantOf, readWall, wallOf, wallText, zoneName } from "../core/clock.js";
 import { h } from "../core/dom.js";
 
-const SPANS = new Map([["hour", HOUR], ["day", DAY], ["week", 7 * DAY], ["month", 30 * DAY], ["year", 365 * DAY], ["all", Infinity]]);
+const SPANS = new Map([
+  ["hour", HOUR],
+  ["day", DAY],
+  ["week", 7 * DAY],
+  ["month", 30 * DAY],
+  ["year", 365 * DAY],
+  ["all", Infinity],
+]);
 // So many rows are shown on either side of an incident, or more if it is longer than that.
 const CONTEXT_ROWS = 60;
 const SECOND = 1000;
@@ -28,7 +35,11 @@ export class RangeBar {
   constructor(address) {
     this.address = address;
     this.spans = [...SPANS.keys()].map((last) =>
-      h("button", { name: last, onclick: () => address.go({ last, since: null, until: null }) }, last[0].toUpperCase() + last.slice(1)),
+      h(
+        "button",
+        { name: last, onclick: () => address.go({ last, since: null, until: null }) },
+        last[0].toUpperCase() + last.slice(1),
+      ),
     );
     const move = (text, ariaLabel, from, to) => {
       const onclick = () => {
@@ -48,7 +59,12 @@ export class RangeBar {
       this.isTyping = true;
       this.inputs[1].setCustomValidity("");
     };
-    const moves = [move("◀", "Earlier", -0.8, -0.8), move("▶", "Later", 0.8, 0.8), move("+", "Zoom in", 0.25, -0.25), move("−", "Zoom out", -0.5, 0.5)];
+    const moves = [
+      move("◀", "Earlier", -0.8, -0.8),
+      move("▶", "Later", 0.8, 0.8),
+      move("+", "Zoom in", 0.25, -0.25),
+      move("−", "Zoom out", -0.5, 0.5),
+    ];
     this.element = h(".row.ends", h(".row", h(".group", this.spans), h(".group", moves)), typed);
   }
 
@@ -60,7 +76,11 @@ export class RangeBar {
   go(since, until) {
     const text = (instant) => new Date(instant).toISOString().replace(".000", "");
     const start = Math.floor(since / SECOND) * SECOND;
-    this.address.go({ last: null, since: text(start), until: text(Math.max(Math.ceil(until / SECOND), start / SECOND + 1) * SECOND) });
+    this.address.go({
+      last: null,
+      since: text(start),
+      until: text(Math.max(Math.ceil(until / SECOND), start / SECOND + 1) * SECOND),
+    });
   }
 
   // `shown` has the ends that open ones turned out to have.

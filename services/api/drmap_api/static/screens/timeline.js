@@ -17,7 +17,9 @@ export class Timeline {
     this.graph.addEventListener("click", (event) => {
       const pixels = ({ number, result }) => pixelsIn(this.graph, number, floored(result.score));
       const anomalies = this.records.filter(({ result }) => result.anomaly);
-      const record = nearestTo(event, this.graph, anomalies, pixels, DIAMOND_PIXELS) ?? nearestTo(event, this.graph, this.records, pixels);
+      const record =
+        nearestTo(event, this.graph, anomalies, pixels, DIAMOND_PIXELS) ??
+        nearestTo(event, this.graph, this.records, pixels);
       if (record) onChoose(record);
     });
   }
@@ -38,7 +40,10 @@ export class Timeline {
     const top = Math.max(...records.map(({ result }) => Math.max(result.score, result.drift?.score ?? 0)));
     const traces = [
       line("score", "#7b8794", ({ result }) => result.score, { mode: x.length > 1 ? "lines" : "markers" }),
-      line("drift", GROUPS[0], (record) => record.stream === stream && record.result.drift?.score, { connectgaps: true, line: { color: GROUPS[0], dash: "3px,2px" } }),
+      line("drift", GROUPS[0], (record) => record.stream === stream && record.result.drift?.score, {
+        connectgaps: true,
+        line: { color: GROUPS[0], dash: "3px,2px" },
+      }),
       line("anomaly", ALARM, ({ result }) => result.anomaly && result.score, diamonds),
     ];
     this.waiting.hidden = true;

@@ -7,8 +7,19 @@ import { instantOf, when } from "../core/clock.js";
 import { button, choice, fill, h, table } from "../core/dom.js";
 import { OptionsForm } from "../parts/monitor_form.js";
 
-const REASONS = { put: "given", taught: "taught", accepted: "shift accepted", retrained: "retrained", rolled_back: "rolled back" };
-const SHELF_TIMES = [["1h", "for an hour"], ["8h", "for 8 hours"], ["1d", "for a day"], ["7d", "for a week"]];
+const REASONS = {
+  put: "given",
+  taught: "taught",
+  accepted: "shift accepted",
+  retrained: "retrained",
+  rolled_back: "rolled back",
+};
+const SHELF_TIMES = [
+  ["1h", "for an hour"],
+  ["8h", "for 8 hours"],
+  ["1d", "for a day"],
+  ["7d", "for a week"],
+];
 
 export class Upkeep {
   versions = h(".stack");
@@ -23,7 +34,12 @@ export class Upkeep {
       if (!confirm("The rows of the range that is shown, less its faults, will be all that is normal. Go on?")) return;
       return screen.job.start(`${screen.path}/retrain`, screen.bounds());
     };
-    const versions = h(".stack", this.versions, may("operate") && h(".row", button("Retrain on the range shown", this.versionStatus, retrain)), this.versionStatus);
+    const versions = h(
+      ".stack",
+      this.versions,
+      may("operate") && h(".row", button("Retrain on the range shown", this.versionStatus, retrain)),
+      this.versionStatus,
+    );
     this.element = h(
       ".stack",
       h("details.card", h("summary", "Versions"), versions),
@@ -54,7 +70,12 @@ export class Upkeep {
       ".stack",
       h(".row.bottom", form.fields, button("Save settings", status, saveOptions)),
       h("p.hint", "While a monitor is shelved, nobody is told of its incidents. They are still recorded."),
-      h(".row", button("Shelve", status, () => this.change("/shelve", { body: { duration: time.value } })), time, this.unshelve),
+      h(
+        ".row",
+        button("Shelve", status, () => this.change("/shelve", { body: { duration: time.value } })),
+        time,
+        this.unshelve,
+      ),
       may("admin") && h(".row", button("Delete this monitor", status, remove)),
       status,
     );
