@@ -88,3 +88,10 @@ def test_exports_that_overlap_are_recorded_once(http, client, new_monitor):
     assert [record.values["heat"] for record in client.monitor_history(name)] == pytest.approx(
         frame["heat"].tolist()
     )
+
+
+def test_a_monitors_download_has_its_values(http, client, new_monitor):
+    client.send(name := new_monitor(), ROWS)
+    saved = pd.read_csv(io.StringIO(http.get(f"/monitors/{name}/addplots.csv").text))
+    assert saved["position"].tolist() == list(range(200))
+    assert saved[[f"value:{column}" for column in COLUMNS]].to_numpy() == pytest.approx(ROWS)

@@ -14,7 +14,7 @@ from drmap_api.openapi import Id, file_of
 from drmap_api.routes.monitors import Name
 from drmap_backend.common.schemas import Page
 from drmap_backend.points.history import page_of
-from drmap_backend.points.history_csv import history_csv
+from drmap_backend.points.history_csv import history_csv, monitor_history_csv
 from drmap_backend.points.journal import Journal
 from drmap_backend.points.schemas import HistoryFilter, HistoryPage, Record
 
@@ -51,8 +51,11 @@ def _add_routes(prefix: str, find: Callable[..., Journal], noun: str) -> None:
         gateway: Context,
         wanted: Annotated[HistoryFilter, Query()],
     ) -> Response:
-        """Download the history, with the three columns most at fault."""
-        return csv_response(history_csv(gateway.store.history.records(journal, wanted)), journal.id)
+        """Download the history, with the three columns most at fault. A monitor's has its values."""
+        records = gateway.store.history.records(journal, wanted)
+        if journal.monitor:
+            return csv_response(monitor_history_csv(records, journal.columns()), journal.id)
+        return csv_response(history_csv(records), journal.id)
 
     def feed_start(
         journal: Annotated[Journal, Depends(find)],

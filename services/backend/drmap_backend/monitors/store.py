@@ -128,6 +128,7 @@ class Monitors:
             lambda number: Layout(*version(number).layout),
             basemap_of,
             monitor.name,
+            monitor.version,
         )
 
     def change(

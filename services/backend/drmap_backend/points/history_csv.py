@@ -1,6 +1,6 @@
 """A history as CSV."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from drcore.tables.writing import csv_chunks
 from drmap_backend.points.schemas import Record
@@ -18,6 +18,17 @@ _HEADER = [
 
 def history_csv(records: Iterable[Record]) -> Iterator[str]:
     return csv_chunks(_HEADER, map(_cells, records))
+
+
+def monitor_history_csv(records: Iterable[Record], columns: Sequence[str]) -> Iterator[str]:
+    """With each row's values in these columns. A prefix keeps their names apart from the rest."""
+
+    def cells(record: Record) -> list[object]:
+        values = record.values or {}
+        return [*_cells(record), record.position, record.version, *map(values.get, columns)]
+
+    header = [*_HEADER, "position", "version", *(f"value:{column}" for column in columns)]
+    return csv_chunks(header, map(cells, records))
 
 
 def _cells(record: Record) -> Iterator[object]:

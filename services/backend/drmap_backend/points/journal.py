@@ -48,6 +48,12 @@ class Journal:
     """By version; None if it has been deleted."""
     monitor: str | None = None
     """A monitor's cursors are a position and a time, and a basemap's a time and a count."""
+    n_versions: int = 0
+
+    def columns(self) -> list[str]:
+        """Those whose cells any version of the monitor has kept."""
+        layouts = map(self.layout_of, range(1, self.n_versions + 1))
+        return list(dict.fromkeys(name for layout in layouts for part in layout for name in part))
 
     def row(self, entry: Entry) -> Row:
         cursor = entry[0].decode()
