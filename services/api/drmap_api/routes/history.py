@@ -51,7 +51,7 @@ def _add_routes(prefix: str, find: Callable[..., Journal], noun: str) -> None:
         gateway: Context,
         wanted: Annotated[HistoryFilter, Query()],
     ) -> Response:
-        """Download the history, with the three columns most at fault. A monitor's has its values."""
+        """Download the history, with the three columns most at fault; a monitor's with values."""
         records = gateway.store.history.records(journal, wanted)
         if journal.monitor:
             return csv_response(monitor_history_csv(records, journal.columns()), journal.id)
