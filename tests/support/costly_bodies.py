@@ -14,7 +14,7 @@ import pyarrow as pa
 from pyarrow.parquet import write_table
 
 from tests.support.data import npy
-from tests.support.forms import workbook
+from tests.support.forms import lying_zip, workbook
 
 WIDE = 19_000
 _rng = np.random.default_rng(0)
@@ -295,6 +295,11 @@ BODIES = {
         "/datasets",
         upload(lambda: b'{"a":{}' + 900_000 * b"\n" + b"}"),
         201,
+    ),
+    "a workbook that is larger than it declares": (
+        "/datasets/sheets",
+        upload(lambda: lying_zip("xl/workbook.xml", 200)),
+        422,
     ),
     "an array of text": ("/datasets", upload(lambda: npy(np.full((2, 100_000), "a"))), 201),
     "an array of 100,000 columns": (

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -54,6 +55,15 @@ def each_line(text, change):
 def with_line(text, number, line):
     lines = text.splitlines()
     return "\n".join([*lines[:number], line, *lines[number:]])
+
+
+def lying_zip(name, megabytes):
+    """Its member declares 100 bytes."""
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        with archive.open(name, "w") as member:
+            member.writelines(megabytes * [bytes(10**6)])
+        archive.getinfo(name).file_size = 100
+    return file.getvalue()
 
 
 def workbook(**sheets):

@@ -16,6 +16,7 @@ from drcore.tables.readers.json_text import is_json, read_json
 from drcore.tables.readers.npy import NPY_SIGNATURE, is_numeric_npy, read_npy
 from drcore.tables.readers.options import ReadOptions
 from drcore.tables.readers.parquet import read_parquet
+from drcore.tables.readers.zips import read_member
 from drcore.tables.table import Table
 
 if TYPE_CHECKING:
@@ -82,7 +83,7 @@ def unpacked(content: bytes) -> Generator[tuple[str, bytes]]:
         size = sum(member.file_size for member in archive.infolist())
         for path in paths:
             check_unpacked(size, len(content))
-            member = decompress(packed := archive.read(str(path)))
+            member = decompress(packed := read_member(archive, str(path)))
             size += len(member) - len(packed)
             yield path.name, member
 

@@ -10,6 +10,7 @@ from functools import reduce
 from zipfile import ZipFile
 
 from drcore.tables.limits import check_file_cells, check_unpacked
+from drcore.tables.readers.zips import read_member
 
 # These match the XML of a sheet, where each tag may have a namespace prefix.
 _CELL = rb"<(?:\w{1,20}:)?c"
@@ -27,7 +28,7 @@ _SHORT_STRING = 100
 
 def check_extent(archive: ZipFile, file_bytes: int) -> None:
     """Refuse a workbook that would grow past the limits as it is read."""
-    members = {member.filename.lower(): archive.read(member) for member in archive.infolist()}
+    members = {name.lower(): read_member(archive, name) for name in archive.namelist()}
     strings = _SHARED_STRING.split(members.get("xl/sharedstrings.xml", b""))[1:]
     long_strings = {n: len(text) for n, text in enumerate(strings) if len(text) > _SHORT_STRING}
     for xml in members.values():

@@ -25,6 +25,7 @@ from drcore.tables.readers.delimited import read_rows
 from drcore.tables.readers.layout import Row
 from drcore.tables.readers.options import ReadOptions
 from drcore.tables.readers.sheet_extent import check_extent
+from drcore.tables.readers.zips import read_member
 from drcore.tables.spellings import is_number
 from drcore.tables.table import format_number, quoted_list
 
@@ -59,7 +60,7 @@ def sheet_names(content: bytes) -> list[str]:
 
 
 def _sheet_entries(archive: ZipFile) -> Iterator[ElementTree.Element]:
-    return ElementTree.fromstring(archive.read(_INDEX)).iterfind(".//{*}sheet")
+    return ElementTree.fromstring(read_member(archive, _INDEX)).iterfind(".//{*}sheet")
 
 
 def _check_formulas(archive: ZipFile, name: str) -> None:
@@ -68,10 +69,10 @@ def _check_formulas(archive: ZipFile, name: str) -> None:
         sheet.attrib for sheet in _sheet_entries(archive) if sheet.get("name") == name
     )
     link = next(value for key, value in attributes.items() if key.endswith("}id"))
-    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    links = ElementTree.fromstring(read_member(archive, "xl/_rels/workbook.xml.rels"))
     target = next(other.attrib["Target"] for other in links if other.get("Id") == link)
     path = posixpath.join("/xl", target).lower()
-    xml = archive.read(next(n for n in archive.namelist() if f"/{n.lower()}" == path))
+    xml = read_member(archive, next(n for n in archive.namelist() if f"/{n.lower()}" == path))
     if found := _UNCOMPUTED.search(xml):
         raise InputError(
             f"cell {found[1].decode()} has a formula, but not its value; "

@@ -1,6 +1,7 @@
 import doctest
 import inspect
 import io
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from drcore.tables.spellings import parse_number
 from drcore.tables.timeline import time_cells
 from drcore.tables.times import parse_times
 from tests.support.exports import csv, wide
-from tests.support.forms import FRAME, NAMELESS, NUMBERS, REFUSED, ROLES, SAME
+from tests.support.forms import FRAME, NAMELESS, NUMBERS, REFUSED, ROLES, SAME, lying_zip
 
 
 @pytest.mark.parametrize("form", SAME)
@@ -233,3 +234,15 @@ def test_split_json_keeps_an_index_of_times():
 def test_an_empty_row_between_files_keeps_its_place():
     table = read_table([b"a,b\n1,2\n,\n", b"a,b\n,\n3,4\n,\n"]).with_empty_rows()
     assert table.cells(0) == [1, None, None, 3]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "xl/workbook.xml"])
+def test_a_member_that_is_larger_than_it_declares_is_not_unpacked(name):
+    content = lying_zip(name, 60)
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match="not a whole xlsx"):
+            read_table(content)
+        assert tracemalloc.get_traced_memory()[1] < 30e6
+    finally:
+        tracemalloc.stop()
