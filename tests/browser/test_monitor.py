@@ -172,3 +172,18 @@ def test_columns_that_move_together_show_their_usual_range(page, service, client
     page.get_by_label("Note").fill("both at once")
     press(page, "Close")
     wait_for(lambda: next(client.incidents(name)).note == "both at once")
+
+
+def test_a_second_lesson_does_not_cancel_the_first(page, client, name, address):
+    visit(page, f"{address}?incident={fault_of(client, name).id}")
+    held = []
+    page.route("**/jobs/*wait*", lambda route: held.append(route), times=1)
+    with page.expect_request("**/jobs/*wait*"):
+        press(page, "This was normal")
+    page.click("summary >> text=Versions")
+    press(page, "Retrain on the range shown")
+    expect_alert(page, "Wait until the job")
+    page.locator(".incidents a").last.click()
+    held[0].continue_()
+    expect(page.locator(".title")).to_contain_text("Version 2 now judges")
+    assert [version.reason for version in client.versions(name)] == ["put", "taught"]

@@ -95,3 +95,13 @@ def test_a_monitors_download_has_its_values(http, client, new_monitor):
     saved = pd.read_csv(io.StringIO(http.get(f"/monitors/{name}/addplots.csv").text))
     assert saved["position"].tolist() == list(range(200))
     assert saved[[f"value:{column}" for column in COLUMNS]].to_numpy() == pytest.approx(ROWS)
+
+
+def test_ambiguous_dates_are_settled_before_anything_is_recorded(http, client):
+    frame = pd.DataFrame(ROWS, columns=COLUMNS).assign(time=minutes(200))
+    basemap_id = client.fit_basemap(frame, method="pca").id
+    text = frame.to_csv(index=False, date_format="%d/%m/%Y %H:%M")
+    assert "is ambiguous" in add(http, text, basemap_id=basemap_id)["detail"]
+    report = add(http, text, basemap_id=basemap_id, day_first="true")
+    assert report["rows"][0]["time"] == "2026-03-02T00:00:00"
+    assert len(list(client.history(basemap_id))) == 200

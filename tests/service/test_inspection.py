@@ -80,3 +80,10 @@ def test_the_usual_ranges_are_those_of_the_numbers(http, path):
     ranges = http.get(f"{path}/ranges").json()
     assert list(ranges) == ["=a", "b", "c"]
     assert ranges["b"] == [ROWS[:, 1].min(), ROWS[:, 1].max()]
+
+
+def test_a_part_of_a_date_colours_as_a_number(http, client):
+    frame = pd.DataFrame(ROWS).add_prefix("c").assign(Year=2026, Month=np.arange(90) // 10 + 1)
+    basemap = client.fit_basemap(frame, method="pca", roles={"Year": "time", "Month": "time"})
+    reply = http.get(f"/basemap/{basemap.id}/colouring", params={"column": "Month"})
+    assert reply.json()["values"] == frame["Month"].tolist()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from pydantic_core import to_json
 
+from drcore.errors import InputError
 from drcore.monitor.results import AddplotResult, RowError
 from drcore.monitor.streams.incidents import worth_naming
 from drcore.support.progress import Progress
@@ -44,11 +45,24 @@ def run_file(store: Store, job_id: str, progress: Progress) -> None:
     call_id = f"file {digest_of('file', call)[-_DIGEST_CHARACTERS:]}"
     call.stream = None if request.monitor else call_id
     judged = judge(store, call, Caller(call_id, is_file=True), progress)
+    if request.day_first is None:
+        _check_times(judged.batches[0])
     store.jobs.seal(job_id)
     reply = record_blocking(store, judged)
     report = _report(request, points.origin, judged.batches[0], reply)
     require = partial(store.basemaps.require, report.basemap_id)
     store.jobs.finish(job_id, to_json(report), require, report.basemap_id)
+
+
+def _check_times(batch: Batch) -> None:
+    """Rows that were recorded without their times would be recorded again once those are known."""
+    if batch.timestamps and not any(batch.timestamps):
+        cells = batch.basemap.geometry.schema.times_in(batch.judgement.features) or ()
+        if unclear := next(filter(None, cells), None):
+            raise InputError(
+                f"points: the time {unclear!r:.40} is ambiguous; "
+                "say with day_first=true or false if its day comes first"
+            )
 
 
 def _report(

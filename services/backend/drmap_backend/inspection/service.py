@@ -67,7 +67,7 @@ def _column_colouring(basemap: drcore.Basemap, column: int, rows: Ints) -> Colou
     if role == "time":
         # A date and a clock in two columns make one time.
         parts = basemap.geometry.schema.columns_with("time")
-        cells = time_cells(table, parts) or []
+        cells = time_cells(table, parts) or len(table) * [None]
         seconds = instants_of([cells[row] for row in rows.tolist()], day_order(table, parts))
         if 2 * np.isnan(seconds).sum() < len(seconds):
             return _colouring(seconds, "time")

@@ -44,6 +44,8 @@ class Batch:
     notes: list[str]
     recorded: dict[int, AddplotResult] = field(default_factory=dict)
     """By position, the results that are final."""
+    n_repeated: int = 0
+    """How many of those are an earlier point's, and so were not recorded again."""
 
     @property
     def owner_id(self) -> str:
@@ -53,12 +55,6 @@ class Batch:
     def stream(self) -> str:
         """Its field among its owner's streams; empty if the points are in none."""
         return MONITOR_STREAM if self.monitor else self.request.stream or ""
-
-    @property
-    def n_repeated(self) -> int:
-        """How many points got the result of an earlier one, and so were not recorded again."""
-        own = self.judgement.results
-        return sum(result is not own[position] for position, result in self.recorded.items())
 
     @cached_property
     def cells(self) -> Cells:

@@ -262,6 +262,7 @@ class _Recording:
                 for part in (key, digest, self.batch.entry(position, result), cursor)
             ]
             if (yield from writer.append(move, limits, entries)):
+                self.batch.n_repeated += len(points) - len(fresh)
                 return self.batch.recorded.update(results)
             recorded = yield from writer.take_turn(point_keys)
 

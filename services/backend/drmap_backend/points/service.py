@@ -203,6 +203,7 @@ def _judge_again(store: Store, judged: Judged, number: int) -> None:
     name = store.monitors.definition(stale.monitor.name).name
     judged.batches[number] = _monitor_batch(store, stale.request, stale.caller, name, no_progress)
     judged.batches[number].recorded = stale.recorded
+    judged.batches[number].n_repeated = stale.n_repeated
 
 
 def _rows_by_monitor(request: AddplotRequest, table: Table) -> dict[str, list[int]]:

@@ -49,7 +49,7 @@ class Trend(Reply):
     step: float
     """In seconds; 0 if each point is one row, or else a run of rows that have `positions`."""
     positions: list[int] | None = None
-    """Where most rows share their time, as a batch's do if it has none: each point's first row."""
+    """For rows that came together and have no times of their own: each point's first row."""
     times: list[PointTime]
     """When each step starts."""
     rows: list[int]

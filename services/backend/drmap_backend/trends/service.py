@@ -59,7 +59,7 @@ def trend(store: Store, name: str, query: TrendQuery) -> Trend:
     shown = (chosen or present[:MOST_COLUMNS]) if query.columns else ()
     names = (*SCORES, *dict.fromkeys(shown))
     found, step = _finest(store, monitor, days, start, stop, query.points, names)
-    if not step and _is_one_batch(found):
+    if not step and _is_one_batch(found) and not _has_own_times(store, name):
         return _by_position(found, query.points)
     if len(found.times) > query.points:
         span = found.times[-1] - found.times[0]
@@ -75,6 +75,11 @@ def _is_one_batch(rows: Summary) -> bool:
     """Whether these are consecutive rows, most of which have the time of the one before."""
     n_rows = len(rows.times)
     return rows.positions[1] - rows.positions[0] + 1 == n_rows > 2 * len(np.unique(rows.times))
+
+
+def _has_own_times(store: Store, name: str) -> bool:
+    point = store.monitors.get(name).last_point
+    return bool(point and point.timestamp)
 
 
 def _by_position(rows: Summary, points: int) -> Trend:
@@ -123,10 +128,12 @@ def _finest(
     inside = list(compress(rows, (start <= times) & (times < stop)))
     if not inside or n_kept < _n_rows(found):  # Some have been trimmed.
         return found, step
-    return _summary(journal, inside).with_columns(names).by_step(0), 0
+    return _summary(journal, inside, with_expected=names != SCORES).with_columns(names).by_step(
+        0
+    ), 0
 
 
-def _summary(journal: Journal, rows: list[Row]) -> Summary:
+def _summary(journal: Journal, rows: list[Row], *, with_expected: bool = True) -> Summary:
     # This loads numba, which the other users of this module do not need.
     from drcore.backtesting.expectations import expected_numbers
 
@@ -138,7 +145,7 @@ def _summary(journal: Journal, rows: list[Row]) -> Summary:
         values = np.c_[scores, np.array([row.point.numbers for row in run], np.float64)]
         names = (*SCORES, *journal.layout_of(version).numbers)
         residuals = np.full_like(values, np.nan)
-        basemap = journal.basemap_of(version)
+        basemap = journal.basemap_of(version) if with_expected else None
         if basemap and (judgement := journal.judge_again(run, for_stream=True)):
             roles = basemap.roles
             numbers = [k for k, name in enumerate(names) if roles.get(name) == "number"]

@@ -26,6 +26,8 @@ export function parse(hash) {
 export class Address {
   // A screen that sets this is told of changes to its fields, and is not built again for them.
   onChange = null;
+  // The fields that such a change leaves as they are.
+  lasting = [];
 
   constructor(signal) {
     Object.assign(this, parse(location.hash), { signal, hash: location.hash });
@@ -82,7 +84,8 @@ export class Address {
   follow() {
     const { screen, id, fields } = parse(location.hash);
     if (!this.onChange || screen !== this.screen || id !== this.id) return false;
-    Object.assign(this, { fields, hash: location.hash });
+    const kept = Object.fromEntries(this.lasting.map((name) => [name, this.get(name)]));
+    Object.assign(this, { fields, hash: location.hash }).set(kept);
     this.onChange();
     return true;
   }

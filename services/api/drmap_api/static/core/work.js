@@ -30,6 +30,8 @@ export async function removeWork(hash) {
 }
 
 export class Work {
+  jobs = [];
+
   // `title` is a function, since a file's name may be a part of it.
   constructor(address, title) {
     Object.assign(this, { address, title });
@@ -47,6 +49,7 @@ export class Work {
   }
 
   end() {
+    for (const job of this.jobs) job.clear();
     this.set(Object.fromEntries(Object.keys(COPIES).map((name) => [name, null])));
   }
 }
@@ -57,10 +60,13 @@ export class AddressedJob {
   constructor(work, { field = "job", place, title, keep = false, onResult, onCancel }) {
     Object.assign(this, { work, field, place, title, keep, onResult, onCancel });
     this.nextRun = lifetimes(work.address.signal);
+    work.jobs.push(this);
   }
 
-  // `fields` go into the address along with the job.
+  // `fields` go into the address along with the job. A result that is only shown may be replaced, but
+  // a job that changes something must not be cancelled by the next.
   async start(path, body, fields = {}) {
+    if (this.running?.aborted === false && !this.keep) throw new Error("Wait until the job that is running has ended.");
     this.clear();
     const { signal } = this;
     await this.withProgress(async (progress) => {
@@ -90,9 +96,11 @@ export class AddressedJob {
 
   async withProgress(action) {
     const progress = new Progress(this.place, this.title);
+    const signal = (this.running = this.signal);
     try {
       await action(progress);
     } finally {
+      if (this.running === signal) this.running = null;
       progress.element.remove();
     }
   }

@@ -40,7 +40,7 @@ export class Backtest {
       place: this.liveStatus,
       title: "Fitting",
       onResult: async ({ basemap_id: id }) => {
-        const body = { basemap_id: id, on_delay: this.options.values.on_delay, ...this.pace.values };
+        const body = { basemap_id: id, ...this.options.values, ...this.pace.values };
         finish(await putMonitor(address.get("monitor"), body));
       },
     });

@@ -13,6 +13,7 @@ import { Reading } from "../parts/reading.js";
 import { figuresOf, usualRanges, usually } from "../parts/verdicts.js";
 
 const PAGE = 100;
+const AGAIN = "This file has been added. If it reads differently now, its rows will be recorded again. Go on?";
 const NAMED_COLUMNS = 5;
 const VERDICTS = { anomaly: "◆ anomaly", unreadable: "✕ unreadable", stopped: "■ stopped", normal: "normal" };
 const RANKS = Object.keys(VERDICTS);
@@ -56,7 +57,10 @@ export async function show({ page, address }) {
     keep: true,
     onResult: (report) => showReport(result, report, address),
   });
+  let sent = null;
   const add = async () => {
+    if (reading.file === sent && address.get("job") && !confirm(AGAIN)) return;
+    sent = reading.file;
     fill(result);
     job.clear();
     const body = await reading.body("points", { monitor, basemap_id: basemap, name: reading.fileName });

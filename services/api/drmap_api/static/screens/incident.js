@@ -197,7 +197,10 @@ export class IncidentPanel {
     const [{ items, next }, map] = await Promise.all([
       call(`incidents/${encodeURIComponent(id)}/rows?limit=${PATH_ROWS}`, { signal }),
       (this.map ??= this.drawMap(this.screen.versions.find((own) => own.version === version).basemap_id, signal)),
-    ]);
+    ]).catch((error) => {
+      if (!signal.aborted) this.map = null;
+      throw error;
+    });
     signal.throwIfAborted();
     // A later version has a map of its own.
     this.records = items.filter((record) => record.version === version);

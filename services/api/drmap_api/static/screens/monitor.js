@@ -107,6 +107,7 @@ class MonitorScreen {
       ),
     );
     this.refresh = keepCurrent(() => this.load(), REFRESH_MILLISECONDS, this.warning, signal);
+    address.lasting = ["job", "work"];
     address.onChange = () => {
       this.news.querySelector(".error")?.remove();
       attempt(this.remark, () => this.draw());
@@ -123,7 +124,7 @@ class MonitorScreen {
 
   async loadMonitor() {
     const monitor = await call(this.path, { signal: this.signal });
-    if (this.monitor?.version !== monitor.version) {
+    if (this.monitor?.version !== monitor.version || this.monitor.created !== monitor.created) {
       const { signal } = this;
       [this.basemap, this.versions, this.ranges] = await Promise.all([
         call(`${basemapPath(monitor.basemap_id)}?coordinates=false`, { signal }),
@@ -206,14 +207,9 @@ class MonitorScreen {
   }
 
   listEntry(id) {
-    const link = h("a");
+    const link = h("a", { href: href("monitor", this.name, { incident: id }) });
     const update = (incident) => {
       const { kind, end, start_time: start, contributions, acknowledged, label, withdrawn } = incident;
-      link.href = href("monitor", this.name, {
-        incident: id,
-        job: this.address.get("job"),
-        work: this.address.get("work"),
-      });
       link.ariaCurrent = id === this.address.get("incident") ? "true" : null;
       const marks = [
         when(start),
@@ -245,7 +241,9 @@ class MonitorScreen {
     const asked = among(this.address.list("column"));
     const column = asked.length ? asked : (blamed.length ? blamed : usual).slice(0, DEFAULT_COLUMNS);
     const request = query({ ...this.bounds(), column, points: TREND_POINTS });
-    const key = `${request} ${this.monitor.last_seen} ${this.monitor.version}`;
+    const { last_point: point, last_seen: seen, version } = this.monitor;
+    const isPast = point && this.range[1] < instantOf(point.timestamp ?? seen);
+    const key = `${request} ${isPast ? "" : seen} ${version}`;
     if (key === this.trendKey) return;
     this.trend = await call(`${this.path}/trend${request}`, { signal });
     this.trendKey = key;

@@ -63,6 +63,8 @@ export class Periods {
         "exclude",
         [0.1, 0.15].map((share) => this.boundAt(this.at(share))),
       );
+    const adding = h(".row", h("button", { onclick: leaveOut }, "Leave a stretch out"));
+    this.marks = h(".stack", this.trends.element, this.list, adding);
     this.element = h(
       ".card.stack",
       h("h2", "When did it run well?"),
@@ -72,11 +74,9 @@ export class Periods {
         mode("train", "the training period"),
         mode("exclude", "a stretch to leave out"),
       ),
-      this.status,
-      this.trends.element,
       this.columns.element,
-      this.list,
-      h(".row", h("button", { onclick: leaveOut }, "Leave a stretch out")),
+      this.status,
+      this.marks,
     );
   }
 
@@ -140,16 +140,28 @@ export class Periods {
     this.key = key;
     const signal = this.nextLoad();
     this.columns.show(numeric, columns);
+    this.setAxis(null);
     this.loading = attempt(this.status, async () => {
       if (!columns.length) throw new Error("No column has the role “number”, so there is no trend to show.");
       const body = { data: await this.upload.id(), roles: roles.fields().roles, columns };
-      this.overview = await briefJob("backtest/overview", body, this.status, "Drawing", signal);
-      this.axis = axisOf(this.overview);
+      const overview = await briefJob("backtest/overview", body, this.status, "Drawing", signal);
+      signal.throwIfAborted();
+      this.overview = overview;
+      this.setAxis(axisOf(overview));
       this.dropStrayRanges();
       this.drawList();
       await this.drawTrends();
+    }).then(() => {
+      // What has failed is tried again the next time.
+      if (!this.axis && !signal.aborted) this.key = null;
     });
     return this.loading;
+  }
+
+  // Without an axis, no range can be marked.
+  setAxis(axis) {
+    this.axis = axis;
+    this.marks.inert = !axis;
   }
 
   drawTrends() {

@@ -59,8 +59,11 @@ export async function show({ page, address }) {
   );
 
   async function run(path, more) {
-    const body = { data: await data.id(), ...roles.fields(), preprocess: preprocess.value, ...(await more()) };
     clear();
+    const { signal } = job;
+    const body = { data: await data.id(), ...roles.fields(), preprocess: preprocess.value, ...(await more()) };
+    // An upload takes time, in which a choice may have changed.
+    signal.throwIfAborted();
     await job.start(path, body);
   }
   const scoring = async () => ({ embedding: await embedding.id(), plots: true });

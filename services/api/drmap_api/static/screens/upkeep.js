@@ -89,8 +89,8 @@ export class Upkeep {
       this.form.showValues(monitor.options);
       this.texts = this.form.texts;
     }
-    if (this.version === monitor.version) return;
-    this.version = monitor.version;
+    if (this.listed === versions) return;
+    this.listed = versions;
     const rows = versions.toReversed().map(({ version, basemap_id: id, created, reason }) => {
       const back = button("Roll back", this.versionStatus, () => this.change("/rollback", { body: { version } }));
       back.ariaLabel = `Roll back to version ${version}`;
