@@ -57,6 +57,8 @@ def type_enter_on(page, control):
 
 def check_on_a_phone(page):
     """Nothing makes the page wider than the screen, or covers a control."""
+    # While a trend is on its way, the controls that need it are out of reach on purpose.
+    expect(page.locator("[inert]:visible")).to_have_count(0)
     wide = page.viewport_size
     page.set_viewport_size(PHONE)
     page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")

@@ -4,6 +4,7 @@ import { query } from "./address.js";
 import { NOT_FOUND, RETRY_MILLISECONDS, pause, send } from "./api.js";
 import { when } from "./clock.js";
 import { fill, h } from "./dom.js";
+import { atEnd } from "./lifetimes.js";
 
 // However many events come, a screen is not fetched more often than this.
 const LEAST_PAUSE_MILLISECONDS = 200;
@@ -83,7 +84,7 @@ export function keepCurrent(load, milliseconds, place, signal) {
   const refreshIfSeen = () => document.hidden || refresh();
   const timer = setInterval(refreshIfSeen, milliseconds);
   document.addEventListener("visibilitychange", refreshIfSeen, { signal });
-  signal.addEventListener("abort", () => clearInterval(timer));
+  atEnd(signal, () => clearInterval(timer));
   return refresh;
 }
 

@@ -6,6 +6,7 @@ import { may } from "../core/caller.js";
 import { when } from "../core/clock.js";
 import { attempt, button, fill, h, liveList, tagName } from "../core/dom.js";
 import { follow } from "../core/feeds.js";
+import { atEnd } from "../core/lifetimes.js";
 import { count, score } from "../core/numbers.js";
 import { clusterName, reasonsTable, usualRanges } from "../parts/verdicts.js";
 import { Timeline } from "./timeline.js";
@@ -72,7 +73,7 @@ export class Live {
       },
     });
     const timer = setInterval(() => this.stale && this.redraw(), REDRAW_MILLISECONDS);
-    this.signal.addEventListener("abort", () => clearInterval(timer));
+    atEnd(this.signal, () => clearInterval(timer));
   }
 
   // The feed has only the latest points, and a stream may have drifted long before them.

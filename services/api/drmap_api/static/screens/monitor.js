@@ -38,6 +38,8 @@ class MonitorScreen {
   listEnd = h(".stack");
   incidents = [];
   listLength = INCIDENTS_PER_PAGE;
+  // Refreshing begins after the first drawing, which it would otherwise cut short on a slow link.
+  refresh = () => {};
 
   constructor({ page, address, signal }) {
     Object.assign(this, { page, address, signal, name: address.id, path: monitorPath(address.id) });
@@ -106,13 +108,13 @@ class MonitorScreen {
         this.upkeep.element,
       ),
     );
-    this.refresh = keepCurrent(() => this.load(), REFRESH_MILLISECONDS, this.warning, signal);
     address.lasting = ["job", "work"];
     address.onChange = () => {
       this.news.querySelector(".error")?.remove();
       attempt(this.remark, () => this.draw());
     };
     await attempt(this.remark, () => this.draw());
+    this.refresh = keepCurrent(() => this.load(), REFRESH_MILLISECONDS, this.warning, signal);
     onIncidents(this.refresh, signal, this.name);
     this.job.resume();
   }
