@@ -28,7 +28,7 @@ _SHORT_STRING = 100
 
 def check_extent(archive: ZipFile, file_bytes: int) -> None:
     """Refuse a workbook that would grow past the limits as it is read."""
-    members = {name.lower(): read_member(archive, name) for name in archive.namelist()}
+    members = {entry.filename.lower(): read_member(archive, entry) for entry in archive.infolist()}
     strings = _SHARED_STRING.split(members.get("xl/sharedstrings.xml", b""))[1:]
     long_strings = {n: len(text) for n, text in enumerate(strings) if len(text) > _SHORT_STRING}
     for xml in members.values():
