@@ -56,13 +56,11 @@ def run_file(store: Store, job_id: str, progress: Progress) -> None:
 
 def _check_times(batch: Batch) -> None:
     """Rows that were recorded without their times would be recorded again once those are known."""
-    if batch.timestamps and not any(batch.timestamps):
-        cells = batch.basemap.geometry.schema.times_in(batch.judgement.features) or ()
-        if unclear := next(filter(None, cells), None):
-            raise InputError(
-                f"points: the time {unclear!r:.40} is ambiguous; "
-                "say with day_first=true or false if its day comes first"
-            )
+    if (unclear := batch.unclear_time) and not any(batch.timestamps or ()):
+        raise InputError(
+            f"points: the time {unclear!r:.40} is ambiguous; "
+            "say with day_first=true or false if its day comes first"
+        )
 
 
 def _report(

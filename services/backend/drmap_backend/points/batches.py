@@ -11,6 +11,7 @@ from pydantic_core import to_json
 import drcore
 from drcore.monitor.results import AddplotResult
 from drcore.monitor.streams.evidence import Judgement
+from drcore.tables.table import Cell
 from drmap_backend.monitors.definitions import MONITOR_STREAM, Definition
 from drmap_backend.points.packing import Cells, pack
 from drmap_backend.points.schemas import AddplotRequest
@@ -55,6 +56,15 @@ class Batch:
     def stream(self) -> str:
         """Its field among its owner's streams; empty if the points are in none."""
         return MONITOR_STREAM if self.monitor else self.request.stream or ""
+
+    @cached_property
+    def unclear_time(self) -> Cell:
+        """The first cell of the points' time column that gave no time."""
+        if not self.timestamps or None not in self.timestamps:
+            return None
+        cells = self.basemap.geometry.schema.times_in(self.judgement.features) or ()
+        pairs = zip(cells, self.timestamps, strict=True)
+        return next((cell for cell, time in pairs if cell and not time), None)
 
     @cached_property
     def cells(self) -> Cells:

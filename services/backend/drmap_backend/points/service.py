@@ -174,12 +174,10 @@ def _batch(
     judgement = basemap.judge(points, None, rate, progress, for_stream, request.timestamps, running)
     notes = judging_notes(basemap, points, rate)
     times = judgement.timestamps or basemap.times_of(judgement.features)
-    if times and None in times:
-        cells = basemap.geometry.schema.times_in(judgement.features) or ()
-        pairs = zip(cells, times, strict=True)
-        if unclear := next((cell for cell, time in pairs if cell and not time), None):
-            notes.append(f"the time {unclear!r:.40} is ambiguous; give `day_first` or `timestamps`")
-    return Batch(request, caller, monitor, basemap, rate, judgement, times, notes)
+    batch = Batch(request, caller, monitor, basemap, rate, judgement, times, notes)
+    if unclear := batch.unclear_time:
+        notes.append(f"the time {unclear!r:.40} is ambiguous; give `day_first` or `timestamps`")
+    return batch
 
 
 def _monitor_batch(

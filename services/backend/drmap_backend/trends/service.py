@@ -128,9 +128,8 @@ def _finest(
     inside = list(compress(rows, (start <= times) & (times < stop)))
     if not inside or n_kept < _n_rows(found):  # Some have been trimmed.
         return found, step
-    return _summary(journal, inside, with_expected=names != SCORES).with_columns(names).by_step(
-        0
-    ), 0
+    by_row = _summary(journal, inside, with_expected=names != SCORES)
+    return by_row.with_columns(names).by_step(0), 0
 
 
 def _summary(journal: Journal, rows: list[Row], *, with_expected: bool = True) -> Summary:

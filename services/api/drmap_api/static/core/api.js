@@ -47,6 +47,14 @@ export async function call(path, options = {}) {
   });
 }
 
+// As `call`, but gives null for a thing that the service does not have.
+export function callIfThere(path, options) {
+  return call(path, options).catch((error) => {
+    if (error.status !== NOT_FOUND) throw error;
+    return null;
+  });
+}
+
 export const silence = () => Object.assign(new Error("The service does not answer."), { passing: true });
 
 // A browser refuses to read a file that has been saved again since it was chosen.

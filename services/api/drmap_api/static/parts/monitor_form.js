@@ -1,7 +1,7 @@
 // A monitor's options, and making a monitor.
 
 import { href } from "../core/address.js";
-import { NOT_FOUND, call, monitorPath, patiently } from "../core/api.js";
+import { call, callIfThere, monitorPath, patiently } from "../core/api.js";
 import { field, h } from "../core/dom.js";
 import { cell } from "../core/numbers.js";
 import { CONTROLS } from "../core/wording.js";
@@ -53,9 +53,7 @@ export class OptionsForm {
 // A name that is taken would give that monitor another basemap.
 export async function checkName(name) {
   if (/^\.*$|\//.test(name)) throw new Error("Give the monitor a name, without a slash.");
-  const isTaken = await call(monitorPath(name)).catch((error) => {
-    if (error.status !== NOT_FOUND) throw error;
-  });
+  const isTaken = await callIfThere(monitorPath(name));
   if (isTaken && !confirm(`There is a monitor called “${name}”. Give it this basemap as a new version?`)) {
     throw new DOMException("Declined", "AbortError");
   }

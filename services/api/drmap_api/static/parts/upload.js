@@ -1,6 +1,6 @@
 // A file that the service reads and keeps as a dataset, whose id is a field of the address.
 
-import { NOT_FOUND, call, checkUnchanged } from "../core/api.js";
+import { callIfThere, checkUnchanged } from "../core/api.js";
 import { attempt, fill, h, note } from "../core/dom.js";
 import { briefJob, datasetCopy, removeCopy } from "../core/jobs.js";
 import { lifetimes } from "../core/lifetimes.js";
@@ -25,13 +25,10 @@ export class Upload {
     const id = this.work.address.get(this.field);
     if (!id) return;
     await attempt(this.status, async () => {
-      this.show(
-        await call(datasetCopy(id)).catch((error) => {
-          if (error.status !== NOT_FOUND) throw error;
-          this.work.set({ [this.field]: null });
-          throw new Error("The service no longer keeps this file. Choose it again.");
-        }),
-      );
+      const dataset = await callIfThere(datasetCopy(id));
+      if (dataset) return this.show(dataset);
+      this.work.set({ [this.field]: null });
+      throw new Error("The service no longer keeps this file. Choose it again.");
     });
   }
 

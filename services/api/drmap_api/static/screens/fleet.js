@@ -6,6 +6,7 @@ import { may } from "../core/caller.js";
 import { DAY, duration, instantOf, when } from "../core/clock.js";
 import { fill, h, liveList, svg, tagName } from "../core/dom.js";
 import { keepCurrent, onIncidents } from "../core/feeds.js";
+import { atEnd } from "../core/lifetimes.js";
 import { count, counted, score } from "../core/numbers.js";
 import { matcher } from "../parts/column_picker.js";
 import { KINDS, STATES, badge, stateOf } from "../parts/verdicts.js";
@@ -181,7 +182,7 @@ class Sparks {
         else this.observer.unobserve(target);
       }
     });
-    signal.addEventListener("abort", () => this.observer.disconnect());
+    atEnd(signal, () => this.observer.disconnect());
   }
 
   update(element, monitor) {

@@ -166,8 +166,9 @@ export class IncidentPanel {
     };
     // Leaving a field saves it, so that closing the panel loses nothing.
     for (const input of Object.values(inputs)) {
-      Object.assign(input, { oninput: () => fill(status), onchange: () => attempt(status, saveWords) }).dataset.saved =
-        "";
+      input.dataset.saved = "";
+      input.oninput = () => fill(status);
+      input.onchange = () => attempt(status, saveWords);
     }
     addEventListener("beforeunload", (event) => unsaved().length && event.preventDefault(), { signal: this.signal });
     const teach = () => {

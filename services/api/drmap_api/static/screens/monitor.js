@@ -1,7 +1,7 @@
 // One monitor: its trends over any range of time, its incidents, and its versions.
 
 import { href, query } from "../core/address.js";
-import { NOT_FOUND, basemapPath, call, download, monitorPath } from "../core/api.js";
+import { basemapPath, call, callIfThere, download, monitorPath } from "../core/api.js";
 import { may } from "../core/caller.js";
 import { duration, instantAt, instantOf, wallOf, when } from "../core/clock.js";
 import { attempt, button, fill, h, liveList, tagName } from "../core/dom.js";
@@ -178,11 +178,7 @@ class MonitorScreen {
 
   async loadChosen(signal) {
     const id = this.address.get("incident");
-    const incident =
-      id &&
-      (await call(`incidents/${encodeURIComponent(id)}`, { signal }).catch((error) => {
-        if (error.status !== NOT_FOUND) throw error;
-      }));
+    const incident = id && (await callIfThere(`incidents/${encodeURIComponent(id)}`, { signal }));
     if (!id || incident?.monitor === this.name) return incident;
     this.address.set({ incident: null });
     fill(this.news, h("p.error", { role: "alert" }, "This monitor has no such incident."));

@@ -94,10 +94,11 @@ export class Periods {
     const fits = (bound) => bound === null || (typeof bound === "string") === isTime;
     const suits = ([from, to]) =>
       fits(from) && fits(to) && this.placeOf(from, first) <= last && this.placeOf(to, last) >= first;
-    for (const kind of Object.keys(KINDS)) {
-      const kept = (this.address.json(kind) ?? []).filter(suits);
-      this.address.set({ [kind]: kept.length ? JSON.stringify(kept) : null });
-    }
+    for (const kind of Object.keys(KINDS)) this.keep(kind, (this.address.json(kind) ?? []).filter(suits));
+  }
+
+  keep(kind, ranges) {
+    this.address.set({ [kind]: ranges.length ? JSON.stringify(ranges) : null });
   }
 
   placeOf(bound, end) {
@@ -125,7 +126,7 @@ export class Periods {
   }
 
   set(kind, ranges) {
-    this.address.set({ [kind]: ranges.length ? JSON.stringify(ranges) : null });
+    this.keep(kind, ranges);
     this.onChange();
     this.drawTrends();
   }
