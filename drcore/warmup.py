@@ -19,7 +19,7 @@ def warm_up() -> None:
     warm_up_addplot()
     rows = np.random.default_rng(0).normal(size=(60, 4))
     groups = np.arange(60) % 3 - 1
-    drcore.embed(np.random.default_rng(0).normal(size=(120, 4)), params={"landmarks": 100})
+    drcore.BandMap(steps=10).fit(rows).transform(rows + 1)
     drcore.score(
         distance_matrix(rows),
         drcore.Basemap.fit(rows).coordinates,

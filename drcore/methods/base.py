@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -54,7 +54,15 @@ class Method(BaseModel):
 
     @abstractmethod
     def draw(self, rows: Floats, seed: int, progress: Progress) -> Drawing:
-        """Draw rows that are centred and neither huge nor tiny. At least four are distinct."""
+        """Draw rows that are neither huge nor tiny, and centred unless it `needs_origin`.
+
+        At least four are distinct.
+        """
+
+    @property
+    def needs_origin(self) -> bool:
+        """Whether it measures angles at the data's origin, so that the rows are not centred."""
+        return False
 
     @classmethod
     def available(cls) -> bool:
@@ -76,3 +84,14 @@ class Method(BaseModel):
                 f"data has {n_rows:,} rows, and {self.name} takes at most {self.max_rows:,}; "
                 "bandmap and pca take any number"
             )
+
+
+class NeighbourMethod(Method):
+    """A method that needs only each row's neighbours, and so can find them by any metric."""
+
+    metric: Literal["euclidean", "manhattan", "chebyshev", "cosine"] = "euclidean"
+    """The distance by which neighbours are found."""
+
+    @property
+    def needs_origin(self) -> bool:
+        return self.metric == "cosine"

@@ -88,7 +88,7 @@ def draw(method: Method, rows: Floats, seed: int = 0, progress: Progress = no_pr
         The `coordinates`, and a `transform` that coordinates new rows, if the method has one.
 
     Raises:
-        InputError: The seed is not valid.
+        InputError: The seed is not valid, or a row of zeros is to be measured by its angle.
         LimitError: There are more rows than the method takes.
         MethodUnavailableError: The method's extra is not installed, or its service is not set up.
         MethodError: The method failed to give a map.
@@ -98,6 +98,8 @@ def draw(method: Method, rows: Floats, seed: int = 0, progress: Progress = no_pr
     if not method.available():
         raise MethodUnavailableError(f"method: {method.name} is not available; {method.setup()}")
     method.check_size(len(rows))
+    if method.needs_origin and not (nonzero := rows.any(axis=1)).all():
+        raise InputError(f"data: row {nonzero.argmin()} is all zeros and has no direction")
     rescaling, wild = Rescaling.of(rows)
     ordinary = rescaling.apply(rows[~wild] if wild.any() else rows)
     centre = ordinary.mean(axis=0)
@@ -109,8 +111,12 @@ def draw(method: Method, rows: Floats, seed: int = 0, progress: Progress = no_pr
     if merging:
         centre = ordinary[distinct.first].mean(axis=0)
         centred = ordinary[distinct.first] - centre
+    if method.needs_origin:
+        shown, centre = centred + centre, np.zeros_like(centre)
+    else:
+        shown = centred
     with single_threaded_blas(), _unwrapping_interrupts():
-        drawing = method.draw(centred, int(seed), _returning_none(progress))
+        drawing = method.draw(shown, int(seed), _returning_none(progress))
         drawn = np.array(drawing.coordinates, np.float64, order="C")
         if drawn.shape != (len(centred), 2) or not np.isfinite(drawn).all():
             raise MethodError(f"{method.name} did not give two finite coordinates for each row")

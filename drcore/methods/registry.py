@@ -9,6 +9,7 @@ from drcore.methods.bandmap import BandmapMethod
 from drcore.methods.base import Method
 from drcore.methods.dreams import Dreams
 from drcore.methods.isomap import Isomap
+from drcore.methods.pacmap import Pacmap
 from drcore.methods.pca import Pca
 from drcore.methods.pcc import Pcc
 from drcore.methods.pymde import Pymde
@@ -19,7 +20,7 @@ from drcore.methods.umap import Umap
 DEFAULT_METHOD = "bandmap"
 METHODS: dict[str, type[Method]] = {
     method.name: method
-    for method in (BandmapMethod, Pca, Isomap, Tsne, Umap, Pymde, Pcc, Dreams, Toorpia)
+    for method in (BandmapMethod, Pca, Isomap, Tsne, Umap, Pacmap, Pymde, Pcc, Dreams, Toorpia)
 }
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from drcore.methods.base import Drawing, Method
+from drcore.methods.base import Drawing, NeighbourMethod
 from drcore.numerics.arrays import Floats
 from drcore.support.progress import Progress
 
@@ -27,7 +27,7 @@ def usable_perplexity(perplexity: float, n_rows: int) -> float:
     return min(perplexity, (n_rows - 1) / 3)
 
 
-class Tsne(Method):
+class Tsne(NeighbourMethod):
     """Keeps each row's nearest neighbours. Distances between clusters mean little."""
 
     name = "tsne"
@@ -46,14 +46,17 @@ class Tsne(Method):
 
         perplexity = usable_perplexity(self.perplexity, len(rows))
         if self.library == "sklearn":
-            model = manifold.TSNE(perplexity=perplexity, init="random", random_state=seed)
+            model = manifold.TSNE(
+                perplexity=perplexity, metric=self.metric, init="random", random_state=seed
+            )
             with isolated(seed):
                 return Drawing(model.fit_transform(rows))
         steps = itertools.count(_REPORT_EVERY, _REPORT_EVERY)
         model = openTSNE.TSNE(
             perplexity=perplexity,
+            metric=self.metric,
             # openTSNE's own PCA initialisation fails unless two columns have variance.
-            initialization=pca_start(rows) * _INITIAL_DEVIATION
+            initialization=pca_start(rows - rows.mean(axis=0)) * _INITIAL_DEVIATION
             + np.random.default_rng(seed).normal(0, _JITTER, (len(rows), 2)),
             early_exaggeration_iter=EARLY_STEPS,
             n_iter=LATE_STEPS,

@@ -2,12 +2,12 @@
 
 from pydantic import Field
 
-from drcore.methods.base import Drawing, Method
+from drcore.methods.base import Drawing, NeighbourMethod
 from drcore.numerics.arrays import Floats
 from drcore.support.progress import Progress
 
 
-class Umap(Method):
+class Umap(NeighbourMethod):
     """Draws neighbourhoods as compact, well-parted clusters. Sizes and gaps mean little."""
 
     name = "umap"
@@ -26,6 +26,7 @@ class Umap(Method):
         model = umap.UMAP(
             n_neighbors=min(self.n_neighbors, len(rows) - 1),
             min_dist=self.min_dist,
+            metric=self.metric,
             random_state=seed,
             n_jobs=1,
             # The layout that users know, and that the published benchmark ran.

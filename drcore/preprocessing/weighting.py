@@ -119,14 +119,14 @@ def _inferred_weights(
     # Each column counts once, however many one-hot features it has.
     shares = varies / np.bincount(schema.feature_columns)[schema.feature_columns]
     structure = float(shares @ strengths)
-    floor = _noise_variance(structure, noise=float(shares @ (1 - strengths)))
+    floor = noise_variance(structure, noise=float(shares @ (1 - strengths)))
     weights: Floats = np.sqrt(floor + (1 - floor) * strengths) * varies
     if 1 < multimodal.sum() < _DROWNED_SHARE * structure:
         weights[~multimodal] *= np.sqrt(multimodal.sum() / structure / _MULTIMODAL_SHARE).round(3)
     return weights
 
 
-def _noise_variance(structure: float, noise: float) -> float:
+def noise_variance(structure: float, noise: float) -> float:
     """The variance for each noise column, given how many columns' worth there are of each kind."""
     if not structure:
         return 1.0

@@ -71,7 +71,7 @@ def denoise(
     n_signal, noise_variance = _split_spectrum(variances, total, *sample.shape)
     components = project((landmarks - centre) / distances.unit, axes, max(n_signal, 2))
     estimate = 2 * noise_variance * landmarks.shape[1] if n_signal else 0.0
-    noise, noise_share = _noise_between_neighbours(estimate, targets)
+    noise, noise_share = _noise_between_neighbours(estimate, distances.nearest_distance**2)
 
     first, second = _balanced_pairs(len(landmarks))
     projected = pair_distances(components, first, second)
@@ -102,20 +102,22 @@ def _within_the_bulk(sample: Floats, landmarks: Floats, weights: Floats, targets
 def _split_spectrum(
     variances: Floats, total: float, n_rows: int, n_columns: int
 ) -> tuple[int, float]:
-    """How many components are above the Marchenko-Pastur edge, and the variance of the others."""
+    """How many components are above the Marchenko-Pastur edge, and the variance of the others.
+
+    Noise fills most directions evenly. The last few of a spectrum that keeps falling are not noise.
+    """
     edge = _EDGE_MARGIN * (1 + np.sqrt(n_columns / n_rows)) ** 2
     n_signal = 0
     while True:
         rest = max(total - variances[:n_signal].sum(), 0.0) / max(n_columns - n_signal, 1)
         if n_signal == len(variances) or variances[n_signal] <= edge * rest:
-            return n_signal, float(rest)
+            return n_signal, float(rest) * (n_signal < min(_COMPONENTS, n_columns / 2))
         n_signal += 1
 
 
-def _noise_between_neighbours(estimate: float, targets: Targets) -> tuple[float, float]:
-    """As much of the estimate as nearest neighbours bear out, and its share of their distance."""
-    nearest = np.take_along_axis(targets.distance, targets.neighbours[:, 1:2], axis=1)
-    squared = np.median(nearest) ** 2
+def _noise_between_neighbours(estimate: float, squared: float) -> tuple[float, float]:
+    """As much of the estimate as the `squared` distance of nearest neighbours bears out, and its
+    share of that."""
     noise = estimate * float(np.interp(squared / max(estimate, _LEAST_NOISE), _NOISE_FADE, (0, 1)))
     return noise, float(min(noise / (squared or np.inf), 1.0))
 

@@ -21,7 +21,7 @@ _DEFAULTS = BandmapMethod()
 
 
 class BandMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """A 2-D map that keeps near and far distances at once, as a scikit-learn transformer.
+    """A 2-D map that keeps distances and shows groups, as a scikit-learn transformer.
 
     docs/bandmap.md explains the method. To judge new rows as well as place them, use
     `drcore.Basemap`.
@@ -29,8 +29,8 @@ class BandMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     Args:
         balance: From 0, far distances above all, to 1, nearest neighbours above all.
         steps: Optimisation steps, from 10 to 10,000.
-        landmarks: Up to this many rows are laid out pair by pair, and the rest are placed against
-            them. From 100 to 10,000; time and memory grow with its square.
+        landmarks: The size of the sample of rows to which every row keeps its distances. From 100
+            to 10,000; time and memory grow with its square.
         random_state: The seed of the choice of landmarks, a NumPy `RandomState` to draw one from,
             or None to draw one from NumPy's global generator.
 

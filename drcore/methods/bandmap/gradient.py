@@ -1,4 +1,4 @@
-"""The kernels: the gradient of the loss, and the sums over pairs from which `loss` is updated.
+"""The kernels of the terms over pairs: their gradient, and the sums that `loss` is updated from.
 
 Every term depends on the layout only through the pairs' map distances e. So a pair adds
 (∂L/∂e) / e times the offset between its rows to the gradient of each. That scalar is called the
@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from drcore.methods.bandmap.targets import NEIGHBOURS, Targets
+from drcore.methods.bandmap.targets import Targets
 from drcore.numerics.arrays import Floats, Ints, Singles
 from drcore.numerics.kernels import small_kernel, vector_kernel
 
@@ -26,22 +26,12 @@ STRATA = 3
 BINS = 512
 # Beyond this distance its cube goes on as a line, or one very far row would be all that counts.
 _LONGEST_CUBE = single(3)
-# Between these shares of their distance in the data, neighbours feel no spring. Tuned.
-_CLOSE_SPRING_LENGTH = single(0.3)
-_FAR_SPRING_LENGTH = single(0.8)
-# A plane has no room to hold all neighbours of many-dimensional data farther apart than this.
-_LONGEST_CLOSE_SPRING = single(0.03)
-# Relative stress divides by a squared distance. These are added to it, so that two rows that are
+# Relative stress divides by a squared distance. This is added to it, so that two rows that are
 # nearly the same do not outweigh all other pairs.
 _REMOTE_SOFTENING = single(0.01)
-_SPRING_SOFTENING = single(1e-4)
-# In place of t-SNE's Gaussian affinities, the k-th neighbour counts in proportion to 1 / (k + 4).
-# Neighbour 0 is the landmark itself.
-_AFFINITIES = 1 / (np.arange(NEIGHBOURS + 1) + NEIGHBOURS / 3 - 1)
-_AFFINITIES = (_AFFINITIES / _AFFINITIES[1:].sum()).astype(np.float32)
 
 # It is added to each squared map distance, so that rows in one spot cause no division by zero.
-_TINY = single(1e-14)
+TINY = single(1e-14)
 # A plain 0 or 1 would make numba compute in double precision.
 ZERO = single(0)
 ONE = single(1)
@@ -83,11 +73,11 @@ class Coefficients(NamedTuple):
     noise: np.float32
     """What noise adds to every squared distance in the data."""
     attraction: np.float32
-    """The strength of t-SNE's attraction. Its repulsion is in the table."""
+    repulsion: np.float32
+    """The strengths of t-SNE's two forces."""
     sharpness: np.float32
     """The a in t-SNE's Cauchy kernel, 1 / (1 + a·e²)."""
-    close_spring: np.float32
-    far_spring: np.float32
+    spring: np.float32
 
 
 class Scratch(NamedTuple):
@@ -95,23 +85,19 @@ class Scratch(NamedTuple):
 
     e: Singles
     bins: NDArray[np.uint32]
-    factors: Singles
     words: NDArray[np.uint64]
     """Each pair's entry of the table."""
     halves: Singles
     """The same memory as `words`."""
 
 
-@vector_kernel
 def new_scratch(size: int) -> Scratch:
     words = np.empty(size, np.uint64)
-    return Scratch(
-        np.empty(size, single),
-        np.empty(size, np.uint32),
-        np.empty(size, single),
-        words,
-        words.view(single),
-    )
+    return Scratch(np.empty(size, single), np.empty(size, np.uint32), words, words.view(single))
+
+
+# Other kernels make their own scratch. Python must not take arrays from a kernel.
+kernel_scratch = vector_kernel(new_scratch)
 
 
 @small_kernel
@@ -137,7 +123,7 @@ def _fill_distances_and_bins(
     bins = scratch.bins
     for j in range(len(rank)):
         dx, dy = x - xs[j], y - ys[j]
-        e = np.sqrt(dx * dx + dy * dy + _TINY)
+        e = np.sqrt(dx * dx + dy * dy + TINY)
         scale = inner_scale if rank[j] <= inner else outer_scale if rank[j] <= outer else far_scale
         first = ZERO if rank[j] <= inner else single(BINS) if rank[j] <= outer else single(2 * BINS)
         # Just under BINS, so that the longest distances still round into their own stratum.
@@ -148,133 +134,53 @@ def _fill_distances_and_bins(
 
 
 @small_kernel
-def fill_factors(
+def row_gradient(
     x: np.float32,
     y: np.float32,
     distance: Singles,
     rank: Singles,
+    own_remote: np.float32,
     layout: Layout,
     coefficients: Coefficients,
     scratch: Scratch,
-) -> None:
-    """The terms over all pairs, between a point and the first `len(rank)` landmarks."""
+) -> tuple[np.float32, np.float32]:
+    """The gradient for a row at (x, y) from its pairs with the landmarks, per unit of its share."""
     _fill_distances_and_bins(x, y, rank, layout, coefficients, scratch)
-    by_cube, by_e = coefficients.cubic_pearson
+    xs, ys, share, remote = layout
+    es, bins, words, halves = scratch
     table = coefficients.table
-    es, bins, factors, words, halves = scratch
+    by_cube, cubic_by_e = coefficients.cubic_pearson
+    constant, by_d, remote_by_e = coefficients.remote_pearson
+    as_ordinary = coefficients.reaction * (ONE - own_remote)
+    sum_x = sum_y = ZERO
     for j in range(len(rank)):
         words[j] = table[bins[j]]
     for j in range(len(rank)):
+        d, e = distance[j], es[j]
+        # How far this is a pair of a remote and an ordinary row, either way round.
+        mixed = own_remote * (ONE - remote[j]) + as_ordinary * remote[j]
         derivative = halves[2 * j] * rank[j] + halves[2 * j + 1]
-        factors[j] = (derivative + by_cube * _capped_cube(distance[j])) / es[j] + by_e
-
-
-@small_kernel
-def remote_to_ordinary_factor(
-    d: np.float32, e: np.float32, coefficients: Coefficients
-) -> np.float32:
-    """The Pearson term, and the floor if the pair is drawn closer than it really is."""
-    square = max(d * d - coefficients.noise, ZERO) + _REMOTE_SOFTENING
-    floor = coefficients.remote_floor * min(e - np.sqrt(square), ZERO) / square
-    pearson = coefficients.remote_pearson
-    return single((pearson[0] + pearson[1] * d + floor) / e + pearson[2])
-
-
-@small_kernel
-def remote_to_remote_factor(d: np.float32, e: np.float32, coefficients: Coefficients) -> np.float32:
-    """Relative stress, against the distance without noise."""
-    square = max(d * d - coefficients.noise, ZERO) + _REMOTE_SOFTENING
-    return single(coefficients.remote_stress * (ONE - np.sqrt(square) / e) / square)
-
-
-@small_kernel
-def neighbour_factor(
-    k: int, d: np.float32, dx: np.float32, dy: np.float32, coefficients: Coefficients
-) -> np.float32:
-    """For the k-th neighbour: t-SNE's attraction, and a spring if it is too close or too far."""
-    square = dx * dx + dy * dy + _TINY
-    least = min(_CLOSE_SPRING_LENGTH**2 * (d * d - coefficients.noise), _LONGEST_CLOSE_SPRING**2)
-    most = _FAR_SPRING_LENGTH**2 * d * d
-    factor = coefficients.attraction / (ONE + coefficients.sharpness * square)
-    if square < least:
-        factor += (
-            coefficients.close_spring
-            * (ONE - np.sqrt(least / square))
-            / (least + _SPRING_SOFTENING)
-        )
-    elif square > most:
-        factor += (
-            coefficients.far_spring * (ONE - np.sqrt(most / square)) / (most + _SPRING_SOFTENING)
-        )
-    return single(_AFFINITIES[k] * factor)
-
-
-def landmark_gradient(
-    rows: Ints, layout: Layout, targets: Targets, coefficients: Coefficients
-) -> Singles:
-    """What the pairs of these landmarks add to each landmark's gradient, per unit of its share.
-
-    A pair belongs to its later landmark, so the results for any partition add up to the whole.
-    """
-    out = np.zeros((2, len(layout.x)), single)
-    _add_gradient(rows, layout, targets, coefficients, out)
-    return out
-
-
-@vector_kernel
-def _add_gradient(
-    rows: Ints, layout: Layout, targets: Targets, coefficients: Coefficients, out: Singles
-) -> None:
-    xs, ys, share, remote = layout
-    scratch = new_scratch(len(layout.x))
-    out_x, out_y = out[0], out[1]
-    factors = scratch.factors
-    for i in rows:
-        x, y = xs[i], ys[i]
-        own_share = share[i]
-        distance = targets.distance[i]
-        fill_factors(x, y, distance, targets.rank[i, :i], layout, coefficients, scratch)
-        sum_x = sum_y = ZERO
-        # The terms over all pairs.
-        for j in range(i):
-            pair_x, pair_y = factors[j] * (x - xs[j]), factors[j] * (y - ys[j])
-            sum_x += share[j] * pair_x
-            sum_y += share[j] * pair_y
-            out_x[j] -= own_share * pair_x
-            out_y[j] -= own_share * pair_y
-        # The terms of a remote landmark. Two remote ones each take their pair in their own turn.
-        for j in range(len(xs) if remote[i] else 0):
-            dx, dy = x - xs[j], y - ys[j]
-            e = np.sqrt(dx * dx + dy * dy + _TINY)
-            to_ordinary = (
-                remote[i]
-                * (ONE - remote[j])
-                * remote_to_ordinary_factor(distance[j], e, coefficients)
-            )
-            factor = share[j] * (
-                to_ordinary
-                + remote[i] * remote[j] * remote_to_remote_factor(distance[j], e, coefficients)
-            )
-            sum_x += factor * dx
-            sum_y += factor * dy
-            out_x[j] -= coefficients.reaction * own_share * to_ordinary * dx
-            out_y[j] -= coefficients.reaction * own_share * to_ordinary * dy
-        # The terms over neighbours, in which all landmarks count alike, whatever their shares.
-        for k, j in enumerate(targets.neighbours[i]):
-            dx, dy = x - xs[j], y - ys[j]
-            to_neighbour = neighbour_factor(k, distance[j], dx, dy, coefficients)
-            sum_x += to_neighbour * dx
-            sum_y += to_neighbour * dy
-            out_x[j] -= to_neighbour * dx
-            out_y[j] -= to_neighbour * dy
-        out_x[i] += sum_x
-        out_y[i] += sum_y
+        derivative += by_cube * _capped_cube(d) + cubic_by_e * e
+        derivative += mixed * (constant + by_d * d + remote_by_e * e)
+        factor = share[j] * derivative / e
+        sum_x += factor * (x - xs[j])
+        sum_y += factor * (y - ys[j])
+    # Relative stress against the distance without noise, which moves only the remote row.
+    for j in range(len(rank) if own_remote else 0):
+        square = max(distance[j] * distance[j] - coefficients.noise, ZERO) + _REMOTE_SOFTENING
+        excess = es[j] - np.sqrt(square)
+        derivative = coefficients.remote_floor * (ONE - remote[j]) * min(excess, ZERO)
+        derivative += coefficients.remote_stress * remote[j] * excess
+        factor = own_remote * share[j] * derivative / (square * es[j])
+        sum_x += factor * (x - xs[j])
+        sum_y += factor * (y - ys[j])
+    return sum_x, sum_y
 
 
 def pair_sums(
     rows: Ints, layout: Layout, targets: Targets, coefficients: Coefficients
 ) -> tuple[Floats, Floats]:
-    """Sums over the pairs of these landmarks, which add up over a partition as the gradient does.
+    """Sums over the pairs of these landmarks with earlier ones, which add up over a partition.
 
     Returns:
         The moments of the cubic and of the remote Pearson term, and a histogram with the weight
@@ -296,7 +202,7 @@ def _add_pair_sums(
     histogram: Floats,
 ) -> None:
     xs, ys, share, remote = layout
-    scratch = new_scratch(len(xs))
+    scratch = kernel_scratch(len(xs))
     ordinary = share * (ONE - remote)
     cubes = np.empty_like(xs)
     for i in rows:

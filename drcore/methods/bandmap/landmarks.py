@@ -1,4 +1,4 @@
-"""The landmarks: rows that are laid out pair by pair, and against which all others are placed."""
+"""The landmarks: the sample of rows to which every row keeps its distances."""
 
 from dataclasses import dataclass
 
@@ -26,16 +26,19 @@ class WeightedSample:
     """The share of all rows that each stands for."""
 
 
+def projection_order(rows: Floats, distinct: UniqueRows, seed: int) -> Ints:
+    """The distinct rows along a random projection, which does not depend on their given order."""
+    direction = np.random.default_rng(seed).normal(size=rows.shape[1])
+    return np.argsort((rows @ direction)[distinct.first], kind="stable")
+
+
 def select_landmarks(
-    rows: Floats, distinct: UniqueRows, count: int, seed: int
+    rows: Floats, distinct: UniqueRows, order: Ints, count: int
 ) -> tuple[WeightedSample, WeightedSample]:
     """The landmarks, and a larger sample for the principal components.
 
-    Both are systematic samples along a random projection. Unlike a random sample, that does not
-    depend on the order of the rows. The most isolated rows are added to the landmarks.
+    Both are systematic samples along `order`. The most isolated rows are added to the landmarks.
     """
-    direction = np.random.default_rng(seed).normal(size=rows.shape[1])
-    order = np.argsort((rows @ direction)[distinct.first], kind="stable")
     sample_size = max(count, _PCA_SAMPLE_CELLS // rows.shape[1])
     sampled, stand_for = _systematic_sample(order, distinct.counts, sample_size)
     sample = WeightedSample(sampled, stand_for / len(rows))

@@ -7,37 +7,28 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from drcore.methods.bandmap.denoising import Denoised
-from drcore.methods.bandmap.gradient import BINS, STRATA, Coefficients, Layout, single
+from drcore.methods.bandmap.gradient import BINS, STRATA, Coefficients, Layout, pair_sums, single
+from drcore.methods.bandmap.targets import LandmarkDistances, Targets
 from drcore.methods.bandmap.weights import LossWeights
-from drcore.numerics.arrays import Floats
+from drcore.numerics.arrays import Floats, Singles
+from drcore.parallel import parallel_map
 
 # The constants down to the next blank line are all tuned.
 # Ranks get a gradient from a Gaussian kernel, whose bandwidth is this share of the range between
 # these quantiles of the map's distances.
-_BANDWIDTH = 0.04
+_BANDWIDTH = 0.025
 _BANDWIDTH_QUANTILES = (0.1, 0.9)
 # It is added to 1 − ρ, so that the gradient of log(1 − ρ) stays finite in a perfect map.
 _SPEARMAN_OFFSET = 0.01
-# Where nearly all distances can be kept, two terms would only be in the way. The cubic term fades
-# out once the full 1 − ρ is below the first value, and t-SNE's once the near one is below the
-# second, by the given power.
-_CUBIC_FADE = 0.1
-_KL_FADE = 0.24
-_KL_FADE_POWER = 3
-# Two terms count up to this much more in clean data, where noise does not decide who is near.
-_CLEAN_NEAR_BOOST = 0.14
-_CLEAN_KL_BOOST = 6.0
-# The median distance over the width of t-SNE's kernel, at so many landmarks. With more of them the
-# kernel narrows, as their spacing in a plane does.
-_KERNEL_WIDTHS = 20.0
-_KERNEL_LANDMARKS = 1000
-# A few remote rows are mostly read by how far out each is, and many by their own structure. So
-# from this number of them, up to so many times as many, weight moves from one term to the other.
-_FEW_REMOTE_ROWS = 60
-_MANY_REMOTE_MULTIPLE = 5.0
-# Limits on the near band's relative size in the map, over that in the data. The lower one is for
-# clean and for noisy data: in clean data the ranks themselves keep a cluster from being crushed.
-_SMALLEST_SIZE_RATIO = (0.35, 0.87)
+# In the landmarks' own stage, the finer terms fade in between these shares of the steps.
+_WARMUP = (0.1, 0.4)
+# t-SNE's kernel narrows with this power of the number of rows, a little slower than their spacing
+# in a plane does. It has its final width after this share of the steps.
+_NARROWING = 0.28
+_GATHERED = 0.5
+# Limits on the near band's relative size in the map, over that in the data. The lower one falls
+# with the noise: in clean data the ranks themselves keep a cluster from being crushed.
+_SMALLEST_SIZE_RATIO = 0.87
 _LARGEST_SIZE_RATIO = 1.95
 
 # In a mean, a distance counts as at most so many times the data's mean, so that a few remote rows
@@ -48,6 +39,9 @@ _MEAN_DISTANCE_CAP = 4
 _LEAST_CORRELATION = 0.1
 # A variance under this share of the mean square is only rounding.
 _LEAST_VARIANCE = 1e-10
+# `LossWeights.kernel_widths` is for so many rows.
+_KERNEL_ROWS = 1000
+_SUM_TASKS = 4
 
 # The middle of each bin, as e / (e + s) and as e / s.
 _WARPED_CENTRES = (np.arange(BINS) + 0.5) / BINS
@@ -64,21 +58,27 @@ class Loss:
     def __init__(
         self,
         weights: LossWeights,
-        near_bands: dict[float, float],
+        distances: LandmarkDistances,
+        targets: Targets,
         denoised: Denoised,
-        layout: Layout,
         n_rows: int,
+        *,
+        warms_up: bool = False,
     ) -> None:
+        """`targets` are the landmarks' own. `n_rows` counts the distinct rows that are moved."""
         self._weights = weights
-        self._denoised = denoised
+        self._shares = distances.shares
+        self._targets = targets
+        self.denoised = denoised
+        self._warms_up = warms_up
+        near_bands = distances.near_bands
         # With one near band, a limit of −1 leaves the first stratum empty.
         limits = [-1.0, *near_bands][-2:]
         # For each near band: how many strata it spans, and its weight.
         self._bands = {limits.index(band) + 1: weight for band, weight in near_bands.items()}
-        self._sharpness = _KERNEL_WIDTHS**2 * len(layout.x) / _KERNEL_LANDMARKS
-        remote_share = float(layout.remote @ layout.share) or 1.0
-        multiple = remote_share * n_rows / _FEW_REMOTE_ROWS
-        self._remote_shift = min(max(multiple, 1.0), _MANY_REMOTE_MULTIPLE) ** 2
+        widths = weights.kernel_widths * (n_rows / _KERNEL_ROWS) ** _NARROWING
+        self._kernel_width = denoised.mean_distance / widths
+        remote_share = float(targets.remote @ distances.shares) or 1.0
         near = denoised.near_mean_distance
         self.coefficients = Coefficients(
             rank_limits=np.array(limits, single),
@@ -87,54 +87,53 @@ class Loss:
             cubic_pearson=np.zeros(2, single),
             remote_pearson=np.zeros(3, single),
             noise=single(denoised.noise),
-            attraction=single(0),
-            sharpness=single(self._sharpness),
-            remote_floor=single(weights.remote_floor / remote_share),
+            remote_floor=single(weights.remote_floor),
             reaction=single(weights.reaction),
-            remote_stress=single(weights.remote_stress * self._remote_shift / remote_share**2),
-            close_spring=single(0),
-            far_spring=single(weights.far_spring),
+            remote_stress=single(weights.remote_stress / remote_share**2),
+            attraction=single(0),
+            repulsion=single(0),
+            sharpness=single(0),
+            spring=single(weights.spring),
         )
         # The map distance in the middle of each bin.
         self._e = self.coefficients.bin_scales[:, None] * _CENTRES
 
-    def update(self, moments: Floats, histogram: Floats, warmup: float) -> None:
-        """Work out the coefficients for the layout that gave these `pair_sums`.
+    def layout(self, xy: Singles) -> Layout:
+        """The landmarks at these positions."""
+        x, y = xy.T.copy()
+        return Layout(x, y, self._shares, self._targets.remote)
 
-        `warmup` rises from 0 to 1, so that the overall layout settles before the finer terms act.
-        """
+    def update(self, layout: Layout, done: float) -> None:
+        """Work out the coefficients for this layout, after the share `done` of the steps."""
         weights = self._weights
+        warmup = float(np.interp(done, _WARMUP, (0, 1))) if self._warms_up else 1.0
+        # Landmark i has i pairs, so dealing the landmarks in turn evens out the work.
+        sums = parallel_map(
+            lambda rows: pair_sums(rows, layout, self._targets, self.coefficients),
+            [np.arange(first, len(layout.x), _SUM_TASKS) for first in range(_SUM_TASKS)],
+        )
+        moments, histogram = (np.sum(part, axis=0) for part in zip(*sums, strict=True))
         mass, rank_sums = histogram.T.reshape(2, STRATA, BINS)
-        cleanness = (1 - self._denoised.noise_share) ** 2
-        table = np.zeros((STRATA, BINS, 2))
 
         derivatives, full_loss = self._spearman_term(mass, rank_sums)
-        table += weights.full_spearman * (1 + warmup) / 2 / full_loss * derivatives
-        near_weight = weights.near_spearman * (1 + _CLEAN_NEAR_BOOST * cleanness) * warmup
-        near_loss = 0.0
+        table = weights.full_spearman * (1 + warmup) / 2 / full_loss * derivatives
         for n_strata, part in self._bands.items():
-            derivatives, band_loss = self._spearman_term(mass[:n_strata], rank_sums[:n_strata])
-            table[:n_strata] += near_weight * part * derivatives
-            near_loss += part * band_loss
+            derivatives, _ = self._spearman_term(mass[:n_strata], rank_sums[:n_strata])
+            table[:n_strata] += weights.near_spearman * warmup * part * derivatives
+        cubic = weights.cubic_pearson * _pearson_derivative(moments[0])
+        remote = weights.remote_pearson * warmup * _pearson_derivative(moments[1])
+        below_cap = self._e < _MEAN_DISTANCE_CAP * self.denoised.mean_distance
+        table[:, :, 1] += cubic[0] + self._size_terms(mass)[:, None] * below_cap
 
-        cubic_weight = weights.cubic_pearson * min(1.0, full_loss / _CUBIC_FADE)
-        cubic = cubic_weight * _pearson_derivative(moments[0])
-        remote_weight = weights.remote_pearson / self._remote_shift * warmup
-        remote = remote_weight * _pearson_derivative(moments[1])
-
-        fade = min(1.0, near_loss / _KL_FADE) ** _KL_FADE_POWER
-        kl_weight = weights.kl_divergence * fade * warmup * (1 + _CLEAN_KL_BOOST * cleanness)
-        attraction = 2 * kl_weight * self._sharpness
-        cauchy = 1 / (1 + self._sharpness * self._e**2)
-        repulsion = attraction * cauchy**2 * self._e / np.sum(mass * cauchy)
-
-        table[:, :, 1] += cubic[0] - repulsion + self._size_terms(mass)[:, None]
+        sharpness = (self._kernel_width * weights.gathering ** max(0, 1 - done / _GATHERED)) ** -2
+        repulsion = 2 * weights.kl_divergence * sharpness
         self.coefficients = self.coefficients._replace(
             table=table.astype(single).ravel().view(np.uint64),
             cubic_pearson=cubic[1:].astype(single),
             remote_pearson=remote.astype(single),
-            attraction=single(attraction),
-            close_spring=single(weights.close_spring * warmup),
+            attraction=single(weights.exaggeration * repulsion),
+            repulsion=single(repulsion),
+            sharpness=single(sharpness),
         )
 
     def _spearman_term(self, mass: Floats, rank_sums: Floats) -> tuple[Floats, float]:
@@ -171,13 +170,13 @@ class Loss:
         Each is half the square of a log ratio: of the map's mean distance to the data's, and of the
         near band's relative size to the limit that it has passed, if any.
         """
-        denoised = self._denoised
+        denoised = self.denoised
         mean = self._mean_distance(mass)
         nears = {n_strata: self._mean_distance(mass[:n_strata]) for n_strata in self._bands}
         drawn = sum(part * np.log(nears[n_strata] / mean) for n_strata, part in self._bands.items())
         log_ratio = drawn - np.log(denoised.near_mean_distance / denoised.mean_distance)
-        smallest = np.interp(denoised.noise_share, (0, 1), _SMALLEST_SIZE_RATIO)
-        excess = log_ratio - np.clip(log_ratio, np.log(smallest), np.log(_LARGEST_SIZE_RATIO))
+        smallest = _SMALLEST_SIZE_RATIO * denoised.noise_share
+        excess = log_ratio - np.log(np.clip(np.exp(log_ratio), smallest, _LARGEST_SIZE_RATIO))
         by_log_ratio = self._weights.size_ratio * excess
         by_log_mean = self._weights.scale * np.log(mean / denoised.mean_distance) - by_log_ratio
         derivatives = np.full(STRATA, by_log_mean / mean / mass.sum())

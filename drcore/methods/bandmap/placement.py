@@ -1,22 +1,18 @@
-"""Place rows against the fixed landmarks, each on its own, by the same loss."""
+"""Place new rows on a fitted map, each on its own, by the same loss but for t-SNE's repulsion."""
 
 import numpy as np
 
 from drcore.methods.bandmap.gradient import (
-    ONE,
-    ZERO,
     Coefficients,
     Layout,
     Scratch,
-    fill_factors,
-    neighbour_factor,
-    new_scratch,
-    remote_to_ordinary_factor,
-    remote_to_remote_factor,
+    kernel_scratch,
+    row_gradient,
     single,
 )
+from drcore.methods.bandmap.graph import Graph, edge_gradient
 from drcore.methods.bandmap.targets import Targets
-from drcore.numerics.arrays import Floats
+from drcore.numerics.arrays import Floats, Singles
 from drcore.numerics.kernels import vector_kernel
 
 # The search ends after so many steps, or when a step is this share of the near band's mean
@@ -24,40 +20,57 @@ from drcore.numerics.kernels import vector_kernel
 _MAX_STEPS = 20
 _TOLERANCE = 1e-3
 # The first trust radius is this share of the near band's mean distance or, for a remote row, of its
-# distance to the nearest landmark. It grows while steps end downhill, and shrinks when one
+# distance to the nearest row. It grows while steps end downhill, and shrinks when one
 # overshoots. Tuned.
 _FIRST_RADIUS = 0.3
 _GROW = 1.4
 _SHRINK = 0.5
+# A row this close to a fitted one is a copy of it, but for rounding.
+_COPY_DISTANCE = 1e-6
 # It only guards against division by zero.
 _EPSILON = 1e-30
 
 
 @vector_kernel
-def place(targets: Targets, layout: Layout, coefficients: Coefficients, out: Floats) -> None:
-    """BFGS within a trust radius, from the position of the nearest landmark.
+def place(
+    targets: Targets,
+    graph: Graph,
+    xy: Singles,
+    layout: Layout,
+    coefficients: Coefficients,
+    out: Floats,
+) -> None:
+    """BFGS within a trust radius, from where most of the row's neighbours lie.
 
     g is the gradient, h the estimate of the inverse Hessian, s the step, and u the change in g.
     """
-    scratch = new_scratch(len(layout.x))
+    scratch = kernel_scratch(len(layout.x))
     for i in range(len(out)):
-        nearest = targets.neighbours[i, 0]
-        x, y = float(layout.x[nearest]), float(layout.y[nearest])
-        gap = np.sqrt(max(targets.distance[i, nearest] ** 2 - coefficients.noise, 0.0))
+        nearest, length = graph.ends[graph.starts[i]], graph.lengths[graph.starts[i]]
+        if length < _COPY_DISTANCE:
+            out[i] = xy[nearest]
+            continue
+        start = _most_surrounded(i, graph, xy, coefficients.sharpness)
+        x, y = float(xy[start, 0]), float(xy[start, 1])
+        # A remote row starts outside, or its neighbours would hold it among them.
+        gap = targets.remote[i] * np.sqrt(max(length**2 - coefficients.noise, 0.0))
+        angle = np.arctan2(y, x)
+        x, y = x + gap * np.cos(angle), y + gap * np.sin(angle)
         near_mean_distance = coefficients.bin_scales[1]
-        radius = _FIRST_RADIUS * max(near_mean_distance, gap * targets.remote[i])
-        gx, gy = row_gradient(i, x, y, targets, layout, coefficients, scratch)
+        radius = _FIRST_RADIUS * max(near_mean_distance, gap)
+        gx, gy = point_gradient(i, x, y, targets, graph, xy, layout, coefficients, scratch)
         hxx = hyy = radius / (np.hypot(gx, gy) + _EPSILON)
         hxy = 0.0
-        # A copy of a landmark stays on it.
-        for _ in range(_MAX_STEPS if targets.distance[i, nearest] else 0):
+        for _ in range(_MAX_STEPS):
             sx, sy = -(hxx * gx + hxy * gy), -(hxy * gx + hyy * gy)
             length = np.hypot(sx, sy)
             if not length > _TOLERANCE * near_mean_distance:
                 break
             sx, sy = sx * min(1.0, radius / length), sy * min(1.0, radius / length)
             x, y = x + sx, y + sy
-            new_gx, new_gy = row_gradient(i, x, y, targets, layout, coefficients, scratch)
+            new_gx, new_gy = point_gradient(
+                i, x, y, targets, graph, xy, layout, coefficients, scratch
+            )
             radius *= _GROW if new_gx * sx + new_gy * sy < 0 else _SHRINK
             ux, uy = new_gx - gx, new_gy - gy
             gx, gy = new_gx, new_gy
@@ -74,42 +87,37 @@ def place(targets: Targets, layout: Layout, coefficients: Coefficients, out: Flo
 
 
 @vector_kernel
-def row_gradient(
+def _most_surrounded(i: int, graph: Graph, xy: Singles, sharpness: np.float32) -> int:
+    """The neighbour of row i that lies nearest to the others, by t-SNE's kernel."""
+    edges = slice(graph.starts[i], graph.starts[i + 1])
+    ends, affinities = graph.ends[edges], graph.affinities[edges]
+    chosen, most = ends[0], 0.0
+    for candidate in ends:
+        density = 0.0
+        for k, other in enumerate(ends):
+            dx, dy = xy[candidate, 0] - xy[other, 0], xy[candidate, 1] - xy[other, 1]
+            density += affinities[k] / (1 + sharpness * (dx * dx + dy * dy))
+        if density > most:
+            chosen, most = candidate, density
+    return int(chosen)
+
+
+@vector_kernel
+def point_gradient(
     i: int,
     at_x: float,
     at_y: float,
     targets: Targets,
+    graph: Graph,
+    xy: Singles,
     layout: Layout,
     coefficients: Coefficients,
     scratch: Scratch,
 ) -> tuple[float, float]:
-    """The gradient that row i would have as a landmark at this position."""
+    """The gradient for new row i at this position."""
     x, y = single(at_x), single(at_y)
-    distance = targets.distance[i]
-    own_remote = targets.remote[i]
-    xs, ys, share, remote = layout
-    es = scratch.e
-    factors = scratch.factors
-    fill_factors(x, y, distance, targets.rank[i], layout, coefficients, scratch)
-    sum_x, sum_y = ZERO, ZERO
-    as_ordinary = coefficients.reaction * (ONE - own_remote)
-    for j in range(len(xs) if own_remote else 0):
-        factors[j] += (
-            own_remote * remote[j] * remote_to_remote_factor(distance[j], es[j], coefficients)
-        )
-    for j in range(len(xs)):
-        # How far this is a pair of a remote and an ordinary row, either way round.
-        mixed = own_remote * (ONE - remote[j]) + as_ordinary * remote[j]
-        factor = share[j] * (
-            factors[j] + mixed * remote_to_ordinary_factor(distance[j], es[j], coefficients)
-        )
-        sum_x += factor * (x - xs[j])
-        sum_y += factor * (y - ys[j])
-    for k, j in enumerate(targets.neighbours[i, :-1]):
-        # It counts twice, since a landmark is also drawn by those that have it as a neighbour.
-        to_neighbour = single(2) * neighbour_factor(
-            k + 1, distance[j], x - xs[j], y - ys[j], coefficients
-        )
-        sum_x += to_neighbour * (x - xs[j])
-        sum_y += to_neighbour * (y - ys[j])
-    return float(sum_x), float(sum_y)
+    pairs_x, pairs_y = row_gradient(
+        x, y, targets.distance[i], targets.rank[i], targets.remote[i], layout, coefficients, scratch
+    )
+    edges_x, edges_y = edge_gradient(i, x, y, graph, xy, coefficients)
+    return float(pairs_x + edges_x), float(pairs_y + edges_y)

@@ -12,8 +12,8 @@ from drcore.numerics.distances import RowIndex, distance_matrix, select_smallest
 from drcore.numerics.kernels import vector_kernel
 from drcore.parallel import chunk_slices, parallel_map
 
-# The neighbour terms see so many nearest landmarks. It is also the default of UMAP and of recall.
-NEIGHBOURS = 15
+# The neighbour terms see so many nearest rows. It is also the default of UMAP and of recall.
+N_NEIGHBOURS = 15
 # Ranks are read from a histogram, which needs no sorting and also serves for new rows.
 _RANK_BINS = 1 << 14
 # The median distance is estimated from the distances of about so many landmarks to all others.
@@ -37,8 +37,6 @@ class Targets(NamedTuple):
     """In units of the median distance between landmarks."""
     rank: Singles
     """The share of the pairs of landmarks that are closer."""
-    neighbours: Ints
-    """The nearest landmarks, the nearest first."""
     remote: Singles
     """From 0 for an ordinary row to 1 for a remote one."""
 
@@ -50,8 +48,10 @@ class LandmarkDistances:
     index: RowIndex
     shares: Singles
     """The share of all rows that each landmark stands for."""
-    n_rows: int
-    """How many rows the landmarks stand for."""
+    neighbours: Ints
+    """For each landmark: itself, and then its nearest others."""
+    nearest_distance: float
+    """The median distance from a landmark to the nearest other, in units."""
     unit: float
     """The median distance between landmarks."""
     cdf: Floats
@@ -61,9 +61,7 @@ class LandmarkDistances:
     """One or two near bands, by their share of the pairs, with weights that add up to 1."""
 
     @classmethod
-    def of(
-        cls, landmarks: Floats, shares: Floats, n_rows: int
-    ) -> tuple[LandmarkDistances, Targets]:
+    def of(cls, landmarks: Floats, shares: Floats) -> tuple[LandmarkDistances, Targets]:
         """The distribution, and the landmarks' own targets."""
         distances = distance_matrix(landmarks)
         sample = distances[:: max(1, len(landmarks) // _MEDIAN_ROWS)]
@@ -74,10 +72,13 @@ class LandmarkDistances:
         cdf = np.r_[0, np.cumsum(counts)]
         cdf /= cdf[-1]
         means = distances @ shares / (1 - shares) / unit
+        neighbours = select_smallest(distances, min(N_NEIGHBOURS + 1, len(landmarks)))
+        nearest = np.take_along_axis(distances, neighbours[:, 1:2], axis=1)
         made = cls(
             index=RowIndex(landmarks),
             shares=shares.astype(np.float32),
-            n_rows=n_rows,
+            neighbours=neighbours,
+            nearest_distance=float(np.median(nearest)) / unit,
             unit=unit,
             cdf=cdf,
             remote_threshold=RemoteThreshold.of(means, shares, least_spread=_LEAST_SPREAD),
@@ -96,9 +97,7 @@ class LandmarkDistances:
         means = np.empty(len(distances))
         _scale_and_rank(distances, self.unit, self.cdf, self.shares, scaled, ranks, means)
         remote = self.remote_threshold.ramp(means).astype(np.float32)
-        # A landmark is its own nearest, which does no harm: that pair has no gradient.
-        neighbours = select_smallest(distances, min(NEIGHBOURS + 1, distances.shape[1]))
-        return Targets(scaled, ranks, neighbours, remote)
+        return Targets(scaled, ranks, remote)
 
 
 def _near_bands(cdf: Floats) -> dict[float, float]:

@@ -3,46 +3,103 @@
 All the numbers here are tuned.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
-# At `balance` 1 these two terms count so many times more, and at 0 so many times less.
-_NEAR_SPEARMAN_RANGE = 3
-_KL_DIVERGENCE_RANGE = 50
+_LEAST_NEAR_SPEARMAN = 0.3
+_MANY_REMOTE_ROWS = 120
+_LARGEST_REMOTE_SHIFT = 40
 
 
 @dataclass(frozen=True)
 class LossWeights:
+    """The defaults keep distances, and give neighbours only a little say."""
+
     full_spearman: float = 0.75
     """log(1 − ρ) over all pairs, where ρ is Spearman's correlation of d and e."""
-    near_spearman: float = 0.96
+    near_spearman: float = 0.83
     """1 − ρ inside the near band."""
     cubic_pearson: float = 0.8
     """1 − Pearson(d³, e) over all pairs, which pushes the outlying parts out."""
     remote_pearson: float = 7.0
     """1 − Pearson(d, e) over the pairs of a remote and an ordinary row."""
-    remote_floor: float = 10.0
+    reaction: float = 0.15
+    """Not a term: the share of that term's gradient that moves the ordinary row. It is below 1 so
+    that a few remote rows do not distort the rest."""
+    remote_floor: float = 300.0
     """Relative stress over those pairs, where they are drawn closer than they are."""
-    reaction: float = 0.13
-    """Not a term: the share of the last two terms' gradient that moves the ordinary row. It is
-    below 1 so that a few remote rows do not distort the rest."""
-    remote_stress: float = 0.19
+    remote_stress: float = 0.08
     """Relative stress between remote rows, which keeps those of one kind together."""
-    kl_divergence: float = 0.06
-    """t-SNE's Kullback-Leibler divergence."""
-    close_spring: float = 0.19
-    """Relative stress between neighbours that are drawn much too close."""
-    far_spring: float = 1.4
-    """Relative stress between neighbours that are drawn too far apart."""
     size_ratio: float = 3.0
     """Holds the near band's mean distance, over that of all pairs, close to that in the data."""
-    scale: float = 0.5
+    scale: float = 1.0
     """Holds the map's scale, which ranks and correlations leave free."""
+    spring: float = 4.0
+    """Relative stress between neighbours that are drawn much too close, or too far apart."""
+    kl_divergence: float = 0.09
+    """t-SNE's Kullback-Leibler divergence."""
+    exaggeration: float = 1.0
+    """Not a term: the factor on t-SNE's attraction. Above 1 it opens gaps between groups."""
+    kernel_widths: float = 9.0
+    """Not a term: the mean distance over the width of t-SNE's kernel, for 1,000 rows."""
+    gathering: float = 1.0
+    """Not a term: how many times wider that kernel starts, so that it draws a group together before
+    it sorts out the rows within it."""
 
-    def balanced(self, balance: float) -> LossWeights:
-        """Shifted toward far distances (0) or toward neighbours (1). At 0.5 nothing changes."""
-        exponent = 2 * balance - 1
-        return replace(
-            self,
-            near_spearman=self.near_spearman * _NEAR_SPEARMAN_RANGE**exponent,
-            kl_divergence=self.kl_divergence * _KL_DIVERGENCE_RANGE**exponent,
+    def toward(self, other: LossWeights, share: float) -> LossWeights:
+        """Part of the way to `other`: by equal ratios, or by equal steps to a weight of 0."""
+        return LossWeights(
+            *(
+                own ** (1 - share) * far**share if own and far else own + share * (far - own)
+                for own, far in zip(astuple(self), astuple(other), strict=True)
+            )
         )
+
+
+DISTANCES = LossWeights()
+GROUPS = replace(
+    DISTANCES,
+    full_spearman=1.0,
+    near_spearman=4.0,
+    cubic_pearson=0.0,
+    remote_pearson=0.0,
+    remote_floor=100.0,
+    remote_stress=0.02,
+    scale=25.0,
+    spring=0.0,
+    kl_divergence=2.5,
+    exaggeration=2.0,
+    kernel_widths=10.0,
+    gathering=3.0,
+)
+NEIGHBOURS = replace(
+    GROUPS,
+    near_spearman=1.0,
+    kl_divergence=12.0,
+    exaggeration=1.1,
+    kernel_widths=21.0,
+    gathering=6.0,
+)
+
+
+def for_distances(n_remote_rows: float) -> LossWeights:
+    """A few remote rows are read by how far out each is, and many by their own structure, which the
+    Pearson term would stretch toward the rest. So with their number weight moves to the stress."""
+    many = 1 - 1 / (1 + (n_remote_rows / _MANY_REMOTE_ROWS) ** 4)
+    shift = _LARGEST_REMOTE_SHIFT**many
+    return replace(
+        DISTANCES,
+        remote_pearson=DISTANCES.remote_pearson / shift,
+        remote_stress=DISTANCES.remote_stress * shift,
+    )
+
+
+def balanced(distances: LossWeights, balance: float, crowding: float) -> LossWeights:
+    """The weights at a `balance`. At 0.25 they are `distances`, and at 0.5 they favour groups as
+    far as the data is crowded."""
+    default = distances.toward(GROUPS, crowding)
+    if balance < 0.25:
+        far = replace(distances, near_spearman=_LEAST_NEAR_SPEARMAN)
+        return far.toward(distances, 4 * balance)
+    if balance < 0.5:
+        return distances.toward(default, 4 * balance - 1)
+    return default.toward(NEIGHBOURS, 2 * balance - 1)

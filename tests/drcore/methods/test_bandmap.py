@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 from scipy.spatial import procrustes
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, make_blobs
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -10,7 +11,7 @@ import drcore
 from drcore import synthetic
 from tests.support.data import blobs
 
-DIGITS = load_digits().data
+DIGITS, DIGIT_LABELS = load_digits(return_X_y=True)
 
 
 def rhos(data, embedding):
@@ -45,8 +46,8 @@ def test_the_map_depends_on_neither_threads_nor_order_nor_offset(monkeypatch, la
 
 @pytest.mark.parametrize(
     "rows",
-    [DIGITS[:1001], synthetic.clusters(n_rows=1001, seed=5).data],
-    ids=["digits", "clusters"],
+    [DIGITS[:1001], synthetic.density(n_rows=1001, seed=5).data],
+    ids=["digits", "density"],
 )
 def test_one_more_row_leaves_the_map_nearly_as_it_was(rows):
     assert disparity(drcore.embed(rows[:1000]), drcore.embed(rows)[:1000]) < 0.02
@@ -92,13 +93,65 @@ def test_very_tight_clusters_keep_their_inner_layout():
 
 
 def test_balance_trades_far_distances_for_neighbours():
-    scorer = drcore.Scorer(DIGITS[:600])
-    reports = [scorer.score(drcore.embed(DIGITS[:600], params={"balance": b})) for b in (0, 0.5, 1)]
+    scorer = drcore.Scorer(DIGITS)
+    reports = [scorer.score(drcore.embed(DIGITS, params={"balance": b})) for b in (0, 0.25, 0.5, 1)]
     full, recall = np.transpose(
         [[r.metrics["shepard_full"], r.metrics["recall_k15"]] for r in reports]
     )
     assert np.diff(full).max() < 0
     assert np.diff(recall).min() > 0.02
+
+
+@pytest.mark.parametrize("landmarks", [2000, 600])
+def test_groups_lie_apart_in_a_truer_layout_than_pcas(landmarks):
+    coordinates = drcore.embed(DIGITS, params={"landmarks": landmarks})
+    metrics = drcore.score(DIGITS, coordinates, labels=DIGIT_LABELS).metrics
+    assert metrics["label_accuracy"] > 0.96
+    assert metrics["label_silhouette"] > 0.35
+    assert metrics["recall_k15"] > 0.5
+    assert (rhos(DIGITS, coordinates) > rhos(DIGITS, drcore.embed(DIGITS, "pca"))).all()
+
+
+def test_new_rows_land_among_their_own_kind_and_fitted_ones_where_they_are():
+    model = drcore.BandMap().fit(DIGITS[::2])
+    voters = KNeighborsClassifier(10).fit(model.embedding_, DIGIT_LABELS[::2])
+    fitted = np.mean(voters.predict(None) == DIGIT_LABELS[::2])
+    assert voters.score(model.transform(DIGITS[1::2]), DIGIT_LABELS[1::2]) > fitted - 0.03
+    assert np.array_equal(model.transform(DIGITS[:100:2]), model.embedding_[:50])
+
+
+@pytest.mark.parametrize("n_outliers", [1, 50])
+def test_outliers_of_crowded_data_stay_outside(n_outliers):
+    outliers = DIGITS[:n_outliers] + np.random.default_rng(0).normal(0, 20, (n_outliers, 64))
+    rows = np.r_[outliers, DIGITS[:900]]
+    radii = np.hypot(*drcore.embed(rows, params={"landmarks": 300}).T)
+    assert radii[:n_outliers].min() > 1.5 * radii[n_outliers:].max()
+
+
+def test_a_new_row_far_from_all_is_placed_outside():
+    model = drcore.BandMap().fit(DIGITS[:500])
+    (placed,) = model.transform(DIGITS[:1] + 40)
+    assert np.hypot(*placed) > 2 * np.hypot(*model.embedding_.T).max()
+
+
+def test_many_noisy_clusters_are_told_apart():
+    rows, labels = make_blobs(1200, 120, centers=24, cluster_std=8, random_state=0)
+    assert drcore.score(rows, drcore.embed(rows), labels=labels).metrics["label_accuracy"] > 0.97
+
+
+def test_clusters_in_three_columns_among_many_of_noise_are_found():
+    made = synthetic.noise_dims(n_columns=150, seed=1)
+    report = drcore.score(made.data, drcore.embed(made.data), labels=made.labels)
+    assert report.metrics["label_accuracy"] > 0.92
+
+
+def test_the_map_of_many_rows_is_the_same_on_any_number_of_threads(monkeypatch):
+    rows, _ = blobs(6000, 10)
+    maps = []
+    for threads in "1", "3":
+        monkeypatch.setenv("DRMAP_THREADS", threads)
+        maps.append(drcore.embed(rows, params={"steps": 30, "landmarks": 300}))
+    assert np.array_equal(*maps)
 
 
 def test_an_exception_from_the_callback_cancels():

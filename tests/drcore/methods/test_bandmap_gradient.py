@@ -7,10 +7,12 @@ in these ways:
 - Spearman's ρ changes only in steps. They follow a ρ whose ranks are smoothed, and treat its
   bandwidth as a constant.
 - Terms in the table see a distance as the middle of its bin, so they agree less closely.
-- An ordinary row gets only the share `reaction` of the gradient of its pairs with remote rows.
-- In the terms over neighbours all landmarks count alike, whatever share they stand for.
-- The fades of two terms, the cap on distances in a mean and the floor under a correlation scale the
-  gradient, and are not differentiated. The layout here keeps clear of all of them.
+- An ordinary row gets only the share `reaction` of the gradient of the remote Pearson term, and
+  none of that of the floor.
+- In the terms over neighbours all rows count alike, whatever share they stand for.
+- t-SNE's repulsion takes a far group of rows as one mass.
+- The cap on distances in a mean and the floor under a correlation scale the gradient, and are not
+  differentiated. The layout here keeps clear of both.
 """
 
 from dataclasses import fields, replace
@@ -22,15 +24,20 @@ from scipy.special import ndtr
 from scipy.stats import spearmanr
 
 from drcore.methods.bandmap.denoising import denoise
-from drcore.methods.bandmap.gradient import Layout, landmark_gradient, new_scratch, pair_sums
+from drcore.methods.bandmap.descent import Gradient
+from drcore.methods.bandmap.gradient import new_scratch
+from drcore.methods.bandmap.graph import NeighbourSearch
 from drcore.methods.bandmap.loss import Loss
-from drcore.methods.bandmap.placement import row_gradient
+from drcore.methods.bandmap.partners import deal_partners
+from drcore.methods.bandmap.placement import point_gradient
 from drcore.methods.bandmap.targets import LandmarkDistances
 from drcore.methods.bandmap.weights import LossWeights
+from drcore.support.progress import no_progress
 
 N = 36
 PAIRS = np.tril_indices(N, -1)
-NO_TERMS = LossWeights(**{field.name: 0.0 for field in fields(LossWeights)} | {"reaction": 1.0})
+NOT_TERMS = {"reaction": 1.0, "exaggeration": 1.0, "kernel_widths": 9.0, "gathering": 1.0}
+NO_TERMS = LossWeights(**{field.name: 0.0 for field in fields(LossWeights)} | NOT_TERMS)
 # The largest error, as a share of the gradient's length.
 EXACT = 1e-4
 BINNED = 0.02
@@ -47,16 +54,19 @@ class Problem:
         rows[-3:, 3] += [30, 40, 50]
         shares = np.ones(N) if equal_shares else rng.uniform(1, 3, N)
         self.shares = shares / shares.sum()
-        distances, targets = LandmarkDistances.of(rows, self.shares, N)
+        distances, targets = LandmarkDistances.of(rows, self.shares)
         remote = np.r_[np.zeros(N - 3), 0.4, 1, 1].astype(np.float32)
         self.targets = targets._replace(remote=remote)
         self.denoised = denoise(rows, distances, self.targets, rows, self.shares)
         self.near_bands = {0.12: 0.3, 0.27: 0.7}
+        self.distances = replace(distances, near_bands=self.near_bands)
+        self.rows = rows
+        self.search = NeighbourSearch.of(rows, np.arange(N), np.full(12, 1 / distances.unit))
 
         xy = rng.uniform(-1, 1, (N, 2))
         xy[-3:] = [[1.4, 0], [1.5, 0.3], [1.7, -0.2]]
         xy *= self.denoised.near_mean_distance
-        xy[targets.neighbours[0, 3]] = xy[0] + 0.005
+        xy[distances.neighbours[0, 3]] = xy[0] + 0.005
         self.xy = xy.astype(np.float32).astype(float)
 
         self.d = targets.distance.astype(float)
@@ -64,23 +74,23 @@ class Problem:
         self.weight = np.outer(self.shares, self.shares)
         self.remote = remote.astype(float)
         self.remote_share = self.remote @ self.shares
-        self.cleanness = (1 - self.denoised.noise_share) ** 2
 
-    def kernel_inputs(self, weights):
-        x, y = self.xy.T.astype(np.float32, order="C")
-        layout = Layout(x, y, self.shares.astype(np.float32), self.targets.remote)
-        loss = Loss(weights, self.near_bands, self.denoised, layout, N)
-        loss.update(*pair_sums(np.arange(N), layout, self.targets, loss.coefficients), warmup=1)
-        return layout, loss.coefficients
+    def kernels(self, weights):
+        """Their gradient, per unit of each row's share, and the loss that they have updated."""
+        loss = Loss(weights, self.distances, self.targets, self.denoised, N)
+        partners = deal_partners(self.rows, np.arange(N), self.distances)
+        graph = self.search.own_graph(self.rows, no_progress)
+        whole = Gradient(loss, np.arange(N), partners._replace(remote=self.targets.remote), graph)
+        return whole.at(self.xy.astype(np.float32), step=0, done=1), loss
 
     def gradient(self, **weights):
-        """That of the kernels, which give it per unit of each landmark's share."""
-        layout, coefficients = self.kernel_inputs(replace(NO_TERMS, **weights))
-        gradient = landmark_gradient(np.arange(N), layout, self.targets, coefficients)
-        return gradient.T * self.shares[:, None]
+        return self.kernels(replace(NO_TERMS, **weights))[0] * self.shares[:, None]
 
     def expected_gradient(self, term):
-        return central_differences(lambda xy: term(self, cdist(xy, xy)), self.xy)
+        def loss(xy):
+            return term(self, cdist(xy, self.xy if term is remote_floor else xy))
+
+        return central_differences(loss, self.xy)
 
 
 def central_differences(loss, xy, step=1e-6):
@@ -113,8 +123,9 @@ def relative_error(p, e):
 
 
 def remote_floor(p, e):
+    """It takes the distances from each row to where the others were."""
     squares = np.minimum(relative_error(p, e), 0) ** 2
-    return np.sum(remote_to_ordinary_weights(p) * squares) / 2 / p.remote_share
+    return np.sum(remote_to_ordinary_weights(p) * squares) / 2
 
 
 def remote_stress(p, e):
@@ -125,25 +136,22 @@ def remote_stress(p, e):
 def over_neighbours(p, values):
     """The mean over all rows' 15 neighbours, weighted by their affinities."""
     affinities = 1 / (np.arange(1, 16) + 4)
-    picked = np.take_along_axis(values, p.targets.neighbours[:, 1:], axis=1)
+    picked = np.take_along_axis(
+        values / np.maximum(p.d, 1) ** 4, p.distances.neighbours[:, 1:], axis=1
+    )
     return np.mean(picked @ affinities / affinities.sum())
 
 
 def kl_divergence(p, e):
     """Without the entropy of the affinities, which is constant."""
-    cauchy = 1 / (1 + 20**2 * N / 1000 * e**2)
-    q = cauchy / np.sum((p.weight * cauchy)[PAIRS])
-    return (1 + 6 * p.cleanness) * over_neighbours(p, -np.log(q))
+    width = p.denoised.mean_distance / (9 * (N / 1000) ** 0.28)
+    cauchy = 1 / (1 + (e / width) ** 2)
+    return over_neighbours(p, -np.log(cauchy)) + np.log(np.sum(cauchy[PAIRS]))
 
 
-def close_spring(p, e):
-    length = np.minimum(0.3 * np.sqrt(np.maximum(p.d**2 - p.denoised.noise, 0)), 0.03)
-    return over_neighbours(p, np.minimum(e - length, 0) ** 2 / (length**2 + 1e-4)) / 2
-
-
-def far_spring(p, e):
-    length = 0.8 * p.d
-    return over_neighbours(p, np.maximum(e - length, 0) ** 2 / (length**2 + 1e-4)) / 2
+def spring(p, e):
+    rest = np.clip(e, 0.3 * np.sqrt(np.maximum(p.d**2 - p.denoised.noise, 0)), 0.8 * p.d)
+    return over_neighbours(p, (e - rest) ** 2 / (p.d**2 + 1e-3)) / 2
 
 
 def mean_distance(p, e, band=1.0):
@@ -158,7 +166,7 @@ def size_ratio(p, e):
     near = np.prod([mean_distance(p, e, band) ** part for band, part in p.near_bands.items()])
     true = p.denoised.near_mean_distance / p.denoised.mean_distance
     ratio = near / mean_distance(p, e) / true
-    smallest = np.interp(p.denoised.noise_share, (0, 1), (0.35, 0.87))
+    smallest = 0.87 * p.denoised.noise_share
     return np.log(ratio / np.clip(ratio, smallest, 1.95)) ** 2 / 2
 
 
@@ -168,7 +176,7 @@ def smoothed_spearman(p, e, band, typical):
     weights = p.weight[PAIRS][inside] / p.weight[PAIRS][inside].sum()
     warped, unmoved = ((x / (x + typical))[PAIRS][inside] for x in (e, cdist(p.xy, p.xy)))
     middle = np.quantile(unmoved, [0.1, 0.9], weights=weights, method="inverted_cdf")
-    map_ranks = ndtr((warped[:, None] - warped) / (0.04 * np.ptp(middle))) @ weights
+    map_ranks = ndtr((warped[:, None] - warped) / (0.025 * np.ptp(middle))) @ weights
     data_ranks = p.rank[inside] / (2 * weights @ p.rank[inside])
     return 12 * weights @ (data_ranks * map_ranks) - 3
 
@@ -180,7 +188,7 @@ def full_spearman(p, e):
 def near_spearman(p, e):
     typical = p.denoised.near_mean_distance
     rho = sum(part * smoothed_spearman(p, e, band, typical) for band, part in p.near_bands.items())
-    return (1 + 0.14 * p.cleanness) * (1 - rho)
+    return 1 - rho
 
 
 TOLERANCES = {
@@ -188,15 +196,14 @@ TOLERANCES = {
     remote_pearson: EXACT,
     remote_floor: EXACT,
     remote_stress: EXACT,
-    close_spring: EXACT,
-    far_spring: EXACT,
+    spring: EXACT,
     kl_divergence: BINNED,
     scale: BINNED,
     size_ratio: BINNED,
     full_spearman: SMOOTHED,
     near_spearman: SMOOTHED,
 }
-OVER_NEIGHBOURS = (kl_divergence, close_spring, far_spring)
+OVER_NEIGHBOURS = (kl_divergence, spring)
 
 
 def error(found, expected):
@@ -206,7 +213,7 @@ def error(found, expected):
 
 def test_every_term_is_written_out():
     written = {term.__name__ for term in TOLERANCES}
-    assert written == {field.name for field in fields(LossWeights)} - {"reaction"}
+    assert written == {field.name for field in fields(LossWeights)} - set(NOT_TERMS)
 
 
 @pytest.mark.parametrize("term", TOLERANCES)
@@ -229,42 +236,44 @@ def test_a_step_down_the_smoothed_gradient_raises_the_true_rho(term, band):
     assert uphill < unmoved < downhill
 
 
-@pytest.mark.parametrize("term", [remote_pearson, remote_floor])
-def test_reaction_scales_the_gradient_of_ordinary_rows_alone(term):
+def test_reaction_scales_the_gradient_of_ordinary_rows_alone():
     problem = Problem(equal_shares=False)
-    found = problem.gradient(**{term.__name__: 1.0}, reaction=0.13)
-    exact = problem.expected_gradient(term)
+    found = problem.gradient(remote_pearson=1.0, reaction=0.13)
+    exact = problem.expected_gradient(remote_pearson)
     remote = problem.remote == 1
     ordinary = problem.remote == 0
     assert error(found[remote], exact[remote]) < EXACT
     assert error(found[ordinary], 0.13 * exact[ordinary]) < EXACT
 
 
-def placement_gradients(problem, weights, targets, points):
-    layout, coefficients = problem.kernel_inputs(weights)
-    scratch = new_scratch(N)
-    return np.array(
-        [
-            row_gradient(i, *xy, targets, layout, coefficients, scratch)
-            for i, xy in enumerate(points)
-        ]
-    )
+def test_exaggeration_scales_the_attraction_alone():
+    def attraction(p, e):
+        width = p.denoised.mean_distance / (9 * (N / 1000) ** 0.28)
+        return over_neighbours(p, np.log1p((e / width) ** 2))
 
-
-def test_a_row_that_is_placed_has_a_landmarks_gradient_in_the_terms_over_pairs():
-    problem = Problem(equal_shares=False)
-    weights = replace(LossWeights(), kl_divergence=0.0, close_spring=0.0, far_spring=0.0)
-    found = placement_gradients(problem, weights, problem.targets, problem.xy)
-    assert error(found * problem.shares[:, None], problem.gradient(**vars(weights))) < EXACT
-
-
-def test_a_row_that_is_placed_feels_its_own_neighbours_twice():
     problem = Problem(equal_shares=True)
-    # Unlike a landmark, a new row is not its own first neighbour.
-    targets = problem.targets._replace(neighbours=np.roll(problem.targets.neighbours, -1, axis=1))
-    found = placement_gradients(problem, replace(NO_TERMS, far_spring=1.0), targets, problem.xy)
+    once, twice = (problem.gradient(kl_divergence=1.0, exaggeration=x) for x in (1.0, 2.0))
+    assert error(twice - once, problem.expected_gradient(attraction)) < EXACT
 
-    def against_fixed_landmarks(xy):
-        return N * far_spring(problem, cdist(xy, problem.xy))
 
-    assert error(found, 2 * central_differences(against_fixed_landmarks, problem.xy)) < EXACT
+def placement_gradients(problem, weights, graph):
+    xy = problem.xy.astype(np.float32)
+    _, loss = problem.kernels(weights)
+    inputs = (problem.targets, graph, xy, loss.layout(xy), loss.coefficients, new_scratch(N))
+    return np.array([point_gradient(i, *at, *inputs) for i, at in enumerate(problem.xy)])
+
+
+def test_a_row_that_is_placed_has_a_fitted_rows_gradient_but_for_the_repulsion():
+    problem = Problem(equal_shares=False)
+    weights = LossWeights(kl_divergence=0.0)
+    graph = problem.search.own_graph(problem.rows, no_progress)
+    assert error(placement_gradients(problem, weights, graph), problem.kernels(weights)[0]) < EXACT
+
+
+def test_a_new_rows_edges_weigh_as_much_as_a_fitted_rows():
+    problem = Problem(equal_shares=True)
+    own = problem.search.own_graph(problem.rows, no_progress)
+    new = problem.search.graph_of(problem.rows[:1] + 0.01)
+    assert new.ends[0] == 0
+    assert new.affinities.sum() == pytest.approx(2)
+    assert own.affinities.sum() / N == pytest.approx(2, rel=0.15)

@@ -99,13 +99,38 @@ def test_copies_of_a_row_share_one_position(options):
 
 def test_its_own_transform_is_reachable(options):
     drawing = draw(configure(options["method"], options["params"]), ROWS + 50)
-    if options["method"] in ("pymde", "pcc") or options["params"]:
+    if options["method"] in ("pacmap", "pymde", "pcc") or options["params"]:
         assert drawing.transform is None
         return
     before = drawing.coordinates.copy()
     points, labels = blobs(9, seed=1)
     assert np.array_equal(nearest_labels(drawing.transform(points + 50), before), labels)
     assert np.array_equal(drawing.coordinates, before)
+
+
+@pytest.mark.parametrize("variant", ["umap", "tsne", "sklearn-tsne"])
+def test_cosine_finds_neighbours_by_their_angle_at_the_origin(variant):
+    """The three kinds differ only in direction, and by far less than their lengths do."""
+    rng = np.random.default_rng(0)
+    rows = (100 + ROWS) * rng.uniform(1, 1000, (len(ROWS), 1))
+    name, params = VARIANTS[variant]
+    coordinates = drcore.embed(rows, name, params=params | {"metric": "cosine"})
+    assert np.array_equal(nearest_labels(coordinates[60:], coordinates[:60]), LABELS[60:])
+
+
+@pytest.mark.parametrize("metric", ["manhattan", "chebyshev"])
+def test_another_metric_gives_another_map(metric):
+    chosen = drcore.embed(ROWS[:40], "tsne", params={"metric": metric})
+    assert not np.allclose(chosen, drcore.embed(ROWS[:40], "tsne"))
+
+
+def test_a_row_of_zeros_has_no_cosine_distance():
+    with pytest.raises(drcore.InputError, match="row 40 is all zeros"):
+        drcore.embed(np.r_[ROWS[:40], np.zeros((1, 8))], "umap", params={"metric": "cosine"})
+
+
+def test_pacmap_takes_the_largest_seed():
+    assert np.isfinite(drcore.embed(ROWS, "pacmap", seed=2**32 - 1)).all()
 
 
 def test_a_progress_callback_that_replies_does_not_cut_a_basemaps_fit_short():
