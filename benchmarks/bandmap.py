@@ -1,22 +1,25 @@
-"""bandmap: the published cells, data that it was not tuned on, real tables, and speed.
+"""bandmap: the published cells, other draws of those sets, what each term is worth, and speed.
 
-python benchmarks/bandmap.py FOLDER [published] [unseen] [real] [landmarks] [balance] [speed]
-[size] [gallery], where FOLDER holds benchmark/, maps/ and monitoring/. Needs the `peers` extra.
+python benchmarks/bandmap.py FOLDER [published] [unseen] [ablation] [speed] [size], where FOLDER
+holds benchmark/ and maps/.
 """
 
 import json
 import sys
 import warnings
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
-from harness import TABLES, alone, clustered_rows, heading, row, seconds, standardised
-from sklearn.datasets import load_digits
+from harness import alone, clustered_rows, heading, row, seconds
+from maps import FIGURES, FIVE_REAL, pacmap_map, real_set, scorer, umap_map
 
 import drcore
 from drcore import synthetic
+from drcore.methods.bandmap import weights
 from drcore.warmup import warm_up
 
 FIVE = ["density", "clusters", "transition", "outliers", "populations"]
@@ -97,71 +100,56 @@ def unseen(folder: Path) -> None:
         )
 
 
-def real_sets(folder: Path) -> dict[str, Any]:
-    sets = {name: np.load(folder / f"maps/{name}.npz")["X"] for name in ("pbmc700", "mammoth")}
-    tables = {t: standardised(np.load(folder / f"monitoring/{t}.npz")["train"]) for t in TABLES}
-    return sets | {"digits": load_digits().data} | tables
+def ablation(folder: Path) -> None:
+    """Each weight in turn is set to where it does nothing, and the largest changes are shown."""
+    scorers = {
+        name: drcore.Scorer(**arrays(folder, name), bands=[]) for name in [*FIVE, "random_walk"]
+    }
+    sets = {name: real_set(folder, name) for name in FIVE_REAL[:3]}
+    real_scorers = {name: scorer(*both) for name, both in sets.items()}
+    watched = {*RHOS, *SIDE_METRICS, *SHAPES, *sum(SET_METRICS.values(), start=[])}
 
+    def on_published() -> dict[str, float]:
+        return {
+            f"{name} {metric}": value
+            for name, ready in scorers.items()
+            for metric, value in ready.score(
+                drcore.embed(arrays(folder, name)["data"])
+            ).metrics.items()
+            if metric in watched and value is not None
+        }
 
-def umap_on_all_cores(data: Any) -> Any:
-    import umap
+    def on_real() -> dict[str, float]:
+        return {
+            f"{name} {metric}": value
+            for name, score in real_scorers.items()
+            for metric, value in zip(FIGURES, score(drcore.embed(sets[name][0])), strict=True)
+        }
 
-    return umap.UMAP().fit_transform(data)
-
-
-def opentsne_on_all_cores(data: Any) -> Any:
-    import openTSNE
-
-    method = "bh" if len(data) <= 10_000 else "fft"  # The quicker of its two at that size.
-    return np.array(openTSNE.TSNE(n_jobs=-1, negative_gradient_method=method).fit(data))
-
-
-def real(folder: Path) -> None:
-    heading("Full ρ / near ρ / recall", "bandmap", "PCA", "UMAP", "openTSNE")
-    methods = [
-        drcore.embed,
-        partial(drcore.embed, method="pca"),
-        umap_on_all_cores,
-        opentsne_on_all_cores,
-    ]
-    for name, data in real_sets(folder).items():
-        scorer = drcore.Scorer(data, groups=["shepard", "neighbours"], bands=[], k=[15])
-        row(name, *(shown(scorer.score(m(data)).metrics, [*RHOS, "recall_k15"]) for m in methods))
-
-
-def turbofan(folder: Path, n_rows: int) -> Any:
-    return standardised(np.load(folder / "monitoring/turbofan.npz")["X"][:n_rows])
-
-
-def landmarks(folder: Path) -> None:
-    heading("5,000 rows: full ρ / near ρ", "All pairs", "2,000 landmarks")
-    sets = {name: synthetic.generate(name, {"n_rows": 5000, "seed": 105}).data for name in FIVE}
-    sets |= {"mammoth": real_sets(folder)["mammoth"][::2], "turbofan": turbofan(folder, 5000)}
-    for name, data in sets.items():
-        inputs = {"data": data, "groups": ["shepard"]}
-        row(name, *(shown(measure(inputs, landmarks=count), RHOS) for count in (5000, 2000)))
-
-
-def balance(folder: Path) -> None:
-    heading("`balance`", "Full ρ / near ρ / recall on digits")
-    for value in (0, 0.5, 0.75, 1):
-        row(
-            str(value),
-            shown(measure({"data": load_digits().data}, balance=value), [*RHOS, "recall_k15"]),
-        )
+    heading("Weights", "Without", "Largest changes")
+    for preset, figures in ("DISTANCES", on_published), ("GROUPS", on_real):
+        whole, before = getattr(weights, preset), figures()
+        for field in fields(whole):
+            idle = float(field.name in ("exaggeration", "gathering"))
+            if getattr(whole, field.name) != idle and field.name != "kernel_widths":
+                with patch.object(weights, preset, replace(whole, **{field.name: idle})):
+                    after = figures()
+                ranked = sorted(after, key=lambda key: -abs(after[key] - before[key]))
+                changes = (f"{key} {before[key]:.3f} to {after[key]:.3f}" for key in ranked[:4])
+                row(preset, field.name, "; ".join(changes))
 
 
 def speed(folder: Path) -> None:
-    heading("Input", "bandmap, s", "UMAP, s", "openTSNE, s", "Ratio to the faster")
-    warm_up()
-    umap_on_all_cores(clustered_rows(5000, 50))  # It compiles more kernels from 4,096 rows on.
-    for data in synthetic.clusters().data, clustered_rows(10_000, 50), turbofan(folder, 50_000):
-        fits = (
-            partial(fit, data) for fit in (drcore.embed, umap_on_all_cores, opentsne_on_all_cores)
-        )
-        small = len(data) <= 1000
-        ours, *peers = seconds(*fits, repeats=3 if small else 1, warm=small)
-        row("{:,} × {}".format(*data.shape), ours, *peers, f"{min(peers) / ours:.1f}×")
+    heading("Input", "bandmap, s", "PaCMAP, s", "UMAP, s", "Ratios")
+    methods = (drcore.embed, pacmap_map, umap_map)
+    for method in methods:
+        method(clustered_rows(5000, 50))  # UMAP compiles more kernels from 4,096 rows on.
+    inputs = {name: real_set(folder, name)[0] for name in ("mnist5k", "letters")}
+    for name, data in (inputs | {"clusters": clustered_rows(100_000, 50)}).items():
+        fits = (partial(method, data) for method in methods)
+        ours, *peers = seconds(*fits, repeats=3 if len(data) < 100_000 else 1, warm=False)
+        ratios = ", ".join(f"{peer / ours:.1f}×" for peer in peers)
+        row("{}, {:,} × {}".format(name, *data.shape), ours, *peers, ratios)
 
 
 def time_fit(n_rows: int) -> float:
@@ -175,30 +163,9 @@ def size(folder: Path) -> None:
         row(f"{n_rows:,} × 50", *alone(time_fit, n_rows))
 
 
-def gallery(folder: Path) -> None:
-    from matplotlib.figure import Figure
-
-    sets = {name: synthetic.generate(name) for name in [*FIVE, "random_walk"]}
-    panels = {
-        name: (s.data, s.series if s.labels is None else s.labels) for name, s in sets.items()
-    }
-    digits = load_digits(return_X_y=True)
-    panels |= {"digits": digits, "digits, balance 1": digits}
-    figure = Figure(figsize=(14, 7), layout="constrained")
-    for axes, (name, (data, groups)) in zip(
-        figure.subplots(2, 4).flat, panels.items(), strict=True
-    ):
-        xy = drcore.embed(data, params={"balance": 1 if "balance" in name else 0.5})
-        colours = [f"C{group}" if group >= 0 else "black" for group in groups]
-        axes.scatter(*xy.T, c=colours, s=2 if len(xy) > 2000 else 6, linewidths=0)
-        axes.set(title=name, xticks=[], yticks=[])
-        axes.set_aspect("equal", "datalim")
-    figure.savefig(Path(__file__).parents[1] / "docs/bandmap-gallery.png", dpi=90)
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # The peers warn of future defaults.
-    parts = [published, unseen, real, landmarks, balance, speed, size, gallery]
+    parts = [published, unseen, ablation, speed, size]
     for part in parts:
         if not sys.argv[2:] or part.__name__ in sys.argv[2:]:
             part(Path(sys.argv[1]))
