@@ -9,6 +9,7 @@ import sys
 import warnings
 from dataclasses import fields, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -107,7 +108,7 @@ def ablation(folder: Path) -> None:
     }
     sets = {name: real_set(folder, name) for name in FIVE_REAL[:3]}
     real_scorers = {name: scorer(*both) for name, both in sets.items()}
-    watched = {*RHOS, *SIDE_METRICS, *SHAPES, *sum(SET_METRICS.values(), start=[])}
+    watched = {*RHOS, *SIDE_METRICS, *SHAPES, *chain(*SET_METRICS.values())}
 
     def on_published() -> dict[str, float]:
         return {

@@ -11,7 +11,8 @@ docs/bandmap.md explains the loss. `fitting` runs the stages, in this order:
     descent     moves all rows, each against its `partners` and along its edges
     placement   places new rows on the finished map
 
-`weights` and `loss` define the loss. `gradient`, `graph` and `repulsion` have its kernels.
+`weights` and `loss` define the loss. `whole_gradient` adds up the kernels of `gradient`,
+`graph` and `repulsion`.
 
 Throughout, d is a pair's distance in the data and e its distance in the map. Each stage's
 constants stand at the top of its module. Those that are called tuned were chosen by trial, on the

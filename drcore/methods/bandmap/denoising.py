@@ -22,6 +22,9 @@ _EDGE_MARGIN = 1.02
 _NOISE_FADE = (0.4, 0.7)
 # Subtracting the noise leaves at least this share of a squared distance, as the estimate is rough.
 _LEAST_SIGNAL_SHARE = 0.25
+# In a mean, a distance counts as at most so many times the data's mean, so that a few remote rows
+# do not decide it.
+MEAN_DISTANCE_CAP = 4
 # Mean distances are estimated from about so many pairs.
 _SAMPLE_PAIRS = 40_000
 
@@ -50,6 +53,8 @@ class Denoised:
     """The mean distance without noise."""
     near_mean_distance: float
     """The same within the near band."""
+    whole_mean_distance: float
+    """Unlike those two, it includes the pairs with remote rows, each up to `MEAN_DISTANCE_CAP`."""
 
 
 def denoise(
@@ -89,7 +94,14 @@ def denoise(
 
     near = np.prod([mean_distance(band) ** weight for band, weight in distances.near_bands.items()])
     layout = _with_remote_rows_outside(components[:, :2], targets, weights, noise)
-    return Denoised(layout, noise, noise_share, mean_distance(1.0), float(near))
+    mean = mean_distance(1.0)
+    ordinary = (1 - targets.remote[first]) * (1 - targets.remote[second])
+    remote = np.sqrt(np.maximum(targets.distance[first, second] ** 2 - noise, 0))
+    whole = np.average(
+        ordinary * mean + (1 - ordinary) * np.minimum(remote, MEAN_DISTANCE_CAP * mean),
+        weights=distances.shares[first] * distances.shares[second],
+    )
+    return Denoised(layout, noise, noise_share, mean, float(near), float(whole))
 
 
 def _within_the_bulk(sample: Floats, landmarks: Floats, weights: Floats, targets: Targets) -> Flags:

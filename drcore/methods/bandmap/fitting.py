@@ -6,7 +6,7 @@ import numpy as np
 
 from drcore.methods.bandmap.crowding import crowding
 from drcore.methods.bandmap.denoising import Denoised, denoise
-from drcore.methods.bandmap.descent import Gradient, descend
+from drcore.methods.bandmap.descent import descend
 from drcore.methods.bandmap.gradient import Coefficients, Layout, single
 from drcore.methods.bandmap.graph import NeighbourSearch
 from drcore.methods.bandmap.landmarks import projection_order, select_landmarks
@@ -16,6 +16,7 @@ from drcore.methods.bandmap.placement import place
 from drcore.methods.bandmap.search_space import column_scales
 from drcore.methods.bandmap.targets import LandmarkDistances, Targets
 from drcore.methods.bandmap.weights import LossWeights, balanced, for_distances
+from drcore.methods.bandmap.whole_gradient import Gradient
 from drcore.methods.base import Drawing
 from drcore.numerics.arrays import Floats, Singles
 from drcore.numerics.duplicates import UniqueRows
@@ -67,7 +68,7 @@ def fit(
     )
     by_distances = for_distances(float(targets.remote @ chosen.shares) * len(rows))
     begun, searched = _SEARCH_PROGRESS
-    outline = _outline(
+    outline, pca_losses = _outline(
         landmarks,
         distances,
         targets,
@@ -87,7 +88,7 @@ def fit(
     places[search.order] = np.arange(len(order))
     xy = outline[partners.nearest]
     xy += np.random.default_rng(seed).normal(0, _SCATTER * denoised.near_mean_distance, xy.shape)
-    loss = Loss(weights, distances, targets, denoised, len(xy))
+    loss = Loss(weights, distances, targets, denoised, len(xy), to_beat=pca_losses)
     gradient = Gradient(loss, places[landmark_rows], partners, graph)
     descend(xy, gradient, steps, subprogress(progress, searched, 1))
 
@@ -104,11 +105,11 @@ def _outline(
     weights: LossWeights,
     steps: int,
     progress: Progress,
-) -> Singles:
-    """The landmarks' layout by the terms over pairs alone."""
+) -> tuple[Singles, Floats]:
+    """The landmarks' layout by the terms over pairs alone, and the losses of its start by PCA."""
     xy = denoised.initial_layout.astype(single)
     everyone = np.arange(len(xy))
-    loss = Loss(weights, distances, targets, denoised, len(xy), warms_up=True)
+    loss = Loss(weights, distances, targets, denoised, len(xy))
     gradient = Gradient(loss, everyone, deal_partners(landmarks, everyone, distances), None)
     descend(xy, gradient, round(_OUTLINE_STEPS * steps), progress)
-    return xy
+    return xy, loss.first_losses

@@ -68,6 +68,7 @@ class Coefficients(NamedTuple):
     remote_pearson: Singles
     """A constant, and the derivative for each unit of d and of e."""
     remote_floor: np.float32
+    remote_reach: np.float32
     reaction: np.float32
     remote_stress: np.float32
     noise: np.float32
@@ -77,6 +78,8 @@ class Coefficients(NamedTuple):
     """The strengths of t-SNE's two forces."""
     sharpness: np.float32
     """The a in t-SNE's Cauchy kernel, 1 / (1 + a·e²)."""
+    min_square: np.float32
+    """The square of the distance within which attraction turns into repulsion."""
     spring: np.float32
 
 
@@ -168,7 +171,7 @@ def row_gradient(
     # Relative stress against the distance without noise, which moves only the remote row.
     for j in range(len(rank) if own_remote else 0):
         square = max(distance[j] * distance[j] - coefficients.noise, ZERO) + _REMOTE_SOFTENING
-        excess = es[j] - np.sqrt(square)
+        excess = es[j] - coefficients.remote_reach * np.sqrt(square)
         derivative = coefficients.remote_floor * (ONE - remote[j]) * min(excess, ZERO)
         derivative += coefficients.remote_stress * remote[j] * excess
         factor = own_remote * share[j] * derivative / (square * es[j])

@@ -24,8 +24,6 @@ _LONGEST_SPRING = single(0.8)
 # Relative stress divides by a squared distance. This is added to it, so that two rows that are
 # nearly the same do not outweigh all other pairs.
 _SPRING_SOFTENING = single(1e-3)
-# Longer edges count as this long, so that no affinity rounds to 0.
-_LONGEST_EDGE = 1e6
 _ROWS_PER_REPORT = 16_384
 
 
@@ -36,7 +34,7 @@ class Graph(NamedTuple):
     ends: NDArray[np.uint32]
     """The fitted row at the other end of each edge."""
     affinities: Singles
-    """Those of a row add up to about 2."""
+    """Those of a row add up to 2, on average."""
     lengths: Singles
     """The distances in the data, in the map's units."""
 
@@ -107,10 +105,9 @@ class NeighbourSearch:
 
 
 def _affinities(lengths: Singles) -> Singles:
-    """By row and neighbour. A neighbour beyond the median distance of all pairs soon counts for
-    nothing, or it would hold an outlier inside its cluster."""
+    """By row and neighbour."""
     by_rank = 1 / (np.arange(1, lengths.shape[1] + 1, dtype=single) + _AFFINITY_OFFSET)
-    return np.asarray(by_rank / by_rank.sum() / lengths.clip(1, _LONGEST_EDGE) ** 4, single)
+    return np.tile(by_rank / by_rank.sum(), (len(lengths), 1))
 
 
 @small_kernel
@@ -123,9 +120,12 @@ def edge_gradient(
     for edge in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
         dx, dy = x - xy[ends[edge], 0], y - xy[ends[edge], 1]
         square = dx * dx + dy * dy + TINY
-        factor = coefficients.attraction / (ONE + coefficients.sharpness * square)
+        d = lengths[edge]
+        least = min(coefficients.min_square, d * d)
+        cauchy = ONE + coefficients.sharpness * square
+        factor = coefficients.attraction * (square - least) / ((square + least) * cauchy)
         if coefficients.spring:
-            d, e = lengths[edge], np.sqrt(square)
+            e = np.sqrt(square)
             denoised = np.sqrt(max(d * d - coefficients.noise, ZERO))
             rest = min(max(e, _SHORTEST_SPRING * denoised), _LONGEST_SPRING * d)
             factor += coefficients.spring * (e - rest) / (e * (d * d + _SPRING_SOFTENING))

@@ -6,7 +6,7 @@ Its value is never needed. tests/drcore/methods/test_bandmap_gradient.py writes 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from drcore.methods.bandmap.denoising import Denoised
+from drcore.methods.bandmap.denoising import MEAN_DISTANCE_CAP, Denoised
 from drcore.methods.bandmap.gradient import BINS, STRATA, Coefficients, Layout, pair_sums, single
 from drcore.methods.bandmap.targets import LandmarkDistances, Targets
 from drcore.methods.bandmap.weights import LossWeights
@@ -26,14 +26,15 @@ _WARMUP = (0.1, 0.4)
 # in a plane does. It has its final width after this share of the steps.
 _NARROWING = 0.28
 _GATHERED = 0.5
+# A ρ that falls short of PCA's is boosted from this share of the steps on. At each update its
+# factor grows by this many times the shortfall.
+_BOOST_FROM = 0.2
+_BOOST_GAIN = 15
 # Limits on the near band's relative size in the map, over that in the data. The lower one falls
 # with the noise: in clean data the ranks themselves keep a cluster from being crushed.
 _SMALLEST_SIZE_RATIO = 0.87
 _LARGEST_SIZE_RATIO = 1.95
 
-# In a mean, a distance counts as at most so many times the data's mean, so that a few remote rows
-# do not decide it.
-_MEAN_DISTANCE_CAP = 4
 # In its derivative a Pearson correlation counts as at least this, so that the term has a minimum
 # even while the correlation is still near 0.
 _LEAST_CORRELATION = 0.1
@@ -63,14 +64,23 @@ class Loss:
         denoised: Denoised,
         n_rows: int,
         *,
-        warms_up: bool = False,
+        to_beat: Floats | None = None,
     ) -> None:
-        """`targets` are the landmarks' own. `n_rows` counts the distinct rows that are moved."""
+        """`targets` are the landmarks' own. `n_rows` counts the distinct rows that are moved.
+
+        `to_beat` is an earlier stage's `first_losses`. Without it this is the first stage, in which
+        the finer terms fade in.
+        """
         self._weights = weights
         self._shares = distances.shares
         self._targets = targets
         self.denoised = denoised
-        self._warms_up = warms_up
+        self._n_rows = n_rows
+        self._to_beat = to_beat
+        self._boosts = np.ones(2)
+        self.first_losses = np.zeros(2)
+        """The full and the near 1 − ρ before the first step."""
+        self.largest_kernel_sum = np.inf
         near_bands = distances.near_bands
         # With one near band, a limit of −1 leaves the first stratum empty.
         limits = [-1.0, *near_bands][-2:]
@@ -88,11 +98,13 @@ class Loss:
             remote_pearson=np.zeros(3, single),
             noise=single(denoised.noise),
             remote_floor=single(weights.remote_floor),
+            remote_reach=single(weights.remote_reach),
             reaction=single(weights.reaction),
             remote_stress=single(weights.remote_stress / remote_share**2),
             attraction=single(0),
             repulsion=single(0),
             sharpness=single(0),
+            min_square=single(0),
             spring=single(weights.spring),
         )
         # The map distance in the middle of each bin.
@@ -106,7 +118,7 @@ class Loss:
     def update(self, layout: Layout, done: float) -> None:
         """Work out the coefficients for this layout, after the share `done` of the steps."""
         weights = self._weights
-        warmup = float(np.interp(done, _WARMUP, (0, 1))) if self._warms_up else 1.0
+        warmup = float(np.interp(done, _WARMUP, (0, 1))) if self._to_beat is None else 1.0
         # Landmark i has i pairs, so dealing the landmarks in turn evens out the work.
         sums = parallel_map(
             lambda rows: pair_sums(rows, layout, self._targets, self.coefficients),
@@ -115,17 +127,23 @@ class Loss:
         moments, histogram = (np.sum(part, axis=0) for part in zip(*sums, strict=True))
         mass, rank_sums = histogram.T.reshape(2, STRATA, BINS)
 
-        derivatives, full_loss = self._spearman_term(mass, rank_sums)
-        table = weights.full_spearman * (1 + warmup) / 2 / full_loss * derivatives
+        full, full_loss = self._spearman_term(mass, rank_sums)
+        near, near_loss = np.zeros_like(full), 0.0
         for n_strata, part in self._bands.items():
-            derivatives, _ = self._spearman_term(mass[:n_strata], rank_sums[:n_strata])
-            table[:n_strata] += weights.near_spearman * warmup * part * derivatives
+            derivatives, band_loss = self._spearman_term(mass[:n_strata], rank_sums[:n_strata])
+            near[:n_strata] += part * derivatives
+            near_loss += part * band_loss
+        full_boost, near_boost = self._boosted(np.array([full_loss, near_loss]), done)
+        table = weights.full_spearman * full_boost * (1 + warmup) / 2 / full_loss * full
+        table += weights.near_spearman * near_boost * warmup * near
         cubic = weights.cubic_pearson * _pearson_derivative(moments[0])
         remote = weights.remote_pearson * warmup * _pearson_derivative(moments[1])
-        below_cap = self._e < _MEAN_DISTANCE_CAP * self.denoised.mean_distance
+        below_cap = self._e < MEAN_DISTANCE_CAP * self.denoised.mean_distance
         table[:, :, 1] += cubic[0] + self._size_terms(mass)[:, None] * below_cap
 
         sharpness = (self._kernel_width * weights.gathering ** max(0, 1 - done / _GATHERED)) ** -2
+        kernel_area = 1 / (sharpness * self.denoised.mean_distance**2)
+        self.largest_kernel_sum = weights.densest * self._n_rows**2 * kernel_area
         repulsion = 2 * weights.kl_divergence * sharpness
         self.coefficients = self.coefficients._replace(
             table=table.astype(single).ravel().view(np.uint64),
@@ -134,7 +152,17 @@ class Loss:
             attraction=single(weights.exaggeration * repulsion),
             repulsion=single(repulsion),
             sharpness=single(sharpness),
+            min_square=single(weights.min_distance**2 / sharpness),
         )
+
+    def _boosted(self, losses: Floats, done: float) -> Floats:
+        """Factors on the two ρ that grow while they fall short, as Lagrange multipliers do."""
+        if not done:
+            self.first_losses = losses
+        if self._to_beat is not None and done > _BOOST_FROM:
+            self._boosts *= np.exp(np.clip(_BOOST_GAIN * (losses - self._to_beat), -0.5, 0.5))
+            self._boosts = self._boosts.clip(1, self._weights.boost)
+        return self._boosts
 
     def _spearman_term(self, mass: Floats, rank_sums: Floats) -> tuple[Floats, float]:
         """The table of the derivative of 1 − ρ over these strata, and 1 − ρ plus its offset.
@@ -178,7 +206,8 @@ class Loss:
         smallest = _SMALLEST_SIZE_RATIO * denoised.noise_share
         excess = log_ratio - np.log(np.clip(np.exp(log_ratio), smallest, _LARGEST_SIZE_RATIO))
         by_log_ratio = self._weights.size_ratio * excess
-        by_log_mean = self._weights.scale * np.log(mean / denoised.mean_distance) - by_log_ratio
+        by_log_mean = self._weights.scale * np.log(mean / denoised.whole_mean_distance)
+        by_log_mean -= by_log_ratio
         derivatives = np.full(STRATA, by_log_mean / mean / mass.sum())
         for n_strata, part in self._bands.items():
             band_mass = mass[:n_strata].sum() or 1.0
@@ -188,7 +217,7 @@ class Loss:
     def _mean_distance(self, mass: Floats) -> float:
         """The mean of the capped map distances in these strata."""
         scale = float(self.coefficients.bin_scales[len(mass) - 1])
-        e = np.minimum(self._e[: len(mass)], _MEAN_DISTANCE_CAP * scale)
+        e = np.minimum(self._e[: len(mass)], MEAN_DISTANCE_CAP * scale)
         return float(np.average(e, weights=mass)) if mass.any() else scale
 
 

@@ -52,7 +52,7 @@ def place(
             continue
         start = _most_surrounded(i, graph, xy, coefficients.sharpness)
         x, y = float(xy[start, 0]), float(xy[start, 1])
-        # A remote row starts outside, or its neighbours would hold it among them.
+        # A remote row starts outside, as its neighbours are no guide to its place.
         gap = targets.remote[i] * np.sqrt(max(length**2 - coefficients.noise, 0.0))
         angle = np.arctan2(y, x)
         x, y = x + gap * np.cos(angle), y + gap * np.sin(angle)
@@ -120,4 +120,5 @@ def point_gradient(
         x, y, targets.distance[i], targets.rank[i], targets.remote[i], layout, coefficients, scratch
     )
     edges_x, edges_y = edge_gradient(i, x, y, graph, xy, coefficients)
-    return float(pairs_x + edges_x), float(pairs_y + edges_y)
+    ordinary = 1 - targets.remote[i]
+    return float(pairs_x + ordinary * edges_x), float(pairs_y + ordinary * edges_y)

@@ -29,6 +29,9 @@ class LossWeights:
     """Relative stress over those pairs, where they are drawn closer than they are."""
     remote_stress: float = 0.08
     """Relative stress between remote rows, which keeps those of one kind together."""
+    remote_reach: float = 1.0
+    """Not a term: the share of their distances that those two terms ask for. It is lower where the
+    other rows are drawn compactly, so that remote ones do not take up most of the picture."""
     size_ratio: float = 3.0
     """Holds the near band's mean distance, over that of all pairs, close to that in the data."""
     scale: float = 1.0
@@ -44,6 +47,13 @@ class LossWeights:
     gathering: float = 1.0
     """Not a term: how many times wider that kernel starts, so that it draws a group together before
     it sorts out the rows within it."""
+    densest: float = 1000.0
+    """Not a term: how many times denser than evenly spread the rows may lie before t-SNE's
+    repulsion stops giving way. Exaggeration would otherwise crush a group with no inner parts."""
+    min_distance: float = 0.0
+    """Not a term: within so many widths of the kernel, attraction turns into repulsion."""
+    boost: float = 1.0
+    """Not a term: each ρ counts up to so many times more while it is below that of PCA."""
 
     def toward(self, other: LossWeights, share: float) -> LossWeights:
         """Part of the way to `other`: by equal ratios, or by equal steps to a weight of 0."""
@@ -58,26 +68,31 @@ class LossWeights:
 DISTANCES = LossWeights()
 GROUPS = replace(
     DISTANCES,
-    full_spearman=1.0,
+    full_spearman=1.3,
     near_spearman=4.0,
     cubic_pearson=0.0,
     remote_pearson=0.0,
-    remote_floor=100.0,
-    remote_stress=0.02,
-    scale=25.0,
+    remote_reach=0.7,
     spring=0.0,
     kl_divergence=2.5,
-    exaggeration=2.0,
+    exaggeration=2.8,
     kernel_widths=10.0,
     gathering=3.0,
+    densest=4.5,
+    min_distance=0.12,
+    boost=8.0,
 )
 NEIGHBOURS = replace(
     GROUPS,
+    full_spearman=1.15,
     near_spearman=1.0,
     kl_divergence=12.0,
     exaggeration=1.1,
     kernel_widths=21.0,
     gathering=6.0,
+    densest=DISTANCES.densest,
+    min_distance=0.0,
+    boost=1.0,
 )
 
 
@@ -96,10 +111,13 @@ def for_distances(n_remote_rows: float) -> LossWeights:
 def balanced(distances: LossWeights, balance: float, crowding: float) -> LossWeights:
     """The weights at a `balance`. At 0.25 they are `distances`, and at 0.5 they favour groups as
     far as the data is crowded."""
-    default = distances.toward(GROUPS, crowding)
+    groups, neighbours = (
+        replace(weights, remote_stress=distances.remote_stress) for weights in (GROUPS, NEIGHBOURS)
+    )
+    default = distances.toward(groups, crowding)
     if balance < 0.25:
         far = replace(distances, near_spearman=_LEAST_NEAR_SPEARMAN)
         return far.toward(distances, 4 * balance)
     if balance < 0.5:
         return distances.toward(default, 4 * balance - 1)
-    return default.toward(NEIGHBOURS, 2 * balance - 1)
+    return default.toward(neighbours, 2 * balance - 1)

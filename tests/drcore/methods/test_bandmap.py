@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.spatial import procrustes
+from scipy.spatial.distance import pdist
 from sklearn.datasets import load_digits, make_blobs
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -132,6 +133,26 @@ def test_a_new_row_far_from_all_is_placed_outside():
     model = drcore.BandMap().fit(DIGITS[:500])
     (placed,) = model.transform(DIGITS[:1] + 40)
     assert np.hypot(*placed) > 2 * np.hypot(*model.embedding_.T).max()
+
+
+@pytest.mark.parametrize("n_columns", [10, 50, 200])
+def test_noise_is_drawn_as_one_cloud_without_false_outliers(n_columns):
+    radii = np.hypot(*drcore.embed(np.random.default_rng(0).normal(size=(1200, n_columns))).T)
+    assert radii.max() < 5 * np.median(radii)
+
+
+def test_data_without_groups_keeps_its_distances_as_well_as_by_pca():
+    rows = np.random.default_rng(0).uniform(size=(800, 5))
+    assert (rhos(rows, drcore.embed(rows)) > rhos(rows, drcore.embed(rows, "pca")) - 0.02).all()
+
+
+@pytest.mark.parametrize("n_far", [30, 200])
+def test_a_distant_minority_crushes_neither_itself_nor_the_rest(n_far):
+    rows = np.random.default_rng(0).normal(size=(1000 + n_far, 10))
+    rows[1000:] += 6
+    coordinates = drcore.embed(rows)
+    for group in slice(1000), slice(1000, None):
+        assert np.median(pdist(coordinates[group])) > 0.15 * np.median(pdist(rows[group]))
 
 
 def test_many_noisy_clusters_are_told_apart():

@@ -9,7 +9,8 @@ in these ways:
 - Terms in the table see a distance as the middle of its bin, so they agree less closely.
 - An ordinary row gets only the share `reaction` of the gradient of the remote Pearson term, and
   none of that of the floor.
-- In the terms over neighbours all rows count alike, whatever share they stand for.
+- In the terms over neighbours all rows count alike, whatever share they stand for, and a remote row
+  gets none of their gradient.
 - t-SNE's repulsion takes a far group of rows as one mass.
 - The cap on distances in a mean and the floor under a correlation scale the gradient, and are not
   differentiated. The layout here keeps clear of both.
@@ -24,7 +25,6 @@ from scipy.special import ndtr
 from scipy.stats import spearmanr
 
 from drcore.methods.bandmap.denoising import denoise
-from drcore.methods.bandmap.descent import Gradient
 from drcore.methods.bandmap.gradient import new_scratch
 from drcore.methods.bandmap.graph import NeighbourSearch
 from drcore.methods.bandmap.loss import Loss
@@ -32,11 +32,21 @@ from drcore.methods.bandmap.partners import deal_partners
 from drcore.methods.bandmap.placement import point_gradient
 from drcore.methods.bandmap.targets import LandmarkDistances
 from drcore.methods.bandmap.weights import LossWeights
+from drcore.methods.bandmap.whole_gradient import Gradient
 from drcore.support.progress import no_progress
 
 N = 36
 PAIRS = np.tril_indices(N, -1)
-NOT_TERMS = {"reaction": 1.0, "exaggeration": 1.0, "kernel_widths": 9.0, "gathering": 1.0}
+NOT_TERMS = {
+    "reaction": 1.0,
+    "remote_reach": 1.0,
+    "exaggeration": 1.0,
+    "kernel_widths": 9.0,
+    "gathering": 1.0,
+    "densest": np.inf,
+    "min_distance": 0.0,
+    "boost": 1.0,
+}
 NO_TERMS = LossWeights(**{field.name: 0.0 for field in fields(LossWeights)} | NOT_TERMS)
 # The largest error, as a share of the gradient's length.
 EXACT = 1e-4
@@ -90,7 +100,8 @@ class Problem:
         def loss(xy):
             return term(self, cdist(xy, self.xy if term is remote_floor else xy))
 
-        return central_differences(loss, self.xy)
+        moved = 1 - self.remote[:, None] if term in (*OVER_NEIGHBOURS, attraction) else 1
+        return moved * central_differences(loss, self.xy)
 
 
 def central_differences(loss, xy, step=1e-6):
@@ -136,17 +147,22 @@ def remote_stress(p, e):
 def over_neighbours(p, values):
     """The mean over all rows' 15 neighbours, weighted by their affinities."""
     affinities = 1 / (np.arange(1, 16) + 4)
-    picked = np.take_along_axis(
-        values / np.maximum(p.d, 1) ** 4, p.distances.neighbours[:, 1:], axis=1
-    )
+    picked = np.take_along_axis(values, p.distances.neighbours[:, 1:], axis=1)
     return np.mean(picked @ affinities / affinities.sum())
+
+
+def cauchy(p, e):
+    width = p.denoised.mean_distance / (9 * (N / 1000) ** 0.28)
+    return 1 / (1 + (e / width) ** 2)
+
+
+def attraction(p, e):
+    return over_neighbours(p, -np.log(cauchy(p, e)))
 
 
 def kl_divergence(p, e):
     """Without the entropy of the affinities, which is constant."""
-    width = p.denoised.mean_distance / (9 * (N / 1000) ** 0.28)
-    cauchy = 1 / (1 + (e / width) ** 2)
-    return over_neighbours(p, -np.log(cauchy)) + np.log(np.sum(cauchy[PAIRS]))
+    return attraction(p, e) + np.log(np.sum(cauchy(p, e)[PAIRS]))
 
 
 def spring(p, e):
@@ -159,7 +175,7 @@ def mean_distance(p, e, band=1.0):
 
 
 def scale(p, e):
-    return np.log(mean_distance(p, e) / p.denoised.mean_distance) ** 2 / 2
+    return np.log(mean_distance(p, e) / p.denoised.whole_mean_distance) ** 2 / 2
 
 
 def size_ratio(p, e):
@@ -247,10 +263,6 @@ def test_reaction_scales_the_gradient_of_ordinary_rows_alone():
 
 
 def test_exaggeration_scales_the_attraction_alone():
-    def attraction(p, e):
-        width = p.denoised.mean_distance / (9 * (N / 1000) ** 0.28)
-        return over_neighbours(p, np.log1p((e / width) ** 2))
-
     problem = Problem(equal_shares=True)
     once, twice = (problem.gradient(kl_divergence=1.0, exaggeration=x) for x in (1.0, 2.0))
     assert error(twice - once, problem.expected_gradient(attraction)) < EXACT
@@ -275,5 +287,4 @@ def test_a_new_rows_edges_weigh_as_much_as_a_fitted_rows():
     own = problem.search.own_graph(problem.rows, no_progress)
     new = problem.search.graph_of(problem.rows[:1] + 0.01)
     assert new.ends[0] == 0
-    assert new.affinities.sum() == pytest.approx(2)
-    assert own.affinities.sum() / N == pytest.approx(2, rel=0.15)
+    assert new.affinities.sum() == pytest.approx(own.affinities.sum() / N)

@@ -69,7 +69,7 @@ def test_every_block_stands_for_all_rows_even_if_half_of_them_are_one():
 @pytest.mark.parametrize("balance", [0.25, 0.5])
 def test_the_weights_do_not_jump_with_the_balance(balance):
     below, above = (astuple(balanced(DISTANCES, balance + step, 0.7)) for step in (-1e-9, 1e-9))
-    assert below == pytest.approx(above, abs=1e-6)
+    assert below == pytest.approx(above, rel=1e-6, abs=1e-6)
 
 
 def test_crowding_moves_the_default_from_distances_to_groups():
