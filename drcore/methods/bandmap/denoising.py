@@ -15,8 +15,6 @@ from drcore.numerics.linalg import leading_spectrum, project
 
 # At most so many principal components count as signal, which bounds the cost of finding them.
 _COMPONENTS = 32
-# In a finite sample the largest variance of pure noise scatters around the Marchenko-Pastur edge.
-_EDGE_MARGIN = 1.02
 # True noise keeps even nearest neighbours apart. As their squared distance falls from the second
 # to the first of these shares of the estimate, it is taken for fine structure instead. Tuned.
 _NOISE_FADE = (0.4, 0.7)
@@ -30,8 +28,6 @@ _SAMPLE_PAIRS = 40_000
 
 # Remote rows start in one direction if their distance is under this share of that to the rest.
 _SAME_KIND = 0.7
-# They keep this share of their principal components, so that no two start in the same spot.
-_REMOTE_SCATTER = 0.1
 
 # The rest only guard against rounding and division by zero.
 _RADIUS_SLACK = 1.001
@@ -118,7 +114,7 @@ def _split_spectrum(
 
     Noise fills most directions evenly. The last few of a spectrum that keeps falling are not noise.
     """
-    edge = _EDGE_MARGIN * (1 + np.sqrt(n_columns / n_rows)) ** 2
+    edge = (1 + np.sqrt(n_columns / n_rows)) ** 2
     n_signal = 0
     while True:
         rest = max(total - variances[:n_signal].sum(), 0.0) / max(n_columns - n_signal, 1)
@@ -154,7 +150,6 @@ def _with_remote_rows_outside(
     directions = (squares[:, remote] <= (_SAME_KIND * radii[:, None]) ** 2) @ layout[remote]
     angles = np.arctan2(directions[:, 1], directions[:, 0])
     outside = radii[:, None] * np.c_[np.cos(angles), np.sin(angles)]
-    outside += _REMOTE_SCATTER * layout[remote]
     moved = layout.copy()
     moved[remote] += targets.remote[remote, None] * (outside - layout[remote])
     return moved

@@ -14,12 +14,8 @@ from drcore.support.progress import Progress
 # The first steps' length, as a share of the mean distance. A row that starts far out takes it as a
 # share of half its radius instead, as it has farther to go.
 _LEARNING_RATE = 0.04
-# Adam's β₁ and β₂.
-_FIRST_MOMENT_DECAY = single(0.9)
-_SECOND_MOMENT_DECAY = 0.98
-# Where the near band is more than so many times smaller than the whole, the last steps shrink in
-# proportion, or they would shake very tight clusters apart.
-_TIGHT_CLUSTER_RATIO = 10
+# Adam's β₁. The second moment is a plain mean over the steps so far, and needs no β₂.
+_MOMENTUM = single(0.9)
 
 _REPORT_EVERY = 5
 # It only guards against division by zero. Unlike Adam's usual ε, it leaves tiny gradients whole.
@@ -39,15 +35,12 @@ def descend(xy: Singles, gradient: Gradient, steps: int, progress: Progress) -> 
     rates = (_LEARNING_RATE * np.maximum(denoised.mean_distance, np.hypot(*xy.T) / 2)).astype(
         single
     )
-    shrink = min(1.0, _TIGHT_CLUSTER_RATIO * denoised.near_mean_distance / denoised.mean_distance)
     for step in range(steps):
         done = step / steps
         if step % _REPORT_EVERY == 0:
             progress(done)
-        # A plain mean over the first steps takes the place of Adam's bias correction.
-        newest = max(1 - _SECOND_MOMENT_DECAY, 1 / (step + 1))
-        decay = np.cos(np.pi / 2 * done) ** 2 * shrink**done
-        _take_step(gradient.at(xy, step, done), moments, single(newest), rates, single(decay), xy)
+        decay = single(np.cos(np.pi / 2 * done) ** 2)
+        _take_step(gradient.at(xy, step, done), moments, single(1 / (step + 1)), rates, decay, xy)
 
 
 @vector_kernel
@@ -64,5 +57,5 @@ def _take_step(
         second[i] += newest * (gradient[i, 0] ** 2 + gradient[i, 1] ** 2 - second[i])
         length = decay * rates[i] / np.sqrt(second[i] + _EPSILON)
         for axis in range(2):
-            first[i, axis] += (ONE - _FIRST_MOMENT_DECAY) * (gradient[i, axis] - first[i, axis])
+            first[i, axis] += (ONE - _MOMENTUM) * (gradient[i, axis] - first[i, axis])
             xy[i, axis] -= length * first[i, axis]

@@ -26,18 +26,13 @@ _WARMUP = (0.1, 0.4)
 # in a plane does. It has its final width after this share of the steps.
 _NARROWING = 0.28
 _GATHERED = 0.5
-# A ρ that falls short of PCA's is boosted from this share of the steps on. At each update its
-# factor grows by this many times the shortfall.
-_BOOST_FROM = 0.2
+# At each update, the factor on a ρ grows by so many times its shortfall against PCA's.
 _BOOST_GAIN = 15
 # Limits on the near band's relative size in the map, over that in the data. The lower one falls
 # with the noise: in clean data the ranks themselves keep a cluster from being crushed.
 _SMALLEST_SIZE_RATIO = 0.87
 _LARGEST_SIZE_RATIO = 1.95
 
-# In its derivative a Pearson correlation counts as at least this, so that the term has a minimum
-# even while the correlation is still near 0.
-_LEAST_CORRELATION = 0.1
 # A variance under this share of the mean square is only rounding.
 _LEAST_VARIANCE = 1e-10
 # `LossWeights.kernel_widths` is for so many rows.
@@ -159,7 +154,7 @@ class Loss:
         """Factors on the two ρ that grow while they fall short, as Lagrange multipliers do."""
         if not done:
             self.first_losses = losses
-        if self._to_beat is not None and done > _BOOST_FROM:
+        if self._to_beat is not None:
             self._boosts *= np.exp(np.clip(_BOOST_GAIN * (losses - self._to_beat), -0.5, 0.5))
             self._boosts = self._boosts.clip(1, self._weights.boost)
         return self._boosts
@@ -232,5 +227,5 @@ def _pearson_derivative(moments: Floats) -> Floats:
         return np.zeros(3)
     deviations = np.sqrt(t_variance * e_variance)
     b = -1 / (moments[0] * deviations)
-    c = -b * max(te - t * e, _LEAST_CORRELATION * deviations) / e_variance
+    c = -b * (te - t * e) / e_variance
     return np.array([-b * t - c * e, b, c])

@@ -12,8 +12,7 @@ in these ways:
 - In the terms over neighbours all rows count alike, whatever share they stand for, and a remote row
   gets none of their gradient.
 - t-SNE's repulsion takes a far group of rows as one mass.
-- The cap on distances in a mean and the floor under a correlation scale the gradient, and are not
-  differentiated. The layout here keeps clear of both.
+- The cap on distances in a mean is not differentiated exactly. The layout here keeps clear of it.
 """
 
 from dataclasses import fields, replace
