@@ -80,7 +80,9 @@ def fit(
     crowded = crowding(outline, distances, denoised.noise_share, rows.shape[1])
     weights = balanced(by_distances, balance, crowded)
 
-    scales = column_scales(landmarks, distances.nearest_distance * bool(crowded))
+    scales = np.ones(rows.shape[1])
+    if crowded:
+        scales = column_scales(landmarks, distances.nearest_distance)
     search = NeighbourSearch.of(rows, distinct.first[order], scales / distances.unit)
     graph = search.own_graph(rows, subprogress(progress, begun, searched))
     partners = deal_partners(rows, search.order, distances)
