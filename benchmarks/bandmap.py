@@ -33,6 +33,8 @@ SET_METRICS = {
 # These are not main terms of the loss, so they show whether its ρ comes at a hidden cost.
 SIDE_METRICS = ["tight_cluster_compression", "stress_full", "recall_k15", "truth_shepard_near"]
 SHAPES = ["bridges_torn", "pair_angle_max", "saw_tooth"]
+# The values at which these weights do nothing. For the others it is 0.
+IDLE_WEIGHTS = {"exaggeration": 1, "gathering": 1, "boost": 1, "remote_reach": 1, "densest": 1000}
 RHOS = ["shepard_full", "shepard_near"]
 
 
@@ -131,7 +133,7 @@ def ablation(folder: Path) -> None:
     for preset, figures in ("DISTANCES", on_published), ("GROUPS", on_real):
         whole, before = getattr(weights, preset), figures()
         for field in fields(whole):
-            idle = float(field.name in ("exaggeration", "gathering"))
+            idle = IDLE_WEIGHTS.get(field.name, 0.0)
             if getattr(whole, field.name) != idle and field.name != "kernel_widths":
                 with patch.object(weights, preset, replace(whole, **{field.name: idle})):
                     after = figures()

@@ -1,7 +1,7 @@
 """Where a point is drawn. This needs only the map's coordinates, so it serves every method.
 
-A point's nearest rows vote for its source cluster. A normal point is drawn at the inverse-distance
-weighted mean of its nearest rows in that cluster. An anomaly is drawn beyond every row, in that
+A point's nearest rows vote for its source cluster. A normal point is drawn at the weighted
+geometric median of its nearest rows in that cluster. An anomaly is drawn beyond every row, in that
 cluster's direction, and at an angle within it that shows which columns are at fault.
 The constants were chosen for how the maps of synthetic data look.
 """
@@ -19,6 +19,7 @@ _N_VOTERS = 7
 N_NEAREST = 3
 # A row's weight falls with this power of its distance, so that a point beside a row is drawn there.
 _WEIGHT_POWER = 4
+_MEDIAN_ROUNDS = 10
 # Added to each distance, so that an exact copy has a finite weight.
 _TINY_DISTANCE = 1e-9
 # A point this close to a row is a copy of it, but for rounding.
@@ -184,7 +185,7 @@ def _place_points(
         padded = distances[i, :_N_VOTERS] + _TINY_DISTANCE
         weights = (padded[0] / padded) ** _WEIGHT_POWER
         source = _vote(centred.clusters[nearest[i, :_N_VOTERS]], weights)
-        x, y = _weighted_mean(nearest[i], weights, source, centred)
+        x, y = _geometric_median(nearest[i], weights, source, centred)
         # A point that is much nearer to one row than to the next ones belongs where that row is,
         # so the expansion fades as the last averaged row's weight falls below a half.
         fade = min(1.0, 2 * weights[N_NEAREST - 1]) * (distances[i, 0] > _COPY_DISTANCE)
@@ -207,20 +208,28 @@ def _place_points(
 
 
 @kernel
-def _weighted_mean(
+def _geometric_median(
     rows: Ints, weights: Floats, cluster: int, centred: CentredMap
 ) -> tuple[float, float]:
-    """Of the places of the first `N_NEAREST` voters that are in the cluster."""
-    x = y = total = 0.0
-    taken = 0
-    for voter, weight in enumerate(weights):
-        row = rows[voter]
-        if centred.clusters[row] == cluster and taken < N_NEAREST:
-            x += weight * centred.offsets[row, 0]
-            y += weight * centred.offsets[row, 1]
-            total += weight
-            taken += 1
-    return x / total, y / total
+    """Of the places of the first `N_NEAREST` voters in the cluster, by Weiszfeld's iteration.
+
+    Where the map has torn them apart, their mean would lie among strangers in between.
+    """
+    x = y = 0.0
+    for turn in range(_MEDIAN_ROUNDS + 1):
+        sum_x = sum_y = total = 0.0
+        taken = 0
+        for voter, weight in enumerate(weights):
+            if centred.clusters[rows[voter]] == cluster and taken < N_NEAREST:
+                row_x, row_y = centred.offsets[rows[voter]]
+                gap = np.hypot(row_x - x, row_y - y) / centred.edge if turn else 1.0
+                pull = weight / (gap + _TINY_DISTANCE)
+                sum_x += pull * row_x
+                sum_y += pull * row_y
+                total += pull
+                taken += 1
+        x, y = sum_x / total, sum_y / total
+    return x, y
 
 
 @kernel

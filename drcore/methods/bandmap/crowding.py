@@ -7,6 +7,7 @@ exceptions, in which t-SNE's forces would cost distances and show nothing in ret
 import numpy as np
 from scipy.spatial import KDTree
 
+from drcore.methods.bandmap.denoising import Denoised
 from drcore.methods.bandmap.targets import LandmarkDistances
 from drcore.numerics.arrays import Singles
 
@@ -18,24 +19,21 @@ _NOISE_SHARE = (0.3, 0.6)
 # The number of columns. In fewer, such as the usual 50 principal components of single cells, even
 # noisy neighbours are much nearer than other rows.
 _NOISE_COLUMNS = (60, 100)
-# The near band's share of all pairs, which is about 1 / k for k equal clusters.
-_FEW_CLUSTERS = (0.08, 0.12)
+# The number of principal components above the noise, which is about that of the clusters.
+_FEW_COMPONENTS = (12, 16)
 
 
 def crowding(
-    xy: Singles, distances: LandmarkDistances, noise_share: float, n_columns: int
+    xy: Singles, distances: LandmarkDistances, denoised: Denoised, n_columns: int
 ) -> float:
     """From 0 to 1, given the landmarks' layout by distances alone.
 
     It is 0 if that layout already has next to no false neighbours, as for a path. It is also 0 for
-    a few clusters in which noise decides who is whose neighbour: the near band parts those.
+    a few clusters in which noise decides who is whose neighbour: distances part those.
     """
     beside = KDTree(xy).query(xy, k=[2])[1]
     strangers = 1 - np.mean((beside == distances.neighbours).any(axis=1))
-    few_clusters = sum(
-        weight * np.interp(share, _FEW_CLUSTERS, (0, 1))
-        for share, weight in distances.near_bands.items()
-    )
-    noisy = np.interp(noise_share, _NOISE_SHARE, (0, 1))
+    few_clusters = np.interp(denoised.n_signal, _FEW_COMPONENTS, (1, 0))
+    noisy = np.interp(denoised.noise_share, _NOISE_SHARE, (0, 1))
     noisy *= np.interp(n_columns, _NOISE_COLUMNS, (0, 1))
     return float(np.interp(strangers, _STRANGERS, (0, 1)) * (1 - noisy * few_clusters))

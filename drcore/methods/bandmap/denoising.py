@@ -15,6 +15,8 @@ from drcore.numerics.linalg import leading_spectrum, project
 
 # At most so many principal components count as signal, which bounds the cost of finding them.
 _COMPONENTS = 32
+# In a finite sample the largest variance of pure noise scatters around the Marchenko-Pastur edge.
+_EDGE_MARGIN = 1.02
 # True noise keeps even nearest neighbours apart. As their squared distance falls from the second
 # to the first of these shares of the estimate, it is taken for fine structure instead. Tuned.
 _NOISE_FADE = (0.4, 0.7)
@@ -41,6 +43,8 @@ class Denoised:
     """All lengths are in units of the median distance between landmarks."""
 
     initial_layout: Floats
+    n_signal: int
+    """How many principal components stand above the noise."""
     noise: float
     """What noise adds to every squared distance."""
     noise_share: float
@@ -97,7 +101,7 @@ def denoise(
         ordinary * mean + (1 - ordinary) * np.minimum(remote, MEAN_DISTANCE_CAP * mean),
         weights=distances.shares[first] * distances.shares[second],
     )
-    return Denoised(layout, noise, noise_share, mean, float(near), float(whole))
+    return Denoised(layout, n_signal, noise, noise_share, mean, float(near), float(whole))
 
 
 def _within_the_bulk(sample: Floats, landmarks: Floats, weights: Floats, targets: Targets) -> Flags:
@@ -114,7 +118,7 @@ def _split_spectrum(
 
     Noise fills most directions evenly. The last few of a spectrum that keeps falling are not noise.
     """
-    edge = (1 + np.sqrt(n_columns / n_rows)) ** 2
+    edge = _EDGE_MARGIN * (1 + np.sqrt(n_columns / n_rows)) ** 2
     n_signal = 0
     while True:
         rest = max(total - variances[:n_signal].sum(), 0.0) / max(n_columns - n_signal, 1)

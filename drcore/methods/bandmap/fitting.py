@@ -77,7 +77,7 @@ def fit(
         steps,
         subprogress(progress, 0, begun),
     )
-    crowded = crowding(outline, distances, denoised.noise_share, rows.shape[1])
+    crowded = crowding(outline, distances, denoised, rows.shape[1])
     weights = balanced(by_distances, balance, crowded)
 
     scales = np.ones(rows.shape[1])

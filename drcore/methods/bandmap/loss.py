@@ -16,7 +16,7 @@ from drcore.parallel import parallel_map
 # The constants down to the next blank line are all tuned.
 # Ranks get a gradient from a Gaussian kernel, whose bandwidth is this share of the range between
 # these quantiles of the map's distances.
-_BANDWIDTH = 0.025
+_BANDWIDTH = 0.033
 _BANDWIDTH_QUANTILES = (0.1, 0.9)
 # It is added to 1 − ρ, so that the gradient of log(1 − ρ) stays finite in a perfect map.
 _SPEARMAN_OFFSET = 0.01

@@ -38,7 +38,7 @@ class LossWeights:
     """Holds the map's scale, which ranks and correlations leave free."""
     spring: float = 4.0
     """Relative stress between neighbours that are drawn much too close, or too far apart."""
-    kl_divergence: float = 0.09
+    kl_divergence: float = 0.1
     """t-SNE's Kullback-Leibler divergence."""
     exaggeration: float = 1.0
     """Not a term: the factor on t-SNE's attraction. Above 1 it opens gaps between groups."""

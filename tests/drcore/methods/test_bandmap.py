@@ -198,3 +198,18 @@ def test_it_works_in_a_pipeline_and_places_new_rows_as_well_as_old_ones():
 def test_scikit_learns_checks(estimator, check):
     if "array_api" not in str(check):  # It would skip itself: bandmap takes NumPy arrays only.
         check(estimator)
+
+
+def test_a_chain_of_noisy_clusters_keeps_its_distances_without_a_valley_between_them():
+    made = synthetic.transition(seed=5)
+    assert rhos(made.data, drcore.embed(made.data))[0] > 0.68
+
+
+def test_a_basemap_draws_normal_points_among_their_own_kind():
+    basemap = drcore.Basemap.fit(DIGITS[::2])
+    voters = KNeighborsClassifier(10).fit(basemap.coordinates, DIGIT_LABELS[::2])
+    results = basemap.addplot(DIGITS[1::2])
+    normal = np.array([not result.anomaly for result in results])
+    placed = np.array([[result.x, result.y] for result in results])
+    fitted = np.mean(voters.predict(None) == DIGIT_LABELS[::2])
+    assert voters.score(placed[normal], DIGIT_LABELS[1::2][normal]) > fitted - 0.03

@@ -191,7 +191,7 @@ def smoothed_spearman(p, e, band, typical):
     weights = p.weight[PAIRS][inside] / p.weight[PAIRS][inside].sum()
     warped, unmoved = ((x / (x + typical))[PAIRS][inside] for x in (e, cdist(p.xy, p.xy)))
     middle = np.quantile(unmoved, [0.1, 0.9], weights=weights, method="inverted_cdf")
-    map_ranks = ndtr((warped[:, None] - warped) / (0.025 * np.ptp(middle))) @ weights
+    map_ranks = ndtr((warped[:, None] - warped) / (0.033 * np.ptp(middle))) @ weights
     data_ranks = p.rank[inside] / (2 * weights @ p.rank[inside])
     return 12 * weights @ (data_ranks * map_ranks) - 3
 
