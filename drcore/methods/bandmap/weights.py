@@ -16,7 +16,7 @@ class LossWeights:
 
     full_spearman: float = 0.75
     """log(1 − ρ) over all pairs, where ρ is Spearman's correlation of d and e."""
-    near_spearman: float = 0.83
+    near_spearman: float = 0.84
     """1 − ρ inside the near band."""
     cubic_pearson: float = 0.8
     """1 − Pearson(d³, e) over all pairs, which pushes the outlying parts out."""

@@ -55,10 +55,10 @@ def test_it_reaches_the_best_published_figure(name, metric):
 
 
 def test_it_misses_toorpias_full_rho_on_transition():
-    """It gives 0.712 against 0.729. Weights that close the gap lose the lead in the near ρ."""
+    """It gives 0.711 against 0.729. Weights that close the gap lose the lead in the near ρ."""
     rho = metrics_on("transition")["shepard_full"]
     assert rho < 0.7293
-    assert rho == pytest.approx(0.712, abs=ROUNDING)
+    assert rho == pytest.approx(0.711, abs=ROUNDING)
 
 
 @pytest.mark.parametrize(("name", "stress", "recall", "truth_near_rho"), SIDE_FIGURES)
