@@ -56,7 +56,7 @@ def test_no_magnitude_indexes_out_of_bounds_or_gives_a_nan(tmp_path):
     finished = subprocess.run(
         [sys.executable, "-m", "tests.support.magnitudes", "500"],
         cwd=ROOT,
-        env=environment(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(tmp_path)),
+        env=environment(NUMBA_BOUNDSCHECK="1", NUMBA_OPT="1", NUMBA_CACHE_DIR=str(tmp_path)),
         capture_output=True,
         text=True,
     )

@@ -3,6 +3,8 @@ import json
 import numpy as np
 import pytest
 
+import drcore
+
 NOISE = np.random.default_rng(0).normal(size=(300, 10))
 
 
@@ -28,7 +30,8 @@ def test_any_magnitude_is_fitted_scored_and_judged(http, rows):
     chart = strict_json(http.get(f"/basemap/{basemap['id']}/chart"))
     assert np.isfinite(np.array(chart["x"], float)).all()
     scoring = {"data": data, "embedding": basemap["coordinates"], "plots": True}
-    assert strict_json(http.post("/score", json=scoring))["metrics"]["shepard_full"] > 0.6
+    by_pca = drcore.score(NOISE, drcore.embed(NOISE, "pca")).metrics["shepard_full"]
+    assert strict_json(http.post("/score", json=scoring))["metrics"]["shepard_full"] > by_pca
     adding = {"basemap_id": basemap["id"], "points": [10 * [0], 10 * [1e60]]}
     normal, wild = strict_json(http.post("/addplot", json=adding))["results"]
     assert not normal["anomaly"]
