@@ -7,6 +7,7 @@ import numpy as np
 
 from drcore.numerics.arrays import Floats, Ints, sample_rows
 from drcore.numerics.distances import RowIndex, distance_matrix
+from drcore.numerics.hdbscan import hdbscan
 
 # HDBSCAN gets a full distance matrix, whose cost grows with the square of this.
 _SAMPLE_ROWS = 1500
@@ -84,14 +85,9 @@ def _rare_clusters(rows: Floats, to_core: Floats, reach: float) -> list[Ints]:
 
 def dense_groups(distances: Floats) -> Ints:
     """HDBSCAN's clusters from a square distance matrix, with -1 for rows that are in none."""
-    from sklearn.cluster import HDBSCAN
-
     nothing = np.full(len(distances), -1)
     smallest = max(_SMALLEST_CLUSTER, len(distances) // _SMALLEST_ONE_IN)
     if len(distances) < 2 * smallest:
         return nothing
-    finder = HDBSCAN(
-        min_cluster_size=smallest, min_samples=_CORE_RANK, metric="precomputed", copy=True
-    )
-    groups: Ints = finder.fit_predict(distances)
+    groups = hdbscan(distances, smallest, _CORE_RANK - 1)
     return groups if np.mean(groups >= 0) >= _CLUSTERED_SHARE else nothing
