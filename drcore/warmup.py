@@ -1,9 +1,19 @@
 """Compile the kernels, or load them from numba's cache, before anyone waits for an answer."""
 
+from typing import get_args
+
 import numpy as np
+from scipy.sparse import csr_array
 
 import drcore
+from drcore.metrics.approximate_neighbourhoods import (
+    approximate_neighbourhoods,
+    approximate_neighbours,
+)
+from drcore.metrics.options import Group
 from drcore.metrics.sorting import sort_keys
+from drcore.metrics.spaces import CoordinateSpace
+from drcore.metrics.sparse_space import SparseSpace
 from drcore.numerics.distances import distance_matrix
 
 
@@ -27,6 +37,10 @@ def warm_up() -> None:
         labels=groups,
         series=groups > 0,
         position=np.linspace(0, 1, 60),
+        groups=get_args(Group),
         plots=True,
     )
+    drcore.score(csr_array(rows), rows[:, :2])
+    sparse = SparseSpace.of(csr_array(rows), unit_rows=False, cosine=False)
+    approximate_neighbourhoods(sparse, CoordinateSpace.of(rows), approximate_neighbours(sparse, 5))
     sort_keys(np.arange(1 << 18, dtype=np.uint64))

@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 from drcore.backtesting.results import Backtest
 from drcore.monitor.streams.incidents import Incident
 from drcore.numerics.arrays import Numbers
-from drcore.reports.page import Cell, Picture, ReportTable, Section, render
+from drcore.reports.page import Cell, Page, Picture, ReportTable, Section
 from drcore.reports.pictures import COLOURS
 
 _MOST_INCIDENTS = 500
@@ -43,7 +43,7 @@ def backtest_page(backtest: Backtest) -> str:
         Section("Sensors", [how, *(_trend(backtest, name) for name in sensors[:_MOST_SENSORS])]),
         Section("Notes", [f"Fitted on {len(backtest.basemap.table):,} rows.", *backtest.notes]),
     ]
-    return render("Backtest", f"{backtest.summary}.", sections)
+    return Page("Backtest", f"{backtest.summary}.", sections).html()
 
 
 def _incident_table(incidents: list[Incident]) -> ReportTable:

@@ -1,7 +1,9 @@
 """The methods and seeds of a comparison. Each method runs once for each seed."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -71,21 +73,40 @@ class MethodGrid(BaseModel):
     """Methods by name, or as `{"method", "params", "name"}`."""
     seeds: Seeds = (0, 1, 2)
     """The seeds, or how many to take from 0. A method that uses none runs once."""
+    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] | None = None
+    """For a single method: values to try for its parameters, by name, in every combination."""
+
+    def specs(self) -> list[MethodSpec]:
+        """The methods, or each setting of the grid."""
+        if not self.grid:
+            return list(self.methods)
+        if len(self.methods) != 1:
+            raise InputError(f"grid: expected one method with it; got {len(self.methods)}")
+        if math.prod(map(len, self.grid.values())) > MAX_RUNS:
+            raise LimitError(f"grid: it has more than {MAX_RUNS} settings")
+        (spec,) = self.methods
+        settings = (dict(zip(self.grid, own, strict=True)) for own in product(*self.grid.values()))
+        return [MethodSpec(method=spec.method, params=spec.params | own) for own in settings]
+
+    def own_title(self, name: str) -> str:
+        """What the ranking calls a map of the caller's, which may be named as a method is."""
+        return f"your {name}" if any(spec.title == name for spec in self.methods) else name
 
     def runs(self) -> list[tuple[MethodSpec, int]]:
         """Each method with each of its seeds. Refuses an unknown method or parameter."""
-        for spec in self.methods:
+        specs = self.specs()
+        for spec in specs:
             configure(spec.method, spec.params)
         seeds = list(dict.fromkeys(self.seeds))
         return [
             (spec, seed)
-            for spec in self.methods
+            for spec in specs
             for seed in (seeds if METHODS[spec.method].seeded else seeds[:1])
         ]
 
     def check(self, n_rows: int, own: Sequence[str]) -> None:
         """Refuse an empty, ambiguous or too large comparison. `own` names the caller's maps."""
-        titles = Counter([*(spec.title for spec in self.methods), *own])
+        titles = Counter([*(spec.title for spec in self.specs()), *map(self.own_title, own)])
         if not titles:
             raise InputError("methods: expected at least one method or embedding")
         if repeated := [title for title, count in titles.items() if count > 1]:

@@ -12,8 +12,7 @@ from drcore.metrics.evaluation import Evaluation
 from drcore.metrics.values import Estimate, MetricValue, Undefined, batch_means_estimate, ratio
 from drcore.tables.vectors import Groups
 
-# Both are the benchmark's. A cluster whose compression is above the first is called crushed, by the
-# finding `cluster_crushed` and by a comparison's flag `crushed`.
+# Both are the benchmark's. A cluster whose compression is above the first is called crushed.
 CRUSHED = 5.0
 SMALLEST_CLUSTER = 20
 

@@ -3,10 +3,11 @@
 `exact` implements it over all pairs and `sampled` over random ones, so a metric works at any size.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from drcore.metrics.near_band import NearBand
+from drcore.metrics.neighbourhoods import DistanceOrder, Neighbourhoods
 from drcore.metrics.options import Options
 from drcore.metrics.pairs import PairSet
 from drcore.metrics.ranks import Ranks
@@ -14,10 +15,8 @@ from drcore.metrics.spaces import CoordinateSpace, Space
 from drcore.metrics.values import MetricValue, MetricValues
 from drcore.numerics.arrays import Floats, Ints
 
-
-class DistanceOrder(Protocol):
-    def rows(self, rows: Ints) -> Ranks:
-        """For each of these rows, integers that sort all rows by their distance from it."""
+PairStatistic = Callable[[Floats, Floats, Ranks], float]
+"""Takes d, e and the ranks of d. Gives NaN if it is undefined."""
 
 
 class Evaluation(Protocol):
@@ -34,10 +33,14 @@ class Evaluation(Protocol):
     """ρ and stress in each band, and the near band's own figures, for the data and the truth."""
     queries: Ints
     """The rows over which a score for each row is averaged: all of them, or a random sample."""
-    data_order: DistanceOrder
     embedding_order: DistanceOrder
-    data_neighbours: dict[int, Ints]
-    """For each k, every query row's k nearest in the data. All embeddings share this cache."""
+
+    @property
+    def neighbourhoods(self) -> Neighbourhoods:
+        """Those of the query rows, of the largest size that any metric needs."""
+
+    def over_pairs(self, statistic: PairStatistic) -> MetricValue:
+        """A statistic of the measured pairs."""
 
     def correlation(self, pairs: PairSet) -> MetricValue:
         """ρ over some of the pairs."""

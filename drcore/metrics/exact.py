@@ -1,11 +1,13 @@
 """Evaluating an embedding on every pair of rows."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
-from drcore.metrics.evaluation import DistanceOrder
+from drcore.metrics.evaluation import PairStatistic
 from drcore.metrics.exact_bands import ExactBands
+from drcore.metrics.neighbourhoods import DataNeighbours, DistanceOrder, Neighbourhoods
 from drcore.metrics.options import Options
 from drcore.metrics.pairs import PairSet, condensed_index
 from drcore.metrics.ranks import Ranks, rank_distances
@@ -18,13 +20,15 @@ from drcore.metrics.spaces import (
     median_distance,
 )
 from drcore.metrics.stress import band_stresses
-from drcore.metrics.values import MetricValue, MetricValues
+from drcore.metrics.values import NO_CORRELATION, MetricValue, MetricValues, batch_means_estimate
 from drcore.numerics.arrays import Floats, Ints
 from drcore.parallel import chunk_slices
 from drcore.support.progress import Progress
 
 # A pair takes 8 bytes for its distance and 4 for its rank, in each space.
 BYTES_PER_PAIR = 12
+# The isotonic regression of the group `classic` takes up to this much more.
+CLASSIC_BYTES_PER_PAIR = 72
 # The most cells of the square matrix of ranks that are unfolded at once.
 _BLOCK_CELLS = 1 << 20
 # The memory limit keeps exact scoring below 65,536 rows, so a row's number fits in these bits.
@@ -43,7 +47,8 @@ class ExactData:
         self.lengths = chord_space(data) or self.data
         self.truth = None if truth is None else self._measure("truth_", truth)
         self.order = CondensedMatrix(self.bands[""].ranks, self.n_rows)
-        self.neighbours: dict[int, Ints] = {}
+        rows = np.arange(self.n_rows)
+        self.neighbours = DataNeighbours(self.order, rows, self.n_rows, options.largest_k)
 
     def _measure(self, prefix: str, space: Space) -> Space:
         distances = space.all_pairs()
@@ -67,11 +72,11 @@ class ExactEvaluation:
         self.embedding = embedding
         self.near_band = shared.bands[""].near_band
         self.queries = np.arange(shared.n_rows)
-        self.data_neighbours = shared.neighbours
+        self._neighbours = shared.neighbours
         self.band_metrics: MetricValues = {}
         e_ranks = self._measure_bands(shared, progress)
         self._ranks = (shared.order.values, e_ranks)
-        self.data_order: DistanceOrder = shared.order
+        self._data_order = shared.order
         self.embedding_order: DistanceOrder = CondensedMatrix(e_ranks, shared.n_rows)
 
     def _measure_bands(self, shared: ExactData, progress: Progress) -> Ranks:
@@ -94,6 +99,14 @@ class ExactEvaluation:
             metrics[f"{prefix}near_band_fallback"] = bands.near_band.fallback
         return e_order.ranks
 
+    @cached_property
+    def neighbourhoods(self) -> Neighbourhoods:
+        return self._neighbours.beside(self.embedding_order)
+
+    def over_pairs(self, statistic: PairStatistic) -> MetricValue:
+        value = statistic(self.data.all_pairs(), self.embedding.all_pairs(), self._ranks[0])
+        return batch_means_estimate(np.array([value]), NO_CORRELATION)
+
     def correlation(self, pairs: PairSet) -> MetricValue:
         n_rows = len(self.queries)
         return subset_correlation(
@@ -109,7 +122,7 @@ class ExactEvaluation:
                 rows = self.queries[span]
                 # The row number in the low bits settles ties, and a row itself sorts first.
                 keys = (
-                    (self.data_order.rows(rows).astype(np.int64) + 1) << _ROW_BITS
+                    (self._data_order.rows(rows).astype(np.int64) + 1) << _ROW_BITS
                 ) | self.queries
                 keys[np.arange(len(rows)), rows] = 0
                 keys.partition((0, count), axis=1)

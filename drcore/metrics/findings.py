@@ -9,12 +9,13 @@ from drcore.metrics.compression import CRUSHED
 from drcore.metrics.evaluation import Evaluation
 from drcore.metrics.pairs import PairSet
 from drcore.metrics.remoteness import mean_distances
-from drcore.metrics.report import Finding
+from drcore.metrics.report import Dots, Finding, Severity
 from drcore.metrics.shepard import spearman
 from drcore.metrics.spaces import distance_quantile, median_distance
 from drcore.metrics.summary import DataSummary
 from drcore.metrics.values import MetricValues, number_of
-from drcore.numerics.arrays import Floats, Ints, sample_rows
+from drcore.metrics.wording import finding, listed
+from drcore.numerics.arrays import Floats
 
 # These thresholds are this project's own judgement, and not published values. The tests check that
 # they pass faithful maps and catch known failures.
@@ -22,8 +23,15 @@ from drcore.numerics.arrays import Floats, Ints, sample_rows
 _INFLATED = 3.0
 # A cluster below this share of the overall size is drawn as a dot, and so never looks inflated.
 _VISIBLE = 1e-3
-# Below this ρ in the near band, the layout within clusters is scrambled.
+# Neighbour methods draw some cluster too small or too large on most data, which calls for caution.
+# It is a fault if clusters that are off by this factor hold this share of the rows.
+_GRAVE_FACTOR = 20.0
+_GRAVE_SHARE = 0.1
+# Below this ρ, the layout is scrambled: that of the map, or in the near band that within clusters.
 _SCRAMBLED = 0.15
+# These shares of dubious rows are a caution and a fault. Good maps of real data have up to 2%.
+_SOME_DUBIOUS = 0.03
+_MANY_DUBIOUS = 0.08
 # Below this ρ over its pairs, a minority is misplaced.
 _MISPLACED = 0.3
 # Series that keep less than this share of their roughness look too smooth.
@@ -39,43 +47,74 @@ _SMALLEST_MINORITY = 20
 _MINORITY_PAIRS = 20_000
 # A relative size counts as at least this, so that a cluster of no size can be divided by.
 _LEAST_SIZE = 1e-9
-_ROWS_NAMED = 20
 
 
 def find_faults(
     evaluation: Evaluation, summary: DataSummary, annotations: Annotations, metrics: MetricValues
 ) -> list[Finding]:
     return [
-        *_cluster_sizes(evaluation, summary),
         *_buried_outliers(evaluation, summary, annotations),
         *_misplaced_minority(evaluation, summary, annotations),
         *_from_metrics(metrics, summary),
     ]
 
 
-def _cluster_sizes(evaluation: Evaluation, summary: DataSummary) -> Iterator[Finding]:
-    overall = distance_quantile(evaluation.embedding, summary.sample, summary.overall_quantile)
-    if not overall:
-        if summary.overall_size:
+def misplaced_rows(dots: Dots, n_rows: int) -> Iterator[Finding]:
+    if (share := float(dots.dubious.mean())) > _SOME_DUBIOUS:
+        rows = dots.rows[dots.dubious]
+        among = f"the {n_rows:,}" if len(dots.rows) == n_rows else f"{len(dots.rows):,} sampled"
+        message = (
+            f"{len(rows):,} of {among} rows ({share:.0%}) are drawn among rows that are not their "
+            "neighbours in the data: do not judge them by where they lie."
+        )
+        severity: Severity = "fault" if share > _MANY_DUBIOUS else "caution"
+        yield finding("rows_misplaced", message, severity, rows)
+
+
+class ClusterSizes:
+    """How many times too small, and too large, each cluster is drawn."""
+
+    def __init__(self, evaluation: Evaluation, summary: DataSummary) -> None:
+        embedding = evaluation.embedding
+        self._summary = summary
+        overall = distance_quantile(embedding, summary.sample, summary.overall_quantile)
+        self._is_one_point = not overall and bool(summary.overall_size)
+        clusters = summary.clusters if overall else []
+        drawn = np.array([median_distance(embedding, c.rows) / overall for c in clusters])
+        # Each factor takes the bound on the true size that is kinder to the map.
+        least = np.array([c.least_size for c in clusters])
+        greatest = np.maximum([c.greatest_size for c in clusters], _LEAST_SIZE)
+        self._compression = least / np.maximum(drawn, _LEAST_SIZE)
+        self._inflation = (drawn > _VISIBLE) * drawn / greatest
+
+    @property
+    def worst_compression(self) -> float | None:
+        if self._is_one_point:
+            return 1 / _LEAST_SIZE
+        return max(float(self._compression.max()), 1.0) if len(self._compression) else None
+
+    def findings(self) -> Iterator[Finding]:
+        if self._is_one_point:
             message = "The map draws most rows on one point: their structure cannot be seen."
-            yield Finding("cluster_crushed", message)
-        return
-    clusters = summary.clusters
-    drawn = np.array([median_distance(evaluation.embedding, c.rows) for c in clusters]) / overall
-    # Each factor takes the bound on the true size that is kinder to the map.
-    compression = np.array([c.least_size for c in clusters]) / np.maximum(drawn, _LEAST_SIZE)
-    greatest = np.maximum([c.greatest_size for c in clusters], _LEAST_SIZE)
-    inflation = (drawn > _VISIBLE) * drawn / greatest
-    for code, factors, limit, way, lesson in [
-        ("cluster_crushed", compression, CRUSHED, "small", "its inner structure cannot be seen"),
-        ("cluster_inflated", inflation, _INFLATED, "large", "it is much tighter than it looks"),
-    ]:
-        if (count := int(np.sum(factors > limit))) > 0:
-            worst = clusters[factors.argmax()]
-            times = "over 1,000" if factors.max() > 1000 else f"about {factors.max():.0f}"
-            others = f" The same goes for {count - 1} more." if count > 1 else ""
-            message = f"The map draws {worst.name} {times} times too {way}: {lesson}.{others}"
-            yield Finding(code, message, _some(worst.rows))
+            yield finding("cluster_crushed", message)
+        lesson = "small: its inner structure cannot be seen"
+        yield from self._beyond(CRUSHED, self._compression, "cluster_crushed", lesson)
+        lesson = "large: it is much tighter than it looks"
+        yield from self._beyond(_INFLATED, self._inflation, "cluster_inflated", lesson)
+
+    def _beyond(self, limit: float, factors: Floats, code: str, lesson: str) -> Iterator[Finding]:
+        worst_first = np.argsort(-factors, stable=True)[: np.sum(factors > limit)]
+        if not len(worst_first):
+            return
+        clusters = [self._summary.clusters[n].cluster for n in worst_first]
+        factors = factors[worst_first]
+        times = ["over 1,000" if f > 1000 else f"about {f:.0f}" for f in factors]
+        message = f"The map draws {clusters[0].phrase} {times[0]} times too {lesson}."
+        if others := [f"{c.phrase} ({t} times)" for c, t in zip(clusters, times, strict=True)][1:]:
+            message += f" The same goes for {listed(others)}."
+        n_grave = np.dot(factors > _GRAVE_FACTOR, [len(cluster.rows) for cluster in clusters])
+        is_grave = n_grave >= _GRAVE_SHARE * self._summary.n_grouped
+        yield finding(code, message, "fault" if is_grave else "caution", clusters=clusters)
 
 
 def _buried_outliers(
@@ -97,10 +136,12 @@ def _buried_outliers(
     buried = outliers[in_embedding[outliers] < _BURIED * _rim(in_embedding[bulk])]
     if len(buried):
         message = (
-            f"{len(buried)} of the {len(outliers)} rows that lie far from all others are drawn "
+            f"The map draws rows that lie far from all others ({len(buried)} of {len(outliers)}) "
             "inside the bulk or at its edge, where they look normal."
         )
-        yield Finding("outliers_buried", message, _some(buried))
+        # Neighbour methods bury any outlier, so it is a fault only if outliers were asked about.
+        severity: Severity = "caution" if annotations.outlier_kind is None else "fault"
+        yield finding("outliers_buried", message, severity, buried)
 
 
 def _misplaced_minority(
@@ -118,13 +159,22 @@ def _misplaced_minority(
             f"Where the minority of {minority.sum()} rows is drawn says little about its real "
             f"distances (ρ {rho:.2f}): do not read it as close to, or far from, any other group."
         )
-        yield Finding("minority_misplaced", message, _some(np.flatnonzero(minority)))
+        yield finding("minority_misplaced", message, rows=np.flatnonzero(minority))
 
 
 def _from_metrics(metrics: MetricValues, summary: DataSummary) -> Iterator[Finding]:
-    # A map that follows the truth has not failed just because it ignores the noise.
-    nears = [number_of(metrics.get(name)) for name in ("shepard_near", "truth_shepard_near")]
-    if (near := max((rho for rho in nears if rho is not None), default=1.0)) < _SCRAMBLED:
+    def best_rho(band: str) -> float:
+        # A map that follows the truth has not failed just because it ignores the noise.
+        rhos = [number_of(metrics.get(f"{prefix}shepard_{band}")) for prefix in ("", "truth_")]
+        return max((rho for rho in rhos if rho is not None), default=1.0)
+
+    if (full := best_rho("full")) < _SCRAMBLED:
+        yield Finding(
+            "layout_scrambled",
+            f"Distances on the map say next to nothing about those in the data (ρ {full:.2f}). "
+            "Check that the two have the same rows, in the same order.",
+        )
+    if (near := best_rho("near")) < _SCRAMBLED:
         yield Finding(
             "near_band_scrambled",
             f"Among close pairs, the order of distances is mostly lost (ρ {near:.2f}): "
@@ -146,12 +196,9 @@ def _from_metrics(metrics: MetricValues, summary: DataSummary) -> Iterator[Findi
             "near_band_fallback",
             "The data's distances show no separate group of close pairs, so the near band is "
             "the closest 5%. This describes the data and is no fault of the map.",
+            severity="note",
         )
 
 
 def _rim(means: Floats) -> float:
     return float(np.quantile(means, _RIM_QUANTILE))
-
-
-def _some(rows: Ints) -> list[int]:
-    return [int(row) for row in rows[sample_rows(len(rows), _ROWS_NAMED)]]

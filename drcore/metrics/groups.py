@@ -10,16 +10,19 @@ from typing import NamedTuple
 
 from drcore.metrics.annotations import Annotations
 from drcore.metrics.bridges import bridge_metrics
+from drcore.metrics.classic import classic_label_metrics, classic_metrics
 from drcore.metrics.evaluation import Evaluation
 from drcore.metrics.labels import label_metrics
 from drcore.metrics.neighbours import neighbour_metrics
 from drcore.metrics.options import Group
 from drcore.metrics.rare_rows import outlier_metrics, population_metrics
 from drcore.metrics.series import series_metrics
+from drcore.metrics.steadiness import steadiness_metrics
 from drcore.metrics.values import MetricValue, NamedValues
 
 
 class MetricGroup(NamedTuple):
+    name: Group
     measure: Callable[..., NamedValues]
     """Takes the `Evaluation`, and then the inputs."""
     inputs: tuple[str, ...] = ()
@@ -33,15 +36,18 @@ def _per_point_metrics(evaluation: Evaluation) -> NamedValues:
 
 # In the order of the report. `shepard` and `stress` come before these. An `Evaluation` measures
 # those two when it is made, while it still holds the embedding's distances and their order.
-METRIC_GROUPS: dict[Group, MetricGroup] = {
-    "neighbours": MetricGroup(neighbour_metrics),
-    "labels": MetricGroup(label_metrics, ("labels",)),
-    "outliers": MetricGroup(outlier_metrics, ("outlier_kind",)),
-    "populations": MetricGroup(population_metrics, ("population",)),
-    "series": MetricGroup(series_metrics, ("series",)),
-    "bridges": MetricGroup(bridge_metrics, ("labels", "position")),
-    "per_point": MetricGroup(_per_point_metrics),
-}
+METRIC_GROUPS = (
+    MetricGroup("neighbours", neighbour_metrics),
+    MetricGroup("labels", label_metrics, ("labels",)),
+    MetricGroup("outliers", outlier_metrics, ("outlier_kind",)),
+    MetricGroup("populations", population_metrics, ("population",)),
+    MetricGroup("series", series_metrics, ("series",)),
+    MetricGroup("bridges", bridge_metrics, ("labels", "position")),
+    MetricGroup("per_point", _per_point_metrics),
+    MetricGroup("classic", classic_metrics),
+    MetricGroup("classic", classic_label_metrics, ("labels",)),
+    MetricGroup("steadiness", steadiness_metrics),
+)
 
 
 def measure_groups(
@@ -50,7 +56,7 @@ def measure_groups(
     """Each metric's group, name and value. The near band's own figures belong to no group."""
     for name in sorted(evaluation.band_metrics, key=_report_order):
         yield _band_group(name), name, evaluation.band_metrics[name]
-    for group, (measure, fields) in METRIC_GROUPS.items():
+    for group, measure, fields in METRIC_GROUPS:
         inputs = [getattr(annotations, field) for field in fields]
         if group in evaluation.options.measured and all(given is not None for given in inputs):
             for name, value in measure(evaluation, *inputs):

@@ -4,7 +4,7 @@ import numpy as np
 
 from drcore.metrics.compression import tight_cluster_compression
 from drcore.metrics.evaluation import Evaluation
-from drcore.metrics.neighbours import map_query_blocks, nearest_others
+from drcore.metrics.neighbourhoods import map_query_blocks, nearest_others
 from drcore.metrics.values import MetricValue, NamedValues, Undefined, mean_over_rows, ratio
 from drcore.numerics.arrays import Flags, Floats, Ints
 from drcore.tables.vectors import Groups

@@ -17,8 +17,13 @@ from drcore.preprocessing.options import Preprocess, Role
 Distance = Literal["euclidean", "cosine", "precomputed"]
 Group = Literal[
     "shepard", "stress", "neighbours", "labels", "outliers", "populations", "series", "bridges",
-    "findings", "per_point",
+    "findings", "per_point", "classic", "steadiness",
 ]  # fmt: skip
+
+_OFF_BY_DEFAULT = "per_point", "classic", "steadiness"
+
+# A row's fidelity, the findings and the verdict look at this many neighbours of each row.
+ROW_NEIGHBOURS = 15
 
 _NOT_GIVEN: Any = None
 
@@ -68,12 +73,16 @@ class Options(BaseModel):
     """The percentiles of the data's distances at which bands end."""
     k: tuple[Annotated[int, Field(ge=1, le=500)], ...] = Field((5, 15, 30), max_length=32)
     """The neighbourhood sizes for recall, trustworthiness and continuity."""
-    groups: tuple[Group, ...] = tuple(group for group in get_args(Group) if group != "per_point")
-    """The groups of metrics to measure, if their inputs are given. All but `per_point`."""
+    groups: tuple[Group, ...] = tuple(
+        group for group in get_args(Group) if group not in _OFF_BY_DEFAULT
+    )
+    """The groups of metrics to measure, if their inputs are given."""
     memory_gb: float = Field(5, ge=0, le=24)
     """Scoring is exact if its pairs fit in this much memory, and samples them otherwise."""
     seed: int = Field(0, ge=0, le=LARGEST_SEED)
     """The seed of any sampling."""
+    name: str | None = Field(None, max_length=300)
+    """What a saved report calls the data."""
 
     _listed = field_validator("bands", "k", "groups", mode="before")(as_list)
 
@@ -83,6 +92,10 @@ class Options(BaseModel):
         if "findings" in self.groups:
             return (*self.groups, "shepard", "series", "bridges")
         return self.groups
+
+    @property
+    def largest_k(self) -> int:
+        return max((*self.k, ROW_NEIGHBOURS))
 
 
 class ScoreKeywords[MatrixForm, VectorForm](TypedDict, total=False):
@@ -103,3 +116,4 @@ class ScoreKeywords[MatrixForm, VectorForm](TypedDict, total=False):
     groups: Sequence[Group] | Group
     memory_gb: float
     seed: int
+    name: str | None

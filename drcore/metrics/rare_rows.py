@@ -3,7 +3,7 @@
 import numpy as np
 
 from drcore.metrics.evaluation import Evaluation
-from drcore.metrics.neighbours import map_query_blocks
+from drcore.metrics.neighbourhoods import map_query_blocks
 from drcore.metrics.pairs import PairSet
 from drcore.metrics.spaces import Space
 from drcore.metrics.values import (

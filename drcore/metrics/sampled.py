@@ -1,14 +1,21 @@
 """Evaluating an embedding on random pairs and rows, when all pairs would not fit in memory."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
-from drcore.metrics.evaluation import DistanceOrder
-from drcore.metrics.neighbours import nearest_others
+from drcore.metrics.evaluation import PairStatistic
+from drcore.metrics.neighbourhoods import (
+    DataNeighbours,
+    DistanceOrder,
+    Neighbourhoods,
+    SinglePrecisionOrder,
+    nearest_others,
+)
 from drcore.metrics.options import Options
 from drcore.metrics.pairs import PairSet
-from drcore.metrics.ranks import SMALLEST_DIVISOR, Ranks
+from drcore.metrics.ranks import rank_distances
 from drcore.metrics.sampled_bands import SampledBands
 from drcore.metrics.shepard import spearman
 from drcore.metrics.spaces import CoordinateSpace, Space, chord_space
@@ -40,22 +47,6 @@ _FEWEST_QUERIES = 256
 _MOST_QUERIES = 2048
 
 
-class _SinglePrecisionOrder:
-    """A `DistanceOrder` that needs no sort: a non-negative float's bits sort as the float does."""
-
-    def __init__(self, space: Space) -> None:
-        self._space = space
-
-    def rows(self, rows: Ints) -> Ranks:
-        distances = self._space.rows(rows)
-        out = np.empty(distances.shape, np.float32)
-        # Scaling keeps the ordinary distances within the range of single precision.
-        scale = 1 / max(self._space.magnitude or distances.max(), SMALLEST_DIVISOR)
-        with np.errstate(over="ignore"):  # Distances to a wild row may overflow, and sort last.
-            np.multiply(distances, scale, out=out, casting="same_kind")
-        return out.view(np.uint32)
-
-
 class SampledData:
     """What is sampled and measured once in the data and the truth, for all embeddings."""
 
@@ -64,12 +55,12 @@ class SampledData:
         self.data = data
         self.lengths = chord_space(data) or data
         self.truth = truth
-        self.order = _SinglePrecisionOrder(data)
-        self.neighbours: dict[int, Ints] = {}
         n_rows = len(data)
         rng = np.random.default_rng(options.seed)
         n_queries = min(max(_QUERY_DISTANCES // n_rows, _FEWEST_QUERIES), _MOST_QUERIES, n_rows)
         self.queries = rng.choice(n_rows, n_queries, replace=False)
+        order = SinglePrecisionOrder(data)
+        self.neighbours = DataNeighbours(order, self.queries, n_rows, options.largest_k)
         first = rng.integers(0, n_rows, _BAND_PAIRS)
         self.pairs = (first, (first + rng.integers(1, n_rows, _BAND_PAIRS)) % n_rows)
         self.bands = {
@@ -96,9 +87,8 @@ class SampledEvaluation:
         self.embedding = embedding
         self.near_band = shared.bands[""].near_band
         self.queries = shared.queries
-        self.data_order: DistanceOrder = shared.order
-        self.embedding_order: DistanceOrder = _SinglePrecisionOrder(embedding)
-        self.data_neighbours = shared.neighbours
+        self.embedding_order: DistanceOrder = SinglePrecisionOrder(embedding)
+        self._neighbours = shared.neighbours
         self._d = shared.bands[""].distances
         self._e = embedding.pairs(*shared.pairs)
         self.band_metrics: MetricValues = {}
@@ -110,6 +100,18 @@ class SampledEvaluation:
             if "stress" in self.options.measured:
                 values |= bands.stresses(embedding, self._rng())
             self.band_metrics |= {prefix + name: value for name, value in values.items()}
+
+    @cached_property
+    def neighbourhoods(self) -> Neighbourhoods:
+        return self._neighbours.beside(self.embedding_order)
+
+    def over_pairs(self, statistic: PairStatistic) -> MetricValue:
+        def measure(d: Floats, e: Floats) -> float:
+            return statistic(d, e, rank_distances(d, self.data.magnitude).ranks)
+
+        values = batch_replicates(measure, self._d, self._e, sampled=True)
+        # A fit to few pairs is too close, so the batches' mean shows how large that bias can be.
+        return batch_means_estimate(values, NO_CORRELATION, abs(values[1:].mean() - values[0]))
 
     def correlation(self, pairs: PairSet) -> MetricValue:
         sample = pairs.sample(_SUBSET_PAIRS, self._rng())
@@ -128,7 +130,7 @@ class SampledEvaluation:
         for _ in range(_PER_POINT_SUBSETS):
             rows = rng.choice(len(self.data), size, replace=False)
             data = self.data.subset(rows)
-            others = nearest_others(_SinglePrecisionOrder(data), slots, size, count)
+            others = nearest_others(SinglePrecisionOrder(data), slots, size, count)
             pairs = (slots.repeat(count), others.ravel())
             d.append(data.pairs(*pairs))
             e.append(self.embedding.subset(rows).pairs(*pairs))

@@ -9,6 +9,7 @@ import numpy as np
 from drcore.errors import InputError
 from drcore.metrics.options import Distance
 from drcore.metrics.pairs import condensed_index
+from drcore.metrics.sparse_space import SparseSpace
 from drcore.numerics.arrays import Floats, Ints, Numbers
 from drcore.numerics.distances import RowIndex, condensed_distances, pair_distances, pair_offset
 from drcore.numerics.kernels import kernel
@@ -97,7 +98,7 @@ class CondensedMatrix:
         return out
 
 
-Space = CoordinateSpace | CondensedMatrix
+Space = CoordinateSpace | SparseSpace | CondensedMatrix
 
 
 def space_of(rows: Floats, distance: Distance) -> Space:
@@ -110,14 +111,14 @@ def space_of(rows: Floats, distance: Distance) -> Space:
     )
 
 
-def chord_space(space: Space) -> CoordinateSpace | None:
+def chord_space(space: Space) -> Space | None:
     """For the cosine distance, the Euclidean distances between the same rows of length 1.
 
     1 − cos is half a squared length, so the sizes of clusters and paths are measured by the chord.
     """
     if isinstance(space, CoordinateSpace) and space.cosine:
         return CoordinateSpace.of(space.coordinates)
-    return None
+    return replace(space, cosine=False) if isinstance(space, SparseSpace) and space.cosine else None
 
 
 def _largest(coordinates: Floats) -> float:

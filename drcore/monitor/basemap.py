@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from importlib import import_module
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -42,6 +42,7 @@ from drcore.preprocessing.schema import Features
 from drcore.support.garbage import collection_paused
 from drcore.support.progress import Progress, no_progress, subprogress
 from drcore.support.signatures import with_options
+from drcore.tables.annotated import as_annotated, by_key
 from drcore.tables.matrices import Matrix, as_table
 from drcore.tables.readers.files import Source as Rows
 from drcore.tables.readers.files import read_source
@@ -50,6 +51,9 @@ from drcore.tables.readers.points import as_fitted
 from drcore.tables.table import Table, check_same_rows
 from drcore.tables.times import as_seconds, parse_times
 from drcore.tables.vectors import Label, Vector, as_groups
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # Fidelity is measured on a sample of rows, and each row's against a few others, so that measuring
 # takes a small part of a fit's time.
@@ -185,7 +189,10 @@ class Basemap:
         """
         configured = configure(method, params)
         check_rate(false_alarm_rate)
-        table = as_table(data, "data", columns)
+        annotated = as_annotated(data)
+        labels = by_key(annotated, labels, "labels")
+        embedding = by_key(annotated, embedding, "embedding")
+        table = as_table(annotated or data, "data", columns)
         if running is not None:
             table, labels, embedding = running_rows(running, table, labels, embedding)
         table = replace(table, values=np.array(table.values, np.float64, order="C"))
@@ -203,7 +210,10 @@ class Basemap:
                 xy = draw(configured, transformed, seed, drawing).coordinates
             return xy, *_fidelity(transformed, xy)
 
-        import_module("sklearn.cluster")  # Two threads must not both be the first to import it.
+        if embedding is None and method not in (DEFAULT_METHOD, "pca"):
+            # The other methods' libraries import much of SciPy, as the detector does, and two
+            # threads must not both be the first to import a module.
+            import_module("sklearn.cluster")
         with single_threaded_blas():
             drawn, model = run_concurrently(
                 draw_and_score,
@@ -378,6 +388,23 @@ class Basemap:
 
         return retrain(self, rows, progress)
 
+    def plot(
+        self, results: Sequence[AddplotResult | RowError] = (), ax: Axes | None = None
+    ) -> Axes:
+        """Draw the map in the colours of its clusters, with any added points.
+
+        Args:
+            results: What `addplot` gave. Normal points become crosses, and anomalies become stars
+                in the colours of their sources.
+            ax: The Matplotlib axes to draw on. By default a new pyplot figure is made.
+
+        Returns:
+            The axes. `.figure.savefig(path)` saves the picture.
+        """
+        from drcore.reports.basemap import plot_basemap
+
+        return plot_basemap(ax, self.coordinates, self.clusters, self.labels, self.method, results)
+
     def save(self, target: File) -> None:
         """Write the basemap as one file, which holds the normal rows too.
 
@@ -544,7 +571,7 @@ def _check_timestamps(timestamps: Sequence[object], n_points: int) -> None:
 
 
 def _aligned_map(prepared: PreprocessedData, embedding: Matrix) -> Floats:
-    coordinates = prepared.align(embedding, "embedding").copy()
+    coordinates = prepared.alignment.embedding(embedding, "embedding")[0].copy()
     if coordinates.shape[1] != 2:
         raise InputError(f"embedding: expected 2 columns, but got {coordinates.shape[1]}")
     return coordinates

@@ -41,12 +41,12 @@ def leading_spectrum(centred: Floats, count: int, passes: int = 3) -> tuple[Floa
     for _ in range(passes):
         basis = np.linalg.qr(centred.T @ (centred @ basis)).Q
     variances, rotation = principal_axes(centred @ basis)
-    return variances[:count] * len(centred), _signed(rotation[:count] @ basis.T)
+    return variances[:count] * centred.shape[0], _signed(rotation[:count] @ basis.T)
 
 
 def project(centred: Floats, axes: Floats, n_components: int) -> Floats:
     """Coordinates along the first axes, and zeros where there are fewer axes than asked for."""
-    out = np.zeros((len(centred), n_components))
+    out = np.zeros((centred.shape[0], n_components))
     out[:, : len(axes)] = centred @ axes[:n_components].T
     return out
 

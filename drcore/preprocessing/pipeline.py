@@ -7,16 +7,15 @@ from pydantic import BaseModel, ConfigDict
 
 from drcore.errors import as_input_errors
 from drcore.numerics.arrays import Floats
-from drcore.preprocessing.alignment import align_rows
+from drcore.preprocessing.alignment import Alignment
 from drcore.preprocessing.geometry import Geometry
 from drcore.preprocessing.options import Preprocess, Role
-from drcore.tables.matrices import Matrix, as_table
 from drcore.tables.names import find_columns
 from drcore.tables.table import Table, check_enough_rows
 from drcore.tables.vectors import Vector, as_vector
 
 # Two rows have only one distance, which any map keeps.
-_MIN_ROWS = 3
+MIN_ROWS = 3
 
 
 class _ColumnOptions(BaseModel):
@@ -49,7 +48,7 @@ class PreprocessedData:
     ) -> PreprocessedData:
         """A vector may be the name of a column, which then has `named_role`."""
         table.check_well_formed("data")
-        check_enough_rows(table, _MIN_ROWS)
+        check_enough_rows(table, MIN_ROWS)
         with as_input_errors():
             weights = _ColumnOptions(roles=roles, weights=weights).weights
         given_roles: dict[int, str] = {}
@@ -69,14 +68,10 @@ class PreprocessedData:
         """The matrix that the methods embed and the metrics measure."""
         return self.geometry.transform(self.imputed)
 
-    def align(self, matrix: Matrix, field: str) -> Floats:
-        """The coordinates in `matrix`, in the order of the data's rows if both have ids."""
-        id_columns = self.geometry.schema.columns_with("id")
-        other = as_table(matrix, field)
-        # Empty rows may be left out of both only if they lie alike. Otherwise the rest would shift.
-        if other.origin.empty_rows != self.table.origin.empty_rows:
-            other = other.with_empty_rows()
-        return align_rows(self.table, id_columns, other, field)
+    @property
+    def alignment(self) -> Alignment:
+        schema = self.geometry.schema
+        return Alignment(self.table, schema.columns_with("id"), schema.measured, self.imputed)
 
     @property
     def notes(self) -> list[str]:

@@ -107,7 +107,7 @@ def _columns_to_examine(table: Table) -> set[int]:
     named = (
         column
         for column, name in enumerate(table.names or ())
-        if ID_NAME.fullmatch(name) or TIME_NAME.fullmatch(name) or _ANGLE_NAME.fullmatch(name)
+        if any(kind.fullmatch(name) for kind in (ID_NAME, TIME_NAME, _ANGLE_NAME, _BATCH_NAME))
     )
     return {*_may_be_monotonic(table.values[:_MIN_MONOTONIC_ROWS]), *table.words, *named}
 
@@ -134,6 +134,9 @@ def _role_of_numbers(numbers: Floats, name: str, raw: bool) -> Role:
         return "time"
     is_whole = bool(np.all(values == np.rint(values)))
     if ID_NAME.fullmatch(name) and is_whole:
+        return "id"
+    may_be_ids = is_whole and len(values) >= _MIN_MONOTONIC_ROWS
+    if raw and may_be_ids and _BATCH_NAME.fullmatch(name) and len(set(values)) == len(values):
         return "id"
     goes_round = _LEAST_SWEEP < np.ptp(values) <= 360 and np.abs(values).max() <= 360
     if not raw and goes_round and _ANGLE_NAME.fullmatch(name):

@@ -1,43 +1,37 @@
-"""The picture of one map, or of one score."""
+"""The picture of a basemap, with the points that were added to it."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from drcore.metrics.report import ScoreReport
-from drcore.monitor.results import AddplotResult
+from drcore.monitor.results import AddplotResult, RowError
 from drcore.reports import pictures
+from drcore.reports.lettering import add_legend
 
 
-def map_figure(
+def plot_basemap(
+    axes: Axes | None,
     coordinates: ArrayLike,
-    groups: ArrayLike,
-    names: Sequence[object],
+    clusters: ArrayLike,
+    labels: Sequence[object] | None,
     title: str,
-    results: Sequence[AddplotResult] = (),
-) -> Figure:
-    """A map in the colours of its `groups`, which `names` names, with any added points."""
-    figure, (axes,) = pictures.panels(1, 1)
-    pictures.draw_map(axes, coordinates, groups, title)
-    if results:
-        xy = np.array([[r.x, r.y] for r in results])
-        is_anomaly = np.array([r.anomaly for r in results])
-        pictures.draw_added(
-            axes, xy[~is_anomaly], xy[is_anomaly], [r.source.cluster for r in results if r.anomaly]
-        )
-        axes.set_xlabel("Crosses are normal points. Stars are anomalies, in their source's colour.")
-    pictures.add_group_legend(figure, list(map(str, names)))
-    return figure
-
-
-def score_figure(report: ScoreReport) -> Figure:
-    """The Shepard diagram, the distance profile, and ρ in each band."""
-    figure, (left, middle, right) = pictures.panels(3, 3, 0.85)
-    if plots := report.plots:
-        profile = plots.distance_profile
-        pictures.draw_shepard(left, plots.shepard_diagram, profile.near_radius, "Shepard diagram")
-        pictures.draw_profile(middle, profile)
-    pictures.draw_bands(right, {"ρ": report.metrics}, ["ρ"])
-    return figure
+    results: Sequence[AddplotResult | RowError] = (),
+) -> Axes:
+    """A map in the colours of its `clusters`, for each of which `labels` may have a name."""
+    axes = axes or pictures.panels(1, 1, shown=True)[1][0]
+    pictures.draw_map(axes, coordinates, clusters, title)
+    names = labels or (int(np.max(np.asarray(clusters))) + 1) * [None]
+    keys = pictures.group_keys(
+        [f"cluster {n}" if x is None else str(x) for n, x in enumerate(names)]
+    )
+    if judged := [result for result in results if isinstance(result, AddplotResult)]:
+        xy = np.array([[result.x, result.y] for result in judged])
+        is_anomaly = np.array([result.anomaly for result in judged])
+        sources = [result.source.cluster for result in judged if result.anomaly]
+        pictures.draw_added(axes, xy[~is_anomaly], xy[is_anomaly], sources)
+        keys.append(pictures.legend_key("normal point", "black", "+"))
+        keys.append(pictures.legend_key("anomaly", "black", "*", fill=False))
+    add_legend(axes, keys)
+    return axes

@@ -2,12 +2,16 @@
 
 import base64
 import io
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
+
+from drcore.support.saving import save_text
 
 
 @dataclass(frozen=True)
@@ -47,9 +51,27 @@ class Section:
     """Definitions, which follow the blocks."""
 
 
-def render(title: str, lead: str, sections: Sequence[Section]) -> str:
-    """One HTML page. `lead` is the sentence under its title."""
-    templates = Environment(
-        loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True
-    )
-    return templates.get_template("page.html").render(title=title, lead=lead, sections=sections)
+@dataclass(frozen=True)
+class Page:
+    title: str
+    lead: str
+    """What stands under the title. Its line breaks are kept."""
+    sections: Sequence[Section]
+    about: str = ""
+    """Small print that says what the page was made from."""
+
+    def html(self) -> str:
+        """One page that needs nothing else."""
+        return self._render("page.html")
+
+    def fragment(self) -> str:
+        """For a notebook, whose own styles it leaves alone."""
+        return self._render("content.html")
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        save_text(Path(path), [self.html()])
+
+    def _render(self, template: str) -> str:
+        loader = PackageLoader(__package__, ".")
+        templates = Environment(loader=loader, autoescape=True, trim_blocks=True)
+        return templates.get_template(template).render(vars(self))

@@ -3,16 +3,19 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from importlib import import_module
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.typing import LineStyleType
 from numpy.typing import ArrayLike
 
 from drcore.metrics.report import DistanceProfile, Metrics, ShepardDiagram
 from drcore.numerics.arrays import Floats
+from drcore.reports.lettering import fonts, label, name_places, set_title
 
 # Okabe and Ito's colours, then Tol's: both stay apart for colour-blind readers.
 COLOURS = (
@@ -30,20 +33,24 @@ _DOT_AREA_LIMITS = (1, 24)
 # Up to so many rows without a group are drawn this large, since they are most likely outliers.
 _FEW_UNGROUPED = 30
 _OUTLIER_DOT_AREA = 30
-_LONGEST_LABEL = 40
-# A legend fits about so many characters in an inch, and a key takes so many besides its label.
-_CHARACTERS_PER_INCH = 10
-_KEY_CHARACTERS = 6
+# Beyond so many groups, a legend would be larger than its map.
+_MOST_IN_LEGEND = 60
 _BAND = re.compile(r"shepard_p([\d.]+)")
 
 
-def panels(count: int, per_row: int, aspect: float = 1.0) -> tuple[Figure, list[Axes]]:
-    """A figure with `count` panels. `aspect` is a panel's height over its width."""
+def panels(
+    count: int, per_row: int, aspect: float = 1.0, *, shown: bool = False
+) -> tuple[Figure, list[Axes]]:
+    """A figure with `count` panels. `aspect` is a panel's height over its width.
+
+    A figure that is to be `shown` belongs to pyplot, which a notebook or `plt.show()` displays.
+    """
     per_row = min(per_row, count)
     n_rows = math.ceil(count / per_row)
     width = min(_FIGURE_WIDTH / per_row, _WIDEST_PANEL)
     size = (per_row * width, n_rows * width * aspect + _LEGEND_HEIGHT)
-    figure = Figure(figsize=size, layout="constrained")
+    make = import_module("matplotlib.pyplot").figure if shown else Figure
+    figure: Figure = make(figsize=size, layout="constrained")
     return figure, [figure.add_subplot(n_rows, per_row, n + 1) for n in range(count)]
 
 
@@ -52,12 +59,30 @@ def draw_map(axes: Axes, coordinates: ArrayLike, groups: ArrayLike, title: str) 
     xy = _two_columns(coordinates)
     numbers = np.asarray(groups)
     ungrouped = numbers < 0
-    area = np.clip(_DOTS_AREA / len(xy), *_DOT_AREA_LIMITS)
-    colours = np.array(COLOURS)[numbers[~ungrouped] % len(COLOURS)]
-    axes.scatter(xy[~ungrouped, 0], xy[~ungrouped, 1], c=colours, s=area, linewidths=0)
+    area = dot_area(len(xy))
+    colours = np.array(COLOURS)[numbers % len(COLOURS)]
+    shapes = numbers // len(COLOURS) % len(_MARKERS)
+    for shape in np.unique(shapes[~ungrouped]):
+        own = ~ungrouped & (shapes == shape)
+        axes.scatter(
+            xy[own, 0], xy[own, 1], c=colours[own], s=area, marker=_MARKERS[shape], linewidths=0
+        )
     black_area = area if ungrouped.sum() > _FEW_UNGROUPED else _OUTLIER_DOT_AREA
     axes.scatter(xy[ungrouped, 0], xy[ungrouped, 1], c="black", s=black_area, linewidths=0)
-    axes.set(title=_label(title), xticks=[], yticks=[])
+    frame_map(axes, title)
+    # Colours repeat, so each group's number in the legend stands on the map too.
+    if len(COLOURS) <= numbers.max() < _MOST_IN_LEGEND:
+        present = np.unique(numbers[~ungrouped])
+        name_places(axes, [(str(n + 1), np.median(xy[numbers == n], axis=0)) for n in present])
+
+
+def dot_area(n_dots: int) -> float:
+    return float(np.clip(_DOTS_AREA / n_dots, *_DOT_AREA_LIMITS))
+
+
+def frame_map(axes: Axes, title: str) -> None:
+    set_title(axes, label(title))
+    axes.set(xticks=[], yticks=[])
     axes.set_aspect("equal", "datalim")
 
 
@@ -76,15 +101,23 @@ def draw_added(axes: Axes, normal: Floats, anomalies: Floats, sources: ArrayLike
     )
 
 
-def add_group_legend(figure: Figure, names: Sequence[str], ungrouped: bool = False) -> None:
-    """Name the groups' colours, unless there is only one or they repeat."""
-    if len(names) + ungrouped > 1 and len(names) <= len(COLOURS):
-        keys = [*zip(names, COLOURS, strict=False), *[("no group", "black")] * ungrouped]
-        dots = [Line2D([], [], color=colour, marker="o", linestyle="") for _, colour in keys]
-        labels = [_label(name) for name, _ in keys]
-        room = int(_CHARACTERS_PER_INCH * figure.get_figwidth())
-        per_row = min(len(keys), max(2, room // (max(map(len, labels)) + _KEY_CHARACTERS)))
-        figure.legend(dots, labels, loc="outside lower center", ncols=per_row, frameon=False)
+def group_keys(names: Sequence[str], ungrouped: bool = False) -> list[Line2D]:
+    """For a legend of the groups of `draw_map`, unless there is only one, or very many."""
+    if len(names) + ungrouped < 2 or len(names) > _MOST_IN_LEGEND:
+        return []
+    keys = []
+    for number, name in enumerate(names):
+        shape, colour = divmod(number, len(COLOURS))
+        text = f"{number + 1} {name}" if len(names) > len(COLOURS) else name
+        keys.append(legend_key(label(text), COLOURS[colour], _MARKERS[shape]))
+    return keys + [legend_key("no group", "black", "o")] * ungrouped
+
+
+def legend_key(
+    text: str, colour: str, marker: str, line: LineStyleType = "", fill: bool = True
+) -> Line2D:
+    face = colour if fill else "none"
+    return Line2D([], [], color=colour, marker=marker, linestyle=line, mfc=face, label=text)
 
 
 def draw_shepard(axes: Axes, diagram: ShepardDiagram, near_radius: float, title: str) -> None:
@@ -94,7 +127,8 @@ def draw_shepard(axes: Axes, diagram: ShepardDiagram, near_radius: float, title:
     )
     axes.axvline(near_radius, color="black", linestyle="--", linewidth=1)
     start = diagram.data_edges[int(counts.count(axis=0).astype(bool).argmax())]
-    axes.set(title=_label(title), xlabel="distance in the data", ylabel="in the map", yticks=[])
+    set_title(axes, label(title))
+    axes.set(xlabel="distance in the data", ylabel="in the map", yticks=[])
     axes.set_xlim(left=min(start, near_radius))
 
 
@@ -120,7 +154,7 @@ def draw_curves(
             color=COLOURS[style],
             marker=_MARKERS[style],
             markersize=5,
-            label=_label(name),
+            label=label(name),
         )
     axes.grid(alpha=0.3)
 
@@ -132,7 +166,7 @@ def draw_bands(axes: Axes, metrics_by_name: Mapping[str, Metrics], order: Sequen
 
 def add_curve_legend(figure: Figure) -> None:
     lines = {str(line.get_label()): line for axes in figure.axes for line in axes.get_lines()}
-    figure.legend(lines.values(), lines, loc="outside right center", frameon=False)
+    figure.legend(lines.values(), lines, loc="outside right center", frameon=False, prop=fonts())
 
 
 def _band_profile(metrics: Metrics) -> dict[float, float]:
@@ -140,12 +174,6 @@ def _band_profile(metrics: Metrics) -> dict[float, float]:
     percents = {float(found[1]): name for name in metrics if (found := _BAND.fullmatch(name))}
     named = percents | {100.0: "shepard_full"}
     return {p: rho for p, name in named.items() if (rho := metrics.get(name)) is not None}
-
-
-def _label(text: str) -> str:
-    """Shorten a user's text, and keep Matplotlib from reading it as mathematics."""
-    short = text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
-    return short.replace("$", r"\$")
 
 
 def _two_columns(coordinates: ArrayLike) -> Floats:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from drcore.comparison.ranking import medians
+from drcore.comparison.standings import medians
 from drcore.reports import pictures
-from drcore.reports.comparison import COLUMNS, TERMS, comparison_blocks
-from drcore.reports.page import Cell, Picture, ReportTable, Section, render
+from drcore.reports.comparison import COLUMNS, STUDY_TERMS, comparison_blocks
+from drcore.reports.page import Cell, Page, Picture, ReportTable, Section
 from drcore.study.addplot import AddplotRun
 from drcore.study.external import Published
 from drcore.study.plan import MAIN_SETS, Study
@@ -68,7 +68,7 @@ def benchmark_html(outcomes: Sequence[Outcome], published: Published) -> str:
     order = list(dict.fromkeys(s.method for outcome in outcomes for s in outcome.report.ranking))
     main = _in_study(outcomes, "sets")
     (added,) = _in_study(outcomes, "addplot")
-    sections = [Section("Summary", _summary(main), TERMS)]
+    sections = [Section("Summary", _summary(main), STUDY_TERMS)]
     for outcome in main + _in_study(outcomes, "walks"):
         name = outcome.case.recipe
         blocks = comparison_blocks(outcome.report, order)
@@ -78,9 +78,9 @@ def benchmark_html(outcomes: Sequence[Outcome], published: Published) -> str:
         sections.append(_against_published(published, outcomes))
     firsts = [s.method for outcome in main for s in outcome.report.ranking if s.rank == 1]
     wins = ", ".join(f"{name} on {firsts.count(name)}" for name in dict.fromkeys(firsts))
-    return render(
+    return Page(
         "drmap benchmark", f"First place on the five main sets: {wins or 'none'}.", sections
-    )
+    ).html()
 
 
 def composite_table(outcomes: Sequence[Outcome]) -> ReportTable:

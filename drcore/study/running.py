@@ -12,12 +12,12 @@ import numpy as np
 
 from drcore.comparison.comparing import build_report, score_run
 from drcore.comparison.grid import MethodSpec
+from drcore.comparison.ranking import rank_by_composite
 from drcore.comparison.results import CompareReport
 from drcore.comparison.runs import KILLED, RunOutput, in_processes, run_method
 from drcore.methods.registry import configure
 from drcore.metrics.options import Inputs
 from drcore.metrics.scoring import Scorer
-from drcore.numerics.arrays import Floats
 from drcore.preprocessing.geometry import Geometry
 from drcore.study.addplot import AddplotRun, addplot_runs
 from drcore.study.external import external_maps
@@ -108,16 +108,13 @@ def _outcome(
 ) -> Outcome:
     inputs: dict[str, Any] = {name: made.parts().get(name) for name in Inputs.model_fields}
     scorer = Scorer(made.data, preprocess=case.preprocess, **inputs)
-    report = build_report(
-        scorer, [score_run(scorer, drawn, plots=not case.parameter) for drawn in outputs]
-    )
+    runs = [score_run(scorer, drawn, plots=not case.parameter) for drawn in outputs]
+    report = build_report(scorer, runs, rank_by_composite)
     added = [run for drawn in outputs for run in addplot_runs(made, drawn)]
     return Outcome(case, report, added, raw_accuracy)
 
 
 def _raw_accuracy(made: SyntheticSet) -> float | None:
     """The label accuracy of the data itself, scored as if it were a map."""
-    # The metric reads only the map and the labels, so one column can stand in for the data.
-    stand_in: Floats = made.data[:, :1].copy()
-    scorer = Scorer(stand_in, labels=made.labels, groups=["labels"])
+    scorer = Scorer(made.data, labels=made.labels, groups=["labels"])
     return scorer.score(made.data).metrics["label_accuracy"]

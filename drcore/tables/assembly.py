@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from drcore.errors import InputError
-from drcore.numerics.arrays import Floats
+from drcore.numerics.arrays import Floats, Numbers
 from drcore.parallel import chunk_slices, parallel_map
 from drcore.tables.limits import check_cells
 from drcore.tables.names import match_names
@@ -153,6 +153,13 @@ def explicit_names(names: Sequence[str] | None) -> tuple[str, ...] | None:
     return None if names is None or tuple(names) == default_names(len(names)) else tuple(names)
 
 
+def shuffled_index(numbers: Numbers) -> tuple[int, ...]:
+    """A row index, if it says that the rows once had another order."""
+    if (numbers[1:] >= numbers[:-1]).all() or not np.isfinite(numbers).all():
+        return ()
+    return tuple(map(int, numbers.tolist())) if len(np.unique(numbers)) == len(numbers) else ()
+
+
 def _without_artefacts(
     columns: Sequence[Column], names: Sequence[str], origin: Provenance
 ) -> tuple[list[Column], list[str], Provenance]:
@@ -160,7 +167,8 @@ def _without_artefacts(
     names = [name.strip() for name in names]
     kept = [k for k, column in enumerate(columns) if names[k] or not _is_blank(column)] or [0]
     if len(kept) > 1 and names[kept[0]] in INDEX_NAMES:
-        if _is_integral(columns[kept[0]]):
+        if not isinstance(first := columns[kept[0]], Text) and _is_integral(first):
+            origin = replace(origin, index=shuffled_index(first))
             origin = origin.with_note("the first column has no name, and was taken for an index")
             del kept[0]
         else:
@@ -220,7 +228,5 @@ def _is_blank(column: Column) -> bool:
     return not isinstance(column, Text) and bool(np.isnan(column).all())
 
 
-def _is_integral(column: Column) -> bool:
-    if isinstance(column, Text):
-        return False
+def _is_integral(column: Floats) -> bool:
     return bool(np.all((column == np.rint(column)) | np.isnan(column)))

@@ -88,6 +88,12 @@ def check_budget(n_bytes: int) -> None:
         raise OverBudget
 
 
+def leave_to_a_worker() -> None:
+    """Call this before reading a file whose cost cannot be known beforehand."""
+    if _budget.get() < math.inf:
+        raise OverBudget
+
+
 def _check_shape(n_rows: int, n_columns: int) -> None:
     if n_columns > MAX_COLUMNS:
         raise LimitError(f"the table has {n_columns:,} columns; the limit is {MAX_COLUMNS:,}")

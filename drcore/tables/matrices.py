@@ -13,7 +13,15 @@ from numpy.typing import ArrayLike
 
 from drcore.errors import InputError, LimitError, prefix_errors
 from drcore.numerics.arrays import Numbers
-from drcore.tables.assembly import Column, assemble, explicit_names, infer_type, strip_words
+from drcore.tables.annotated import AnnotatedMatrix, as_annotated
+from drcore.tables.assembly import (
+    Column,
+    assemble,
+    explicit_names,
+    infer_type,
+    shuffled_index,
+    strip_words,
+)
 from drcore.tables.limits import (
     MAX_CHARACTERS,
     TOO_SPARSE,
@@ -44,8 +52,16 @@ class Frame(Protocol):
     def to_numpy(self) -> Numbers: ...
 
 
-Matrix = Table | Frame | ArrayLike | Sequence[Sequence[object]] | Sequence[Mapping[str, object]]
-"""Rows in any form: a table, a data frame, an array, a list of rows, or a list of records."""
+class Shaped(Protocol):
+    """A SciPy sparse matrix, or an AnnData."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+
+_Rows = Sequence[Sequence[object]] | Sequence[Mapping[str, object]]
+Matrix = Table | Frame | Shaped | AnnotatedMatrix | ArrayLike | _Rows
+"""Rows in any form: a table, a data frame, an array, dense or sparse, an AnnData, or a list."""
 
 
 def as_table(matrix: object, field: str, names: Sequence[str] | None = None) -> Table:
@@ -70,6 +86,8 @@ def as_table(matrix: object, field: str, names: Sequence[str] | None = None) -> 
 
 def table_of(matrix: Any) -> Table:
     """As `as_table`, for a caller that names the input in errors itself."""
+    if not isinstance(matrix, list | np.ndarray) and (annotated := as_annotated(matrix)):
+        return _from_annotated(annotated)
     if hasattr(matrix, "columns") and hasattr(matrix, "shape"):
         return _from_frame(matrix.to_pandas() if hasattr(matrix, "to_pandas") else matrix)
     if isinstance(matrix, list | tuple):
@@ -83,6 +101,21 @@ def table_of(matrix: Any) -> Table:
     if isinstance(matrix, str | bytes | PathLike):
         raise InputError("expected rows; read a file with `drcore.read_table`")
     return _from_array(matrix)
+
+
+def _from_annotated(source: AnnotatedMatrix) -> Table:
+    """The matrix, made dense, after a column of any ids."""
+    if source.is_sparse:
+        check_cells(*source.matrix.shape)
+    table = table_of(source.matrix.toarray() if source.is_sparse else source.matrix)
+    names = tuple(source.column_names or table.columns)
+    if len({"id", *names}) != len(table.columns) + 1:  # The names of genes often repeat.
+        names = table.columns
+    if source.ids is None or "id" in names:
+        return replace(table, names=explicit_names(names))
+    ids = source.id_table()
+    words = ids.words | {column + 1: own for column, own in table.words.items()}
+    return Table(np.hstack([ids.values, table.values]), ("id", *names), words)
 
 
 def _from_array(matrix: Any) -> Table:
@@ -249,11 +282,15 @@ def _from_frame(frame: Any) -> Table:
     is_timed = any(level.dtype.kind == "M" for level in levels)
     series = [level.to_series() for level in levels if _is_worth_keeping(level, names, is_timed)]
     names[:0] = [str(level.name or "index") for level in series]
+    is_numbered = (
+        not series and isinstance(frame.index.dtype, np.dtype) and frame.index.dtype.kind in "iu"
+    )
+    origin = Provenance(index=shuffled_index(frame.index.to_numpy()) if is_numbered else ())
     floats = all(dtype.kind == "f" for dtype in frame.dtypes)
     if floats and not series and len(set(names)) == len(names):
-        return Table(frame.to_numpy(np.float64, na_value=np.nan), explicit_names(names))
+        return Table(frame.to_numpy(np.float64, na_value=np.nan), explicit_names(names), {}, origin)
     series += [column for _, column in frame.items()]
-    return assemble(list(map(_from_series, series)), names, Provenance())
+    return assemble(list(map(_from_series, series)), names, origin)
 
 
 def _is_worth_keeping(index: Any, names: list[str], is_timed: bool) -> bool:

@@ -45,6 +45,8 @@ class Provenance:
     """A cell such as 1.250, if its point was taken for a decimal mark with no other evidence."""
     left_out: tuple[int, ...] = ()
     """The file's columns that are not in the table, such as a row index, counted from 0."""
+    index: tuple[int, ...] = ()
+    """The numbers of a row index that was left out, unless they rise or repeat."""
     rare_keys: int = 0
     """How many keys of records were too rare to become columns."""
 

@@ -1,8 +1,9 @@
-"""Write rows as CSV, a table as Parquet, and several files as one."""
+"""Write rows as CSV, a table as Parquet, a sparse matrix as .npz, and several files as one."""
 
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 from zipfile import ZipFile, ZipInfo
@@ -10,6 +11,7 @@ from zipfile import ZipFile, ZipInfo
 import numpy as np
 from pydantic_core import to_json
 
+from drcore.tables.annotated import IDS_KEY, AnnotatedMatrix
 from drcore.tables.table import Table
 
 ORIGIN_KEY = b"drmap"
@@ -50,7 +52,8 @@ def parquet_bytes(table: Table) -> bytes:
     """The table as an uncompressed Parquet file, whose metadata say how it was read."""
     from pyarrow.parquet import write_table
 
-    metadata = {ORIGIN_KEY: to_json(table.origin.without_places())}
+    origin = replace(table.origin.without_places(), index=table.origin.index)
+    metadata = {ORIGIN_KEY: to_json(origin)}
     texts = [table.columns[k] for k in table.words]
     write_table(
         arrow_table(table).replace_schema_metadata(metadata),
@@ -58,6 +61,18 @@ def parquet_bytes(table: Table) -> bytes:
         compression="none",
         use_dictionary=texts,
     )
+    return file.getvalue()
+
+
+def npz_bytes(source: AnnotatedMatrix) -> bytes:
+    """A sparse matrix as `scipy.sparse.save_npz` lays it out, with any ids."""
+    matrix = source.matrix
+    arrays = {
+        name: getattr(matrix, name) for name in ("format", "shape", "data", "indices", "indptr")
+    }
+    if source.ids:
+        arrays[IDS_KEY] = source.ids
+    np.savez(file := io.BytesIO(), **arrays)
     return file.getvalue()
 
 

@@ -62,6 +62,7 @@ class Local:
             request.data,
             request.methods,
             request.seeds,
+            grid=request.grid,
             embeddings=request.own(),
             processes=processes or thread_count(),
             progress=progress,

@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from drmap.cli import options
-from drmap.cli.options import FILE, TARGET, given
+from drmap.cli.gate import Gate
+from drmap.cli.options import FILE, FILE_OR_KEY, TARGET, given
 
 
 @click.command()
@@ -22,7 +23,9 @@ def embed(
     """Draw DATA in two dimensions. Prints x and y as CSV, after any id columns."""
     from drcore.preprocessing.roles import infer_roles
     from drcore.support.saving import save_figure, save_text
-    from drcore.tables.readers.files import read_table, read_vector
+    from drcore.tables.annotated import AnnotatedMatrix
+    from drcore.tables.matrices import as_table
+    from drcore.tables.readers.files import read_annotated, read_vector
     from drcore.tables.readers.options import ReadOptions
     from drcore.tables.writing import csv_chunks
     from drmap.cli.engines import engine_for
@@ -31,9 +34,12 @@ def embed(
     labels = more.pop("labels")
     read_options = {name: more.pop(name) for name in ReadOptions.model_fields}
     choices = given(more)
-    if isinstance(labels, str):
+    found = read_annotated(data, None, ReadOptions.model_validate(given(read_options)))
+    if isinstance(labels, str) and isinstance(found, AnnotatedMatrix):
+        labels = found.part(labels, "labels")
+    elif isinstance(labels, str):
         choices["roles"] = {labels: "ignored"} | more["roles"]
-    table = read_table(data, **given(read_options))
+    table = as_table(found, str(data))
     with engine_for(url) as engine, progress_bar("Drawing") as progress:
         coordinates = engine.embed(table, choices, progress)
     roles = infer_roles(table, choices.get("roles", {}), raw=True)
@@ -48,58 +54,89 @@ def embed(
         for chunk in csv_chunks(header, rows):
             click.echo(chunk, nl=False)
     if plot:
-        from drcore.reports.single import map_figure
+        from drcore.reports import pictures
+        from drcore.reports.basemap import plot_basemap
         from drcore.tables.names import find_columns
         from drcore.tables.vectors import as_groups
 
         if isinstance(labels, Path):
             labels = read_vector(labels.read_bytes(), "labels", len(table))
-        elif labels:
+        elif isinstance(labels, str):
             labels = table.cells(*find_columns([labels], table.columns, "labels"))
         groups = as_groups(len(table) * [0] if labels is None else labels, "labels")
-        save_figure(plot, map_figure(coordinates, groups.numbers, groups.labels, more["method"]))
+        figure, (axes,) = pictures.panels(1, 1)
+        plot_basemap(axes, coordinates, groups.numbers, groups.labels, more["method"])
+        save_figure(plot, figure)
 
 
 @click.command()
-@click.argument("data", type=FILE)
-@click.argument("embedding", type=FILE)
+@click.argument("data", type=FILE, is_eager=True)
+@click.argument("embedding", type=FILE_OR_KEY)
 @options.scoring
 @click.option("--distance", type=click.Choice(["euclidean", "cosine", "precomputed"]))
+@click.option("--rows", "rows_file", type=TARGET, help="Save each row's own score as CSV.")
 @click.option("--strict", is_flag=True, help="Exit with 3 if the map has a fault.")
+@click.option(
+    "--fail-on",
+    metavar="CODE",
+    multiple=True,
+    help="Exit with 3 on this finding, even if it is only a caution.",
+)
+@options.limits("--min", "least", "Exit with 3 if a metric is lower, as in recall_k15=0.3.")
+@options.limits("--max", "most", "Exit with 3 if a metric is higher, as in stress_full=0.4.")
 @options.output
 @options.read_options
 def score(
-    data: Path, strict: bool, url: str | None, as_json: bool, plot: Path | None, **more: Any
+    data: Path,
+    page: Path | None,
+    rows_file: Path | None,
+    url: str | None,
+    as_json: bool,
+    plot: Path | None,
+    **more: Any,
 ) -> None:
-    """Say how faithfully EMBEDDING keeps the distances of DATA."""
-    from drmap.cli.engines import engine_for
-    from drmap.cli.printing import print_json, print_score, progress_bar
+    """Say where EMBEDDING is true to DATA, and where it lies.
 
+    If DATA is an .h5ad or .npz file, EMBEDDING and --labels may name its parts by key.
+    """
+    from drcore.support.saving import save_figure, save_text
+    from drmap.cli.engines import engine_for
+    from drmap.cli.printing import print_json, print_score, progress_bar, rows_csv
+
+    gate = Gate(**{name: more.pop(name) for name in Gate._fields})
+    is_drawn = bool(plot or page)
+    wanted = {"name": data.name, "plots": is_drawn, "per_row": is_drawn or bool(rows_file)}
     with engine_for(url) as engine, progress_bar("Scoring") as progress:
-        report = engine.score(data, given(more) | {"plots": bool(plot)}, progress)
+        report = engine.score(data, given(more) | wanted, progress)
     (print_json if as_json else print_score)(report)
+    if rows_file and report.rows:
+        save_text(rows_file, rows_csv(report.rows))
+    if page:
+        report.save_html(page)
     if plot:
-        from drcore.reports.single import score_figure
-        from drcore.support.saving import save_figure
+        from drcore.reports.score import score_figure
 
         save_figure(plot, score_figure(report))
-    if strict and report.faults:
+    if failures := gate.failures(report):
+        click.echo(f"\nThe map fails: {'; '.join(failures)}.", err=True)
         raise SystemExit(options.EXIT_FOUND)
 
 
 @click.command()
-@click.argument("data", type=FILE)
+@click.argument("data", type=FILE, is_eager=True)
 @click.option("--methods", default="bandmap,pca,isomap,tsne,umap,dreams", help="With commas.")
 @click.option("--seeds", default="3", help="How many, or which, with commas.")
-@click.option("--embedding", "own", type=FILE, multiple=True, help="A map of your own to rank too.")
-@click.option("--report", "page", type=TARGET, help="Save the report as HTML.")
+@options.grid
+@click.option(
+    "--embedding", "own", type=FILE_OR_KEY, multiple=True, help="A map of your own to rank too."
+)
 @options.processes
 @options.scoring
 @options.output
 @options.read_options
 def compare(
     data: Path,
-    own: tuple[Path, ...],
+    own: tuple[Path | str, ...],
     page: Path | None,
     processes: int | None,
     url: str | None,
@@ -107,22 +144,22 @@ def compare(
     plot: Path | None,
     **more: Any,
 ) -> None:
-    """Rank methods by how faithfully they draw DATA."""
+    """Rank methods, or the settings of one, by how faithfully they draw DATA."""
     from drcore.errors import MethodError
-    from drcore.reports.comparison import compare_html, gallery
-    from drcore.support.saving import save_figure, save_text
+    from drcore.reports.comparison import gallery
+    from drcore.support.saving import save_figure
     from drmap.cli.engines import engine_for
     from drmap.cli.printing import print_comparison, print_json, progress_bar
 
-    distinct = len({path.stem for path in own}) == len(own)
-    more["embeddings"] = {path.stem if distinct else str(path): path for path in own}
+    stems = {Path(source).stem: source for source in own}
+    more["embeddings"] = stems if len(stems) == len(own) else {str(one): one for one in own}
     with engine_for(url) as engine, progress_bar("Comparing") as progress:
-        report = engine.compare(data, given(more), processes, progress)
+        report = engine.compare(data, given(more) | {"name": data.name}, processes, progress)
     (print_json if as_json else print_comparison)(report)
     if report.ranking[0].rank is None:
         raise MethodError("no method gave a map")
     if page:
-        save_text(page, [compare_html(report)])
+        report.save_html(page)
     if plot:
         save_figure(plot, gallery(report))
 

@@ -251,15 +251,16 @@ def _report(
 
 def _plot(opened: Basemap, results: list[AddplotResult], path: Path) -> None:
     from drcore.errors import LimitError
-    from drcore.reports.single import map_figure
+    from drcore.reports import pictures
+    from drcore.reports.basemap import plot_basemap
     from drcore.support.saving import save_figure
 
     if opened.coordinates is None or opened.clusters is None:
         raise LimitError("--plot draws up to 100,000 rows; the inspector draws any number")
-    labels = opened.labels or (max(opened.clusters) + 1) * [None]
-    names = [f"cluster {n}" if label is None else label for n, label in enumerate(labels)]
+    figure, (axes,) = pictures.panels(1, 1)
     title = opened.name or opened.method
-    save_figure(path, map_figure(opened.coordinates, opened.clusters, names, title, results))
+    plot_basemap(axes, opened.coordinates, opened.clusters, opened.labels, title, results)
+    save_figure(path, figure)
 
 
 COMMANDS = demo, basemap, addplot

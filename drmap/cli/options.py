@@ -1,6 +1,7 @@
 """Options that several commands share. Their values become the arguments of the same name."""
 
 import json
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -43,20 +44,53 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value not in (None, (), {})}
 
 
-def _pairs(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> object:
+def _pairs(
+    context: click.Context, option: click.Parameter, pairs: tuple[str, ...]
+) -> dict[str, object]:
     values: dict[str, object] = {}
     for pair in pairs:
         name, equals, values_text = pair.rpartition("=")
         if not equals:
             raise click.BadParameter(f"expected NAME=VALUE; got {pair!r}")
-        values[name] = values_text
-        with suppress(ValueError):
-            values[name] = json.loads(values_text)
+        values[name] = _value(values_text)
     return values
+
+
+def _value(text: str) -> object:
+    with suppress(ValueError):
+        return json.loads(text)
+    return text
+
+
+def _limits(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> object:
+    limits = _pairs(context, option, texts)
+    if not all(
+        isinstance(limit, int | float) and math.isfinite(limit) for limit in limits.values()
+    ):
+        raise click.BadParameter("expected METRIC=NUMBER")
+    return limits
+
+
+def _lists(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> object:
+    return {
+        name: list(map(_value, value.split(","))) if isinstance(value, str) else [value]
+        for name, value in _pairs(context, option, texts).items()
+    }
 
 
 def _column_or_file(context: click.Context, option: click.Parameter, text: str | None) -> object:
     return Path(text) if text and Path(text).is_file() else text
+
+
+class _FileOrKey(click.Path):
+    """A file, or if DATA is .h5ad or .npz, the key of one of its arrays."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        has_keys = ctx and {".h5ad", ".npz"} & set(ctx.params.get("data", Path()).suffixes)
+        return value if has_keys and not Path(value).exists() else FILE.convert(value, param, ctx)
+
+
+FILE_OR_KEY = _FileOrKey()
 
 
 def _picture(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
@@ -69,6 +103,12 @@ def pairs[Command: Callable[..., Any]](
     flag: str, name: str, metavar: str, text: str
 ) -> Callable[[Command], Command]:
     return click.option(flag, name, multiple=True, metavar=metavar, callback=_pairs, help=text)
+
+
+def limits[Command: Callable[..., Any]](
+    flag: str, name: str, text: str
+) -> Callable[[Command], Command]:
+    return click.option(flag, name, multiple=True, metavar="METRIC=X", callback=_limits, help=text)
 
 
 def per_row[Command: Callable[..., Any]](flag: str, text: str) -> Callable[[Command], Command]:
@@ -91,6 +131,9 @@ read_options = together(
     click.option("--encoding", help="If not UTF-8: cp1252, utf-16, cp932, ..."),
     click.option("--header", type=click.IntRange(0), help="The line of the names; 0 for none."),
     click.option("--sheet", help="The workbook's sheet."),
+    click.option(
+        "--matrix", metavar="KEY", help="The array of an .npz, or an .h5ad's obsm or layer."
+    ),
     click.option("--missing", multiple=True, help="Another spelling of an empty cell."),
     click.option("--day-first/--month-first", default=None, help="How to read 01/02/2026."),
     click.option("--pivot", metavar="COLUMN", multiple=True, help="A long table's column of tags."),
@@ -111,13 +154,23 @@ drawing = together(
     pairs("--param", "params", "NAME=VALUE", "A parameter of the method."),
     click.option("--seed", type=int, default=0),
 )
+grid = click.option(
+    "--grid",
+    multiple=True,
+    metavar="NAME=A,B,C",
+    callback=_lists,
+    help="With one method: values to try for a parameter.",
+)
 scoring = together(
     geometry("none"),
-    click.option("--truth", type=FILE, help="The rows without noise."),
+    click.option("--truth", type=FILE_OR_KEY, help="The rows without noise."),
     per_row("--outlier-kind", "-1 for the bulk, else the outlier's kind."),
     per_row("--population", "1 for a minority, else 0."),
     per_row("--series", "Each row's trajectory."),
     per_row("--position", "Each row's place around a ring of states."),
+    click.option("--groups", help="The groups of metrics, with commas, such as findings,classic."),
+    click.option("--k", help="The sizes of neighbourhoods, with commas.  [default: 5,15,30]"),
+    click.option("--report", "page", type=TARGET, help="Save the report as HTML."),
 )
 url = click.option(
     "--url", help="Use the service at this address, with DRMAP_API_KEY if it is set."

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from datetime import datetime
 
 import click
-from pydantic_core import to_json
 from rich import box
 from rich import progress as bars
 from rich.console import Console
@@ -13,10 +12,13 @@ from rich.table import Table
 from rich.text import Text
 
 from drcore.comparison.results import CompareReport
-from drcore.metrics.report import ScoreReport
+from drcore.metrics.report import RowScores, ScoreReport
+from drcore.metrics.wording import finding_text
 from drcore.monitor.results import AddplotResult, Contribution, RowError
 from drcore.monitor.streams.incidents import Incident, worth_naming
+from drcore.support.documents import result_json
 from drcore.support.progress import Progress
+from drcore.tables.writing import csv_chunks
 from drmap_backend.basemaps.schemas import Basemap
 from drmap_backend.incidents.schemas import Incident as StoredIncident
 from drmap_backend.monitors.schemas import MonitorSummary
@@ -54,7 +56,7 @@ def progress_bar(title: str, *, logged: bool = False) -> Iterator[Progress]:
 
 
 def print_json(result: object) -> None:
-    click.echo(to_json(result))
+    click.echo(result_json(result))
 
 
 def print_table(
@@ -81,17 +83,27 @@ def print_score(report: ScoreReport) -> None:
     )
     print_table(header, rows)
     for finding in report.findings:
-        click.echo(f"\n{finding.code}: {_shown(finding.message)}")
+        click.echo(f"\n{finding.code} – {_shown(finding_text(finding))}")
+    click.echo(f"\n{report.verdict}", nl=bool(report.verdict))
     print_notes(report.notes)
 
 
+def rows_csv(rows: RowScores) -> Iterator[str]:
+    frame = rows.to_frame().reset_index()
+    cells = (
+        [" ".join(map(str, cell)) if isinstance(cell, list) else cell for cell in row]
+        for row in frame.itertuples(index=False)
+    )
+    return csv_chunks(list(frame.columns), cells)
+
+
 def print_comparison(report: CompareReport) -> None:
-    metrics = [*report.ranked_by, "stress_full", "recall_k15"]
+    metrics = [*(m for m in report.ranked_by if "shepard" in m), "stress_full", "recall_k15"]
     rows = (
-        [s.rank, s.method, s.composite, *map(s.metrics.get, metrics), s.error or " ".join(s.flags)]
+        [s.rank, s.method, s.fidelity, *map(s.metrics.get, metrics), s.error or " ".join(s.flags)]
         for s in report.ranking
     )
-    print_table(["Rank", "Method", "Points", *metrics, "Failures"], rows)
+    print_table(["Rank", "Method", "Fidelity", *metrics, "Failures"], rows)
     click.echo(f"\n{_shown(report.recommendation)}")
     print_notes(report.notes)
 

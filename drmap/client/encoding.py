@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,12 @@ import numpy as np
 from pydantic_core import to_json
 
 from drcore.numerics.arrays import Numbers
+from drcore.tables.annotated import as_annotated, by_key
 from drcore.tables.matrices import as_table
 from drcore.tables.readers.options import NO_OPTIONS
 from drcore.tables.table import Table
 from drcore.tables.vectors import as_vector
-from drcore.tables.writing import parquet_bytes, zip_bytes
+from drcore.tables.writing import npz_bytes, parquet_bytes, zip_bytes
 from drmap_backend.common.schemas import FieldKind, Request
 from drmap_backend.common.sources import are_paths
 
@@ -34,6 +36,12 @@ def encode(request_type: type[Request], fields: dict[str, Any]) -> dict[str, Any
         for name, matrix in fields.pop(field, {}).items()
     }
     fields |= several
+    if matrices and (annotated := as_annotated(fields.get(matrices[0]))):
+        annotated = replace(annotated, key=fields.pop("matrix", None))
+        for name in fields.keys() & {*matrices, *several, *vectors}:
+            fields[name] = by_key(annotated, fields[name], name)
+        is_sparse = request_type.takes_sparse and annotated.is_sparse
+        fields[matrices[0]] = npz_bytes(annotated) if is_sparse else annotated
     for name in (*matrices, *several, *vectors):
         value: Any = fields.get(name)
         if isinstance(value, bytes) or are_paths(value):
@@ -47,6 +55,8 @@ def encode(request_type: type[Request], fields: dict[str, Any]) -> dict[str, Any
             table = as_table(fields.pop(name), name)
             if name == "points":
                 table = table.with_empty_rows()
+            if len(matrices) < 2 and table.origin.index:  # Only a second table is matched by it.
+                table = replace(table, origin=replace(table.origin, index=()))
             parts[name] = table
             if isinstance(value, list | tuple) and (table.origin.broken or table.origin.absent):
                 files[name] = _json(value)  # As it is, so that each faulty row gets its own answer.
@@ -77,7 +87,9 @@ def _content(source: Any) -> bytes:
 
 def _has_origin(part: Table | Numbers) -> bool:
     """Whether the service needs to know how the table was read, which only Parquet can say."""
-    return isinstance(part, Table) and bool(part.origin.units or part.origin.options != NO_OPTIONS)
+    if not isinstance(part, Table):
+        return False
+    return bool(part.origin.units or part.origin.index or part.origin.options != NO_OPTIONS)
 
 
 def _json(value: Any) -> bytes:

@@ -19,12 +19,14 @@ PerRow = Vector | os.PathLike[str] | str | None
 
 
 class ScoreOptions(ScoreKeywords[Data, PerRow], ReadKeywords, total=False):
+    per_row: bool
     plots: bool
 
 
 class CompareOptions(ScoreKeywords[Data, PerRow], ReadKeywords, total=False):
     methods: MethodChoices
     seeds: Sequence[int] | int
+    grid: Mapping[str, Sequence[object]] | None
     embeddings: Mapping[str, Data]
     embedding: Data
 

@@ -48,12 +48,13 @@ def test_a_score_draws_its_findings_and_has_an_address(page, files):
     reload(page)
     report = drcore.score(rows, np.load(embedding))
     expect(page.locator(".figure").first).to_have_text(f"{report.metrics['shepard_full']:.2f}")
+    expect(page.locator(".verdict")).to_contain_text(report.verdict.splitlines()[1])
     crushed = report.findings[0].rows
-    expect(page.locator(".findings")).to_contain_text(", ".join(map(str, crushed)))
+    expect(page.locator(".findings")).to_contain_text(", ".join(map(str, crushed[:20])))
     drawn = page.locator(".plot.tall").evaluate("({ data }) => data.filter((t) => t.customdata)[0]")
     assert (drawn["customdata"], set(drawn["x"])) == (crushed, {12})
     page.click("text=All metrics")
-    assert all(page.locator("details td:last-child").all_inner_texts())
+    assert all(page.locator("details[open] td:last-child").all_inner_texts())
     check_on_a_phone(page)
     page.click("nav >> text=Basemaps")
     page.go_back()
@@ -74,7 +75,9 @@ def test_a_comparison_with_ten_labels_fits(page, files, downloads):
     assert legend.evaluate("(box) => box.scrollHeight <= box.clientHeight")
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     check_on_a_phone(page)
-    assert "mine" in downloaded(page, "Download the full report", downloads).read_text()
+    report = downloaded(page, "Download the full report", downloads).read_text()
+    assert "mine" in report
+    assert "data.csv: 240 rows and 5 columns" in report
 
 
 def test_a_file_that_was_saved_again_is_asked_for_again(page, files):

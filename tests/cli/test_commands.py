@@ -12,6 +12,8 @@ from click.testing import CliRunner
 import drcore
 from drcore.synthetic.pump import pump
 from drmap.cli import main
+from tests.support.cells import cells
+from tests.support.data import blobs
 from tests.support.processes import Process, all_gone, command_of, environment, wait_for
 
 NORMAL, POINTS = (pd.DataFrame(records) for records in pump())
@@ -212,3 +214,39 @@ def test_a_backtest_lists_incidents_and_saves_its_page_and_basemap(tmp_path):
     found = json.loads(run("backtest history.csv --train 1440 --method pca --json").stdout)
     assert list(found["columns"]) == ["vibration mm/s", "pressure bar", "outlet °C", "bearing °C"]
     assert run("backtest history.csv --train soon").exit_code == 2
+
+
+def test_score_takes_an_h5ad_and_fails_a_map_by_its_limits(drmap, tmp_path):
+    rows, labels = blobs(150, 6)
+    cells(rows, labels).write_h5ad("cells.h5ad")
+    score = "score cells.h5ad X_umap --labels type --matrix X_pca"
+    passed = drmap(f"{score} --strict --min shepard_full=0.5 --rows rows.csv --report map.html")
+    assert passed.exit_code == 0
+    assert "Distances across the map can be read" in passed.stdout
+    assert list(pd.read_csv("rows.csv").iloc[1][["id", "dubious"]]) == ["Cell-1", False]
+    assert "cells.h5ad: 150 rows and 4 columns" in (tmp_path / "map.html").read_text()
+    failed = drmap(f"{score} --min recall_k15=0.99 --max stress_full=0.001 --max shepard_full=1")
+    assert failed.exit_code == 3
+    assert re.search(
+        r"recall_k15 is .*, below 0.99; stress_full is .*, above 0.001.$", failed.stderr
+    )
+    for mistake in "--min recal=1", "--min recall_k15=high", "--fail-on crushed", "--groups stress":
+        assert drmap(f"{score} --strict {mistake}").exit_code == 2
+
+
+def test_a_caution_fails_a_map_only_if_it_is_named(drmap):
+    rows, labels = blobs(150, 3)
+    centres = 12 * np.eye(3)[labels]
+    np.savez("both.npz", X=rows, small=centres + (rows - centres) / 10)
+    assert drmap("score both.npz small --strict").exit_code == 0
+    assert drmap("score both.npz small --fail-on cluster_crushed").exit_code == 3
+
+
+def test_compare_takes_a_grid_and_a_file_that_is_named_as_a_method(drmap):
+    rows = blobs(60)[0]
+    np.save("rows.npy", rows)
+    np.savetxt("bandmap.csv", rows[:, :2], delimiter=",")
+    line = "compare rows.npy --methods bandmap --grid steps=10,20 --embedding bandmap.csv"
+    report = json.loads(drmap(f"{line} --seeds 1 --processes 1 --json").stdout)
+    names = {standing["method"] for standing in report["ranking"]}
+    assert names == {"bandmap steps=10", "bandmap steps=20", "your bandmap"}

@@ -6,7 +6,7 @@ from tests.support.data import ROOT
 
 PROGRAM = """
 import gc, typing
-import numba, numpy as np, pandas as pd
+import numba, numpy as np, pandas as pd, scipy.sparse
 import drcore
 from drcore import synthetic, warmup
 from drcore.metrics.options import Group
@@ -28,7 +28,10 @@ for n_rows in 100, 2100:
     drcore.score(
         **parts, embedding=basemap.coordinates, population=parts["labels"] == 0, bands=[5],
         series=parts["labels"], groups=typing.get_args(Group), memory_gb=0, plots=True,
+        per_row=True,
     )
+    sparse = scipy.sparse.coo_array(parts["data"].astype("f4"))
+    drcore.score(sparse, basemap.coordinates, groups="findings", memory_gb=0, per_row=True)
 frame = pd.DataFrame(pump()[0][:200])
 frame.iloc[::3, 4] = np.nan
 for preprocess, table in ("table", frame), ("cosine", frame.iloc[:, 5:]):

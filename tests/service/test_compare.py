@@ -1,6 +1,12 @@
 from dataclasses import replace
 
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
 import drcore
+from drmap import ServiceError
+from tests.support.cells import cells
 from tests.support.data import blobs, npy
 from tests.support.processes import wait_for
 
@@ -53,3 +59,32 @@ def test_runs_fan_out_and_a_cancelled_comparison_stops_them_all(http, client, re
     assert client.job(job_id).status == "cancelled"
     assert redis.exists(*trials) == 0
     assert client.score(ROWS, ROWS).metrics["shepard_full"] == 1
+
+
+def test_the_service_tries_a_grid_and_refuses_a_map_that_does_not_fit(client):
+    reply = client.compare(ROWS, methods="bandmap", seeds=1, grid={"steps": [10, 20]})
+    assert sorted(standing.params["steps"] for standing in reply.ranking) == [10, 20]
+    assert len(reply.plot(Figure().subplots(1, 2))) == 2
+    with pytest.raises(ServiceError, match="9 rows"):
+        client.compare(ROWS, embeddings={"short": ROWS[:9, :2]})
+
+
+def test_an_anndata_and_its_file_score_as_in_the_library(client, tmp_path):
+    data = cells(ROWS, LABELS)
+    data.write_h5ad(path := tmp_path / "cells.h5ad")
+    for options in {}, {"matrix": "X_pca"}:
+        options |= {"labels": "type", "per_row": True}
+        expected = drcore.score(data, "X_umap", **options)
+        for source in data, path:
+            reply = client.score(source, "X_umap", **options)
+            assert (reply.metrics, reply.rows) == (expected.metrics, expected.rows)
+            assert reply.findings == expected.findings
+    assert client.fit_basemap(path, embedding="X_umap", labels="type").labels[0] == "type 0"
+    with pytest.raises(ServiceError, match="nothing called 'X_tsne'"):
+        client.score(path, "X_tsne")
+
+
+def test_a_shuffled_index_reaches_the_service(client):
+    drawn = pd.DataFrame(ROWS).sample(frac=1, random_state=0)
+    for embedding in drawn, client.upload(drawn.to_csv().encode()).id:
+        assert client.score(ROWS, embedding).metrics["shepard_full"] == pytest.approx(1)

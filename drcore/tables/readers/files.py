@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Unpack
 from drcore.errors import InputError, UnsettledError, as_input_errors, prefix_errors
 from drcore.numerics.arrays import Numbers
 from drcore.support.signatures import with_options
+from drcore.tables.annotated import AnnotatedMatrix, as_annotated
 from drcore.tables.assembly import concatenate_tables, with_missing
 from drcore.tables.limits import check_budget, check_cells
-from drcore.tables.matrices import Matrix, as_table
+from drcore.tables.matrices import Matrix, as_table, table_of
 from drcore.tables.names import FILE_TAG
-from drcore.tables.readers.formats import decompress, read_file, reporting_damage, unpacked
+from drcore.tables.readers.damage import reporting_damage
+from drcore.tables.readers.formats import decompress, read_file, unpacked
 from drcore.tables.readers.json_text import is_json, read_json_value
 from drcore.tables.readers.layout import NoRowsError
 from drcore.tables.readers.npy import NPY_SIGNATURE, read_npy_array
@@ -36,7 +38,7 @@ _PIVOT_OPTIONS = ("every", "time_column", "time_unit", "value_column")
 
 @with_options(ReadOptions)
 def read_table(source: Source, field: str | None = None, **options: Unpack[ReadKeywords]) -> Table:
-    r"""Read a table from CSV, TSV, JSON, Parquet, xlsx or .npy, gzipped or not.
+    r"""Read a table from CSV, TSV, JSON, Parquet, xlsx, .npy, .npz or .h5ad, gzipped or not.
 
     Most files need no option: whatever is None is worked out from the file's content.
 
@@ -69,16 +71,34 @@ def read_source(
     source: Any, field: str | None, options: ReadOptions, like: Provenance = _NOTHING_SAID
 ) -> Table:
     """As `read_table`. Where the source leaves a question open, `like`'s options answer it."""
+    found = read_annotated(source, field, options, like)
+    if isinstance(found, Table):
+        return found
+    with prefix_errors(_name_of(source, field)):
+        return with_options_applied(table_of(found), options, like)
+
+
+def read_annotated(
+    source: Any, field: str | None, options: ReadOptions, like: Provenance = _NOTHING_SAID
+) -> Table | AnnotatedMatrix:
+    """As `read_source`, but a sparse matrix stays sparse, and named arrays stay with theirs."""
     files = source if isinstance(source, list | tuple) else [source]
     if not files or not all(map(_is_file, files)):
+        if options.matrix and (annotated := as_annotated(source)):
+            source = replace(annotated, key=options.matrix)
         table = as_table(source, field := field or "data")
         with prefix_errors(field):
             return with_options_applied(table, options, like)
-    is_one_path = len(files) == 1 and isinstance(files[0], str | os.PathLike)
-    with prefix_errors(field or (os.fspath(files[0]) if is_one_path else "file")):
+    with prefix_errors(_name_of(source, field)):
         # An open file is read only once, however many attempts it takes.
         files = [_content_of(file) if hasattr(file, "read") else file for file in files]
         return _settled(partial(_read_files, files, like=like), options, like)
+
+
+def _name_of(source: Any, field: str | None) -> str:
+    files = source if isinstance(source, list | tuple) else [source]
+    is_one_path = len(files) == 1 and isinstance(files[0], str | os.PathLike)
+    return field or (os.fspath(files[0]) if is_one_path else "file")
 
 
 def with_options_applied(table: Table, options: ReadOptions, like: Provenance) -> Table:
@@ -124,7 +144,9 @@ def _content_of(file: Any) -> bytes:
     return content.encode() if isinstance(content, str) else content
 
 
-def _settled(read: Callable[[ReadOptions], Table], options: ReadOptions, like: Provenance) -> Table:
+def _settled[Read](
+    read: Callable[[ReadOptions], Read], options: ReadOptions, like: Provenance
+) -> Read:
     try:
         return read(options)
     except UnsettledError as error:
@@ -134,7 +156,9 @@ def _settled(read: Callable[[ReadOptions], Table], options: ReadOptions, like: P
         return _settled(read, options.model_copy(update={error.option: answer}), like)
 
 
-def _read_files(files: list[Any], options: ReadOptions, like: Provenance) -> Table:
+def _read_files(
+    files: list[Any], options: ReadOptions, like: Provenance
+) -> Table | AnnotatedMatrix:
     empty: list[str] = []
     parts = _parts(files, options, empty)
     if options.pivot:
@@ -143,6 +167,10 @@ def _read_files(files: list[Any], options: ReadOptions, like: Provenance) -> Tab
         names = []
         tables = []
         for name, part in parts:
+            if isinstance(part, AnnotatedMatrix):
+                if not name and not options.missing:  # It is the only file.
+                    return part
+                part = table_of(part)
             names.append(name)
             tables.append(part if isinstance(part, Table) else part.table())
             check_cells(sum(map(len, tables)), len(tables[0].columns))
@@ -154,7 +182,7 @@ def _read_files(files: list[Any], options: ReadOptions, like: Provenance) -> Tab
 
 def _parts(
     files: list[Any], options: ReadOptions, empty: list[str]
-) -> Iterator[tuple[str, Table | Cells]]:
+) -> Iterator[tuple[str, Table | Cells | AnnotatedMatrix]]:
     """One file at a time, so that the bytes of many are never held at once.
 
     The names of those without rows go to `empty`, as of a day on which the plant stood still.
@@ -184,7 +212,7 @@ def _parts(
 
 
 def _pivoted(
-    parts: Iterator[tuple[str, Table | Cells]] | list[tuple[str, Table]],
+    parts: Iterator[tuple[str, Table | Cells | AnnotatedMatrix]] | list[tuple[str, Table]],
     options: ReadOptions,
     like: Provenance,
 ) -> Table:
@@ -196,6 +224,7 @@ def _pivoted(
     series: list[Series] = []
     origins = []
     for name, part in parts:
+        part = table_of(part) if isinstance(part, AnnotatedMatrix) else part
         if isinstance(part, Table) and part.origin.options.pivot:
             return part
         cells = Cells.of(part) if isinstance(part, Table) else part
@@ -214,9 +243,10 @@ def _read_column(content: bytes, n_rows: int, like: Provenance) -> Table:
     """A column of text cannot show whether its first line is a header, but the row count can."""
 
     def read(header: int) -> Table:
-        table = _settled(
+        found = _settled(
             partial(_read_files, [content], like=like), ReadOptions(header=header), like
         )
+        table = found if isinstance(found, Table) else table_of(found)
         return table if len(table) == n_rows else table.with_empty_rows()
 
     table = read(0)

@@ -3,17 +3,20 @@
 import gzip
 import io
 import math
-from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
 from zipfile import ZipFile
 
-from drcore.errors import DrmapError, InputError, LimitError
+from drcore.errors import InputError, LimitError
+from drcore.tables.annotated import AnnotatedMatrix
 from drcore.tables.limits import check_unpacked, unpacked_limit
+from drcore.tables.readers.damage import reporting_damage
 from drcore.tables.readers.decoding import as_utf8
+from drcore.tables.readers.h5ad import HDF5_SIGNATURE, read_h5ad
 from drcore.tables.readers.json_text import is_json, read_json
 from drcore.tables.readers.npy import NPY_SIGNATURE, is_numeric_npy, read_npy
+from drcore.tables.readers.npz import is_npz, read_npz
 from drcore.tables.readers.options import ReadOptions
 from drcore.tables.readers.parquet import read_parquet
 from drcore.tables.readers.zips import read_member
@@ -34,10 +37,13 @@ class _Format(NamedTuple):
     signature: bytes
     """The bytes that such a file starts with."""
     name: str
-    read: Callable[[bytes, ReadOptions], Table | Cells]
+    read: Callable[[bytes, ReadOptions], Table | Cells | AnnotatedMatrix]
 
 
-def _read_xlsx(content: bytes, options: ReadOptions) -> Cells:
+def _read_zipped(content: bytes, options: ReadOptions) -> Cells | AnnotatedMatrix:
+    if is_npz(ZipFile(io.BytesIO(content))):
+        with reporting_damage(".npz"):
+            return read_npz(content, options)
     from drcore.tables.readers.workbooks import read_workbook  # Arrow is slow to import.
 
     return read_workbook(content, options)
@@ -47,11 +53,12 @@ def _read_xlsx(content: bytes, options: ReadOptions) -> Cells:
 _FORMATS = (
     _Format(NPY_SIGNATURE, ".npy", read_npy),
     _Format(b"PAR1", "Parquet", read_parquet),
-    _Format(_ZIP_SIGNATURE, "xlsx", _read_xlsx),
+    _Format(_ZIP_SIGNATURE, "xlsx", _read_zipped),
+    _Format(HDF5_SIGNATURE, ".h5ad", read_h5ad),
 )
 
 
-def read_file(content: bytes, options: ReadOptions) -> Table | Cells:
+def read_file(content: bytes, options: ReadOptions) -> Table | Cells | AnnotatedMatrix:
     if known := _format_of(content):
         with reporting_damage(known.name):
             return known.read(content, options)
@@ -70,9 +77,9 @@ def unpacked(content: bytes) -> Generator[tuple[str, bytes]]:
     if not content.startswith(_ZIP_SIGNATURE):
         yield "", decompress(content)
         return
-    with reporting_damage("xlsx or zip"):
+    with reporting_damage("xlsx, .npz or zip"):
         archive = ZipFile(io.BytesIO(content))
-        if "xl/workbook.xml" in archive.namelist():
+        if "xl/workbook.xml" in archive.namelist() or is_npz(archive):
             yield "", content
             return
         # A desktop packs files of its own beside the user's.
@@ -98,6 +105,11 @@ def decompress(content: bytes) -> bytes:
         return gzip.decompress(content)
 
 
+def may_be_annotated(content: bytes) -> bool:
+    """Whether the file starts as .h5ad or .npz does, whose arrays can be named by key."""
+    return content.startswith((HDF5_SIGNATURE, _ZIP_SIGNATURE, _GZIP_SIGNATURE))
+
+
 def parsing_cost(content: bytes) -> float:
     """How many bytes of JSON would take as long to read as this file does at worst."""
     if content.startswith(NPY_SIGNATURE):
@@ -105,16 +117,6 @@ def parsing_cost(content: bytes) -> float:
     if content.startswith(_GZIP_SIGNATURE) or _format_of(content):
         return math.inf  # A compressed file's size says nothing about the work.
     return len(content) * (1 if is_json(content) else _TEXT_COST)
-
-
-@contextmanager
-def reporting_damage(format_name: str) -> Iterator[None]:
-    try:
-        yield
-    except DrmapError, ImportError, MemoryError:
-        raise
-    except Exception as error:  # These formats' libraries meet damage with errors of many types.
-        raise InputError(f"not a whole {format_name} file ({error!s:.200})") from error
 
 
 def _format_of(content: bytes) -> _Format | None:

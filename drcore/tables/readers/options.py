@@ -36,6 +36,8 @@ class ReadOptions(BaseModel):
     """For a text or xlsx file: the line that names the columns, from 1; 0 if there is none."""
     sheet: str | None = None
     """For an xlsx file: the name of the sheet."""
+    matrix: str | None = None
+    """For .npz: the array of the rows. For .h5ad: a key in `obsm` or `layers`, in place of `X`."""
     missing: _Texts = Field((), max_length=1000)
     """Further spellings of an empty cell, such as `Fault` or `-9999`."""
     day_first: bool | None = None
@@ -65,6 +67,7 @@ class ReadKeywords(TypedDict, total=False):
     encoding: str | None
     header: int | None
     sheet: str | None
+    matrix: str | None
     missing: Sequence[str]
     day_first: bool | None
     pivot: str | Sequence[str]

@@ -34,8 +34,8 @@ def read_parquet(content: bytes, options: ReadOptions) -> Table | Cells:
     cells = _read_cells(content, metadata, groups)
     if written := (file.schema_arrow.metadata or {}).get(ORIGIN_KEY):
         table = table_of(cells)
-        origin = TypeAdapter(Provenance).validate_json(written).without_places()
-        return replace(table, origin=origin)
+        origin = TypeAdapter(Provenance).validate_json(written)
+        return replace(table, origin=replace(origin.without_places(), index=origin.index))
     if options.pivot and len(cells):
         return Cells(cells.columns, cells.column_names, Provenance(options=options))
     return table_of(cells)

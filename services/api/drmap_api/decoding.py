@@ -6,7 +6,7 @@ from typing import Any
 from drcore.errors import InputError, LimitError, prefix_errors
 from drcore.preprocessing.preview import Preview
 from drcore.tables.limits import OverBudget
-from drcore.tables.readers.formats import reporting_damage
+from drcore.tables.readers.damage import reporting_damage
 from drcore.tables.readers.json_text import parse_json
 from drcore.tables.table import Table
 from drmap_api.budget import Body, Budget

@@ -94,7 +94,7 @@ def test_under_the_cosine_distance_sizes_and_paths_are_angles():
 
 @pytest.mark.parametrize("n_rows", [10, 400])
 def test_a_map_that_is_one_point(n_rows):
-    assert codes(FLAT[:n_rows], 0 * FLAT[:n_rows]) == {"cluster_crushed"}
+    assert codes(FLAT[:n_rows], 0 * FLAT[:n_rows]) >= {"cluster_crushed"}
     assert codes(0 * FLAT[:n_rows], 0 * FLAT[:n_rows]) == set()
 
 
@@ -105,7 +105,7 @@ def test_a_crushed_cluster_that_holds_most_rows_gets_the_blame(labelled, factor)
     rows = OFFSETS + 30 * small[:, None]
     drawn = rows * np.where(small, 1, factor)[:, None]
     findings = drcore.score(rows, drawn, labels=small if labelled else None).findings
-    (finding,) = [finding for finding in findings if finding.code.startswith("cluster")]
+    (finding,) = [finding for finding in findings if finding.code.startswith("cluster_")]
     assert finding.code == "cluster_crushed"
     assert not small[finding.rows].any()
 

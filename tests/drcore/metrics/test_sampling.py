@@ -19,7 +19,7 @@ def test_intervals_cover_the_exact_values(case):
     exact = drcore.score(**case, **options)
     sampled = drcore.score(**case, **options, memory_gb=0)
     assert exact.exact
-    assert exact.intervals == {}
+    assert exact.intervals.keys() == {"steadiness", "cohesiveness"}
     assert not sampled.exact
     assert sampled.metrics.keys() == exact.metrics.keys()
     covered = [low <= exact.metrics[n] <= high for n, (low, high) in sampled.intervals.items()]

@@ -165,7 +165,9 @@ def test_each_input_has_a_flag(command):
 
 
 def test_each_group_is_measured():
-    assert {"shepard", "stress", *METRIC_GROUPS, "findings"} == set(get_args(Group))
+    assert {"shepard", "stress", *(group.name for group in METRIC_GROUPS), "findings"} == set(
+        get_args(Group)
+    )
 
 
 @pytest.mark.parametrize("public", [drcore.score, drcore.Scorer, drcore.compare])

@@ -45,5 +45,5 @@ async def compare(http: Request, gateway: Context) -> Response:
 @router.get("/compare/{id}/report", response_class=HTMLResponse)
 async def get_report(id: Id, gateway: Context) -> HTMLResponse:
     """Get a finished comparison, by its job's id, as one page that needs nothing else."""
-    content = await run_in_threadpool(service.comparison_json, gateway.store, id)
-    return HTMLResponse(await to_process.run_sync(html_of_json, content))
+    content, date = await run_in_threadpool(service.comparison_json, gateway.store, id)
+    return HTMLResponse(await to_process.run_sync(html_of_json, content, date))

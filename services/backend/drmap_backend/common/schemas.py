@@ -1,5 +1,6 @@
 """What all requests and replies are built from."""
 
+import re
 from datetime import UTC, datetime
 from enum import Enum
 from functools import cache
@@ -20,6 +21,7 @@ from drcore.tables.readers.options import NO_OPTIONS, ReadOptions
 from drcore.tables.table import Table
 
 PAGE_SIZE = 100
+ID = re.compile(r"[0-9a-f]{30}")
 EXAMPLE_ID = "0664a1c3e8f2b09d41c7a35e6f8012"
 _READ_FIELDS = frozenset(ReadOptions.model_fields)
 # A `type` statement would give the pair a name of its own in the OpenAPI document.
@@ -47,7 +49,7 @@ def _array_of(items: dict[str, Any], **more: str) -> dict[str, Any]:
 
 
 _CELL = {"type": ["number", "string", "boolean", "null"]}
-_ID = {"type": "string", "title": "Dataset id"}
+_ID = {"type": "string", "title": "Dataset id, or key in an .h5ad or .npz file"}
 _NAME = {"type": "string", "title": "Column name or dataset id"}
 _MATRIX = {
     "anyOf": [
@@ -107,6 +109,8 @@ class Request(FailingFast):
     example: ClassVar[dict[str, Any]]
     has_basemap: ClassVar[bool] = False
     """Whether its table is points for a basemap."""
+    takes_sparse: ClassVar[bool] = False
+    """Whether its first table may stay a sparse matrix."""
 
     def read_options(self) -> ReadOptions:
         """Those of its fields that say how its first table is read."""

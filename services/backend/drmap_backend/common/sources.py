@@ -11,12 +11,14 @@ from typing import Any
 from pydantic_core import to_json
 
 from drcore.errors import UnsettledError, as_input_errors
+from drcore.tables.annotated import AnnotatedMatrix, by_key
 from drcore.tables.matrices import as_table
-from drcore.tables.readers.files import read_source, read_vector
+from drcore.tables.readers.files import read_annotated, read_vector
+from drcore.tables.readers.formats import may_be_annotated
 from drcore.tables.readers.options import NO_OPTIONS, ReadOptions
 from drcore.tables.table import Provenance, Table
 from drcore.tables.vectors import as_vector
-from drmap_backend.common.schemas import FieldKind, Request, TableSource
+from drmap_backend.common.schemas import ID, FieldKind, Request, TableSource
 
 
 def read_request[SomeRequest: Request](
@@ -32,22 +34,29 @@ def read_request[SomeRequest: Request](
     like = Provenance(
         options=ReadOptions(encoding=options.encoding) if options.encoding else NO_OPTIONS
     )
+    annotated: AnnotatedMatrix | None = None
+    found: TableSource | AnnotatedMatrix
     for place, source in tables_of(request).items():
+        field = place.partition(".")[2] or place
         try:
-            field = place.partition(".")[2] or place
-            read[place] = _read_source(source, field, NO_OPTIONS if read else options, like)
+            source = by_key(annotated, source, field)
+            found = _read_source(source, field, NO_OPTIONS if read else options, like)
         except UnsettledError:
             if not request.has_basemap:
                 raise
-            read[place] = source
+            found = source
+        if isinstance(found, AnnotatedMatrix):
+            annotated = annotated if read else found
+            found = found if request.takes_sparse and not read else as_table(found, field)
+        read[place] = found
     first = next(iter(read.values()), None)
     for name, source in vectors_of(request).items():
-        if isinstance(source, PathLike):
-            source = Path(source).read_bytes()
-        if not isinstance(source, bytes | str):
+        source = Path(source).read_bytes() if isinstance(source, PathLike) else source
+        if not isinstance(source := by_key(annotated, source, name), bytes | str):
             read[name] = as_vector(source, name)
-        elif isinstance(source, bytes) and isinstance(first, Table):
-            read[name] = read_vector(source, name, len(first), like)
+        elif isinstance(source, bytes) and isinstance(first, Table | AnnotatedMatrix):
+            n_rows = len(first if isinstance(first, Table) else first.id_table())
+            read[name] = read_vector(source, name, n_rows, like)
     return request.model_copy(update=nested(read))
 
 
@@ -67,15 +76,17 @@ def unread_request[SomeRequest: Request](
     return request.model_copy(update=nested(files | vectors))
 
 
-def _read_source(source: Any, field: str, options: ReadOptions, like: Provenance) -> Table | str:
+def _read_source(
+    source: Any, field: str, options: ReadOptions, like: Provenance
+) -> Table | AnnotatedMatrix | str:
     """Errors name a path, or else the field."""
     if isinstance(source, str):
         return source
     if are_paths(source):
-        return read_source(source, None, options, like)
+        return read_annotated(source, None, options, like)
     # Rows become a table first, so that a caller's list of texts is never taken for paths.
     known = source if isinstance(source, bytes) else as_table(source, field)
-    return read_source(known, field, options, like)
+    return read_annotated(known, field, options, like)
 
 
 def are_paths(source: object) -> bool:
@@ -94,6 +105,15 @@ def tables_of(request: Request) -> dict[str, TableSource]:
     for field in request.fields_of(FieldKind.TABLES):
         found |= {f"{field}.{name}": one for name, one in (getattr(request, field) or {}).items()}
     return found
+
+
+def keys_of(request: Request) -> dict[str, str]:
+    """By place, the texts that name parts of the first table, if that is a file of arrays."""
+    sources = tables_of(request)
+    first = next(iter(sources.values()), None)
+    if not isinstance(first, bytes) or not may_be_annotated(first):
+        return {}
+    return {p: s for p, s in sources.items() if isinstance(s, str) and not ID.fullmatch(s)}
 
 
 def vectors_of(request: Request) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from drcore.tables.matrices import as_table
 from drcore.tables.table import Table, check_same_rows
 from drmap_backend.common.problems import NotFoundError
 from drmap_backend.common.schemas import Request
-from drmap_backend.common.sources import tables_of, vectors_of
+from drmap_backend.common.sources import keys_of, tables_of, vectors_of
 from drmap_backend.datasets.schemas import (
     DatasetRequest,
     RecipeInfo,
@@ -42,9 +42,10 @@ def check_sources(store: Store, request: Request) -> int:
     """
     parts: dict[str, Sized | None] = {}
     pivots = bool(request.read_options().pivot)
+    keys = keys_of(request)
     for place, source in tables_of(request).items():
-        found = stored_table(store, source, place) if isinstance(source, str) else source
-        if "." not in place:  # In a comparison, a map that does not fit fails alone.
+        if place not in keys:
+            found = stored_table(store, source, place) if isinstance(source, str) else source
             is_final = isinstance(source, Table) or not (isinstance(found, bytes) or pivots)
             parts[place] = found if is_final else None
     for name, source in vectors_of(request).items():

@@ -7,7 +7,7 @@ from pydantic_core import from_json, to_json
 
 from drcore.tables.table import Table
 from drmap_backend.common.schemas import FieldKind, Request
-from drmap_backend.common.sources import nested, read_request, tables_of, vectors_of
+from drmap_backend.common.sources import keys_of, nested, read_request, tables_of, vectors_of
 from drmap_backend.datasets.store import Datasets
 from drmap_backend.storage.blobs import Blob, Blobs, StoredTable
 
@@ -20,6 +20,8 @@ class Inputs(BaseModel):
     """By place, as in `tables_of`."""
     files: dict[str, Blob] = {}
     """By place, those that were too costly for the gateway to read."""
+    keys: dict[str, str] = {}
+    """By place, the names of parts of the first file."""
     owned: list[Blob]
     """What goes when the job ends. A dataset's blob is only borrowed."""
 
@@ -28,6 +30,7 @@ class Inputs(BaseModel):
         text = options_of(request)
         options = blobs.stage(text)
         inputs = cls(options=options, digest=sha256(text).hexdigest(), tables={}, owned=[options])
+        inputs.keys = keys_of(request)
         for place, source in (tables_of(request) | files_of(request)).items():
             if isinstance(source, bytes):
                 inputs.files[place] = blobs.stage(source)
@@ -35,7 +38,7 @@ class Inputs(BaseModel):
             elif isinstance(source, Table):
                 inputs.tables[place] = blobs.stage_table(source)
                 inputs.owned.append(inputs.tables[place].blob)
-            else:
+            elif place not in inputs.keys:
                 inputs.tables[place] = datasets.locate(source)
         for name, source in vectors_of(request).items():
             if isinstance(source, str) and source in datasets:  # Any other text names a column.
@@ -49,7 +52,7 @@ class Inputs(BaseModel):
         tables = {place: blobs.read_table(stored) for place, stored in self.tables.items()}
         files = {place: bytes(blobs.read(file)) for place, file in self.files.items()}
         options = from_json(blobs.read(self.options))
-        return read_request(request_type, options | nested({**tables, **files}))
+        return read_request(request_type, options | nested({**tables, **files, **self.keys}))
 
 
 def options_of(request: Request) -> bytes:

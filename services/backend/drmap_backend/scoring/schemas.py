@@ -22,6 +22,8 @@ class _WithData(TableRequest, Options):
 
 
 class _Scored(Inputs[OptionalTableField, VectorField], _WithData):
+    takes_sparse: ClassVar = True
+
     def scoring(self) -> dict[str, Any]:
         """The keyword arguments of `Scorer`."""
         return {name: getattr(self, name) for name in Options.model_fields | Inputs.model_fields}
@@ -30,6 +32,8 @@ class _Scored(Inputs[OptionalTableField, VectorField], _WithData):
 class ScoreRequest(_Scored):
     embedding: TableField
     """The same rows as the embedding drew them, in any number of columns."""
+    per_row: bool = False
+    """Whether to add each row's own score, as `rows`."""
     plots: bool = False
     """Whether to add the numbers that plots need."""
 

@@ -3,23 +3,24 @@
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
 from cachetools import TTLCache
 from pydantic import TypeAdapter
-from pydantic_core import to_json
 
 import drcore
-from drcore.comparison.comparing import build_report, score_own_embedding, score_run, scorer_for
+from drcore.comparison.comparing import build_report, dense_rows, own_outputs, score_run, scorer_for
 from drcore.comparison.grid import MethodSpec, check_row_count
 from drcore.comparison.results import ScoredRun
 from drcore.comparison.runs import run_method
+from drcore.support.documents import result_json
 from drcore.support.progress import Progress
-from drcore.tables.matrices import as_table
 from drmap_backend.common.problems import ConflictError, NotFoundError
 from drmap_backend.datasets.service import check_sources
 from drmap_backend.jobs.schemas import DEFAULT_QUEUE, method_queue
 from drmap_backend.scoring.schemas import CompareRequest, ScoreRequest
+from drmap_backend.storage.keys import time_of
 
 if TYPE_CHECKING:
     from drmap_backend.store import Store
@@ -44,8 +45,10 @@ def run_score(store: Store, job_id: str, progress: Progress) -> None:
     key = store.jobs.fingerprint(job_id, without="embedding")
     cached = _cache.get(key) or _Cached(drcore.Scorer(request.data, **request.scoring()), [])
     _remember(key, cached)
-    report = cached.scorer.score(request.embedding, plots=request.plots, progress=progress)
-    store.jobs.finish(job_id, to_json(report))
+    report = cached.scorer.score(
+        request.embedding, per_row=request.per_row, plots=request.plots, progress=progress
+    )
+    store.jobs.finish(job_id, result_json(report))
 
 
 def part_queues(store: Store, request: CompareRequest) -> list[str]:
@@ -63,34 +66,37 @@ def run_part(store: Store, job_id: str, progress: Progress) -> None:
     state = store.jobs.state(job_id)
     whole = state["whole"]
     scorer, runs = _cache.get(whole) or _prepare(whole, store.jobs.request(whole, CompareRequest))
-    drawn = run_method(*runs[int(state["part"])], scorer.rows, progress=progress)
-    store.jobs.finish(job_id, to_json(score_run(scorer, drawn)))
+    drawn = run_method(*runs[int(state["part"])], dense_rows(scorer), progress=progress)
+    store.jobs.finish(job_id, result_json(score_run(scorer, drawn)))
 
 
 def run_comparison(store: Store, job_id: str, progress: Progress) -> None:
     """Runs once all of its parts have ended."""
     request = store.jobs.request(job_id, CompareRequest)
     scorer, runs = _cache.get(job_id) or _prepare(job_id, request)
-    scored = [score_own_embedding(scorer, name, table) for name, table in request.own().items()]
+    scored = [score_run(scorer, own) for own in own_outputs(scorer, request, request.own())]
     part_ids = store.jobs.state(job_id)["parts"].split()
     scored += [
         _scored_run(store, part_id, *run) for part_id, run in zip(part_ids, runs, strict=True)
     ]
-    reply = replace(build_report(scorer, scored), url=f"/compare/{job_id}/report")
-    store.jobs.finish(job_id, to_json(reply))
+    report = build_report(scorer, scored, specs=request.specs())
+    reply = replace(report, url=f"/compare/{job_id}/report")
+    store.jobs.finish(job_id, result_json(reply))
 
 
-def comparison_json(store: Store, job_id: str) -> bytes:
+def comparison_json(store: Store, job_id: str) -> tuple[bytes, datetime]:
+    """A finished comparison, and when it was asked for."""
     job, result = store.jobs.get(job_id)
     if job.kind != "compare" or result is None:
         raise ConflictError(f"job {job.id} is not a finished comparison")
-    return bytes(store.jobs.read(result))
+    return bytes(store.jobs.read(result)), time_of(job.id)
 
 
 def _prepare(job_id: str, request: CompareRequest) -> _Cached:
-    # The gateway may have left the file unread, and so its size unchecked.
-    check_row_count(len(as_table(request.data, "data")))
     cached = _Cached(scorer_for(request.data, request.scoring()), request.runs())
+    # The gateway may have left files unread, and matches no ids. No method runs on bad input.
+    check_row_count(len(cached.scorer.data.space))
+    own_outputs(cached.scorer, request, request.own())
     _remember(job_id, cached)
     return cached
 

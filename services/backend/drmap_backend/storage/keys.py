@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from datetime import UTC, datetime
 from typing import Literal, get_args
 
 FORMAT_VERSION = 3
@@ -32,6 +33,11 @@ FAILING_DESTINATIONS = "drmap:failing_destinations"
 def new_id() -> str:
     """A random id that sorts by its time of making, so a list needs no other order."""
     return f"{time.time_ns() // 1000:014x}{secrets.token_hex(8)}"
+
+
+def time_of(new: str) -> datetime:
+    """When `new_id` made this id."""
+    return datetime.fromtimestamp(int(new[:14], 16) / 1e6, UTC)
 
 
 def chunk(blob_id: str, number: int) -> str:

@@ -8,6 +8,7 @@ export const CONTROLS = {
   encoding: "Encoding",
   header: "Header line",
   sheet: "Sheet",
+  matrix: "Array of an .h5ad or .npz",
   missing: "Words for empty cells",
   day_first: "Dates",
   pivot: "Tag column",

@@ -30,6 +30,7 @@ export class Reading {
   name = h("span.tag");
   controls = {
     sheet: choice([GUESS]),
+    matrix: text("X_pca", 10),
     delimiter: choice([GUESS, [",", "comma"], [";", "semicolon"], "tab", ["|", "bar"], "space"]),
     decimal: choice([GUESS, [".", "point"], [",", "comma"]]),
     encoding: choice(ENCODINGS),

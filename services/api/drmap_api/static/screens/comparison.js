@@ -6,13 +6,13 @@ import { fixed } from "../core/numbers.js";
 import { inPageTerms } from "../core/wording.js";
 import { byGroup } from "../plots/colours.js";
 import { SVG, dots, mapLayout, plot } from "../plots/plotly.js";
-import { HEADLINES, isFault } from "./metrics.js";
+import { HEADLINES, isWarning } from "./metrics.js";
 
 export async function showComparison(place, { ranking, recommendation, groups, group_names: names, notes, url }) {
   const drawn = ranking.filter(({ coordinates }) => coordinates);
-  const rows = drawn.map(({ method, composite, metrics, flags }) => [
+  const rows = drawn.map(({ method, fidelity, metrics, flags }) => [
     [method, flags.length > 0 && h("span.alarmed", ` ⚠ ${flags.join(", ").replaceAll("_", " ")}`)],
-    composite,
+    fixed(fidelity, 3),
     ...HEADLINES.map(([metric]) => fixed(metrics[metric], 3)),
   ]);
   const colouring = byGroup(groups, names);
@@ -23,9 +23,9 @@ export async function showComparison(place, { ranking, recommendation, groups, g
     h(
       ".card.stack",
       h("p.lead", recommendation),
-      table(["Method", "Points", ...HEADLINES.map(([, title]) => title)], rows, "table.figures.ranking"),
+      table(["Method", "Fidelity", ...HEADLINES.map(([, title]) => title)], rows, "table.figures.ranking"),
       ranking.filter(({ error }) => error).map(({ method, error }) => h("p.error", `${method}: ${inPageTerms(error)}`)),
-      h("p.hint", "Medians over three seeds. For each ρ, the best five methods get 5 to 1 points."),
+      h("p.hint", "Medians over three seeds. Fidelity is the geometric mean of the mean ρ and the mean recall."),
       h("details", h("summary", "What the numbers mean"), table(null, meanings, "table.listing")),
       notes.map(note),
       h(
@@ -42,7 +42,7 @@ export async function showComparison(place, { ranking, recommendation, groups, g
           ".card.stack",
           h("h2", method),
           maps[n],
-          report.findings.filter(isFault).map(({ message }) => h("p.hint", message)),
+          report.findings.filter(isWarning).map(({ message }) => h("p.hint", message)),
         ),
       ),
     ),

@@ -32,4 +32,5 @@ export function meaningOf(metric) {
   return headline?.[2] ?? (pattern ? metric.replace(pattern, meaning) : "");
 }
 
-export const isFault = ({ code }) => code !== "near_band_fallback";
+// A fault or a caution, as opposed to a note on the data.
+export const isWarning = ({ code }) => code !== "near_band_fallback";

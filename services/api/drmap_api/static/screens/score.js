@@ -62,16 +62,15 @@ export async function show({ page, address }) {
     clear();
     const { signal } = job;
     const body = { data: await data.id(), ...roles.fields(), preprocess: preprocess.value, ...(await more()) };
+    body.name = data.reading.fileName?.slice(0, 300);
     // An upload takes time, in which a choice may have changed.
     signal.throwIfAborted();
     await job.start(path, body);
   }
-  const scoring = async () => ({ embedding: await embedding.id(), plots: true });
+  const scoring = async () => ({ embedding: await embedding.id(), plots: true, per_row: true });
   const comparing = async () => {
     const name = embedding.reading.fileName?.split(".")[0];
-    // A map of the user's may be called as a method is.
-    const title = offered.some((method) => method.name === name) ? `your ${name}` : name;
-    return { methods: methods(), embeddings: name ? { [title]: await embedding.id() } : undefined };
+    return { methods: methods(), embeddings: name ? { [name]: await embedding.id() } : undefined };
   };
   const discard = () => {
     work.end();

@@ -4,7 +4,7 @@ import { fill, h, note, table } from "../core/dom.js";
 import { counted, fixed } from "../core/numbers.js";
 import { ALARM, GROUPS, INK, VIRIDIS, byValue } from "../plots/colours.js";
 import { axis, bestScatter, dots, mapLayout, plot } from "../plots/plotly.js";
-import { HEADLINES, isFault, meaningOf } from "./metrics.js";
+import { HEADLINES, meaningOf } from "./metrics.js";
 
 // Each finding's rows have a sign of their own: Plotly's symbol, and its likeness in text.
 const SIGNS = [
@@ -14,40 +14,53 @@ const SIGNS = [
   ["triangle-down-open", "▽"],
   ["circle-open", "○"],
 ];
-// A finding names no more rows than this.
-const MOST_ROWS = 20;
+// Of a finding's rows, so many are marked, and so many named.
+const MOST_MARKED = 100;
+const MOST_NAMED = 20;
+
+const LOOKS = { fault: ".fault", caution: ".caution", note: ".hint" };
 
 const captioned = (title, text, ...parts) => h(".card.stack", h("h2", title), parts, h("p.hint", text));
 
-export async function showScore(place, { metrics, findings, plots, exact, notes }) {
+export async function showScore(place, report) {
+  const { metrics, findings, plots, exact, notes, rows, verdict = "", pca = {}, clusters = [] } = report;
   const [map, diagram, profile] = [h(".plot.tall"), h(".plot"), h(".plot")];
   const figures = HEADLINES.map(([metric, title, meaning]) =>
-    h(".card", h("h2", title), h(".figure", exact ? "" : "≈ ", fixed(metrics[metric])), h("p.hint", meaning)),
+    h(
+      ".card",
+      h("h2", title),
+      h(".figure", exact ? "" : "≈ ", fixed(metrics[metric])),
+      pca[metric] != null && h("p", `PCA reaches ${fixed(pca[metric])}.`),
+      h("p.hint", meaning),
+    ),
   );
   const all = Object.entries(metrics).map(([name, value]) => [
     name,
     typeof value === "boolean" ? String(value) : fixed(value, Number.isInteger(value) ? 0 : 3),
     meaningOf(name),
   ]);
-  const marked = findings.filter(({ rows }) => rows.length);
-  const colouring = byValue(plots.row_fidelity, { spell: (value) => fixed(value) });
+  const marked = findings.filter((finding) => finding.rows.length);
+  const colouring = byValue(rows?.fidelity ?? plots.row_fidelity, { spell: (value) => fixed(value) });
   fill(
     place,
+    h(
+      ".lead.verdict",
+      verdict.split("\n").map((line) => h("p", line)),
+    ),
     h(".columns.narrow", figures),
     h(
       ".columns",
       captioned(
         "Your map",
-        "Each row is coloured by how well its distances to the others are kept: 1 is all of them.",
+        "Each row is coloured by its fidelity: 1 has the same neighbours as in the data, and 0 is as good as chance.",
         map,
         h(".row.legend", colouring.legend),
       ),
       h(
         ".card.stack.findings",
         h("h2", "Findings"),
-        !findings.some(isFault) && h("p", "This map has none of the faults that drmap tests for."),
         findings.map((finding) =>
-          h(isFault(finding) ? ".fault" : ".hint", h("p", finding.message), rowsOf(finding, marked.indexOf(finding))),
+          h(LOOKS[finding.severity ?? "fault"], h("p", finding.message), rowsOf(finding, marked.indexOf(finding))),
         ),
         notes.map(note),
       ),
@@ -65,6 +78,7 @@ export async function showScore(place, { metrics, findings, plots, exact, notes 
         profile,
       ),
     ),
+    clusters.length > 0 && h("details.card", h("summary", "Each cluster"), clusterTable(clusters)),
     h("details.card", h("summary", "All metrics"), table(["Metric", "Value", "Meaning"], all, "table.listing")),
   );
   await Promise.all([
@@ -75,24 +89,41 @@ export async function showScore(place, { metrics, findings, plots, exact, notes 
   place.scrollIntoView({ block: "nearest" });
 }
 
-function rowsOf({ rows }, place) {
+function clusterTable(clusters) {
+  const rows = clusters.map(({ name, fidelity, dubious, findings }) => [
+    name,
+    fixed(fidelity),
+    `${fixed(100 * dubious, 1)}%`,
+    findings.join(", ").replaceAll("_", " ") || "none",
+  ]);
+  return table(["Cluster", "Fidelity", "Dubious rows", "Findings"], rows, "table.listing");
+}
+
+// Evenly spaced, so that every part of a finding shows.
+const some = (items, count) => items.filter((_, n) => n % Math.ceil(items.length / count) === 0);
+
+function rowsOf({ rows, ids }, place) {
   if (!rows.length) return null;
-  const some = rows.length < MOST_ROWS ? counted(rows.length, "row") : `${MOST_ROWS} of its rows`;
-  return h("p.hint", `${SIGNS[place % SIGNS.length][1]} marks ${some}, counted from 0: ${rows.join(", ")}.`);
+  const marks = `${rows.length > MOST_MARKED ? "some of " : ""}${counted(rows.length, "row")}`;
+  const names = (ids?.length ? ids : rows).slice(0, MOST_NAMED).join(", ");
+  const list = `${ids?.length ? "" : ", counted from 0"}: ${names}${rows.length > MOST_NAMED ? ", …" : "."}`;
+  return h("p.hint", `${SIGNS[place % SIGNS.length][1]} marks ${marks}${list}`);
 }
 
 function drawMap(element, coordinates, colouring, marked) {
   const [x, y] = [0, 1].map((side) => coordinates.map((xy) => xy[side] ?? 0));
   const type = bestScatter();
-  const signs = marked.map(({ rows }, place) => ({
-    type,
-    mode: "markers",
-    x: rows.map((row) => x[row]),
-    y: rows.map((row) => y[row]),
-    customdata: rows,
-    hovertemplate: "row %{customdata}<extra></extra>",
-    marker: { symbol: SIGNS[place % SIGNS.length][0], size: 13, color: ALARM, line: { width: 2 } },
-  }));
+  const signs = marked
+    .map(({ rows }) => some(rows, MOST_MARKED))
+    .map((rows, place) => ({
+      type,
+      mode: "markers",
+      x: rows.map((row) => x[row]),
+      y: rows.map((row) => y[row]),
+      customdata: rows,
+      hovertemplate: "row %{customdata}<extra></extra>",
+      marker: { symbol: SIGNS[place % SIGNS.length][0], size: 13, color: ALARM, line: { width: 2 } },
+    }));
   return plot(element, [...dots(x, y, colouring, type).traces, ...signs], { ...mapLayout(), dragmode: "zoom" });
 }
 
