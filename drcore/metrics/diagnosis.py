@@ -28,6 +28,8 @@ from drcore.metrics.survey import Survey, View
 from drcore.metrics.values import MetricValues, number_of
 from drcore.metrics.verdict import verdict
 from drcore.numerics.arrays import Floats, Ints
+from drcore.numerics.blas import single_threaded_blas
+from drcore.parallel import run_concurrently
 from drcore.support.garbage import collection_paused
 
 _GRAVEST_FIRST = "fault", "caution", "note"
@@ -65,31 +67,42 @@ class Diagnoser:
         self, evaluation: Evaluation, metrics: MetricValues, rows: RowScores | None
     ) -> tuple[dict[str, Any], Dots]:
         """Fields of the report, and the rows that were looked at."""
-        view = self._survey.view(evaluation)
+        headlines = metrics | {RECALL: recall(evaluation, ROW_NEIGHBOURS)}
+        (view, relations), (pca, summary) = run_concurrently(
+            lambda: self._relate(evaluation), lambda: (self._baseline(evaluation), self._summary)
+        )
         xy = _as_drawn(view.coordinates, evaluation.embedding)
         dots = Dots(view.rows, xy, view.fidelity.values, view.fidelity.dubious)
         if rows is not None:
             dots = Dots(np.arange(len(rows.dubious)), rows.coordinates, rows.fidelity, rows.dubious)
-        relations = Relations(view)
-        sizes = ClusterSizes(evaluation, self._summary)
+        sizes = ClusterSizes(evaluation, summary)
         findings = [
-            *relations.findings(),
+            *relations,
             *misplaced_rows(dots, len(self._data)),
             *sizes.findings(),
-            *find_faults(evaluation, self._summary, self._annotations, metrics),
+            *find_faults(evaluation, summary, self._annotations, metrics),
         ]
         findings.sort(key=lambda finding: _GRAVEST_FIRST.index(finding.severity))
-        self._pca = self._pca or pca_figures(self._data, evaluation)
-        headlines = metrics | {RECALL: recall(evaluation, ROW_NEIGHBOURS)}
-        figures = {name: number_of(headlines[name]) for name in self._pca}
+        figures = {name: number_of(headlines[name]) for name in pca}
         fields = {
             "findings": list(map(self._with_ids, findings)),
-            "verdict": verdict(figures, self._pca, findings, dots.dubious),
-            "pca": dict(self._pca),
+            "verdict": verdict(figures, pca, findings, dots.dubious),
+            "pca": dict(pca),
             "compression": sizes.worst_compression,
             "clusters": self._cluster_scores(view, dots, findings),
         }
         return fields, dots
+
+    def _relate(self, evaluation: Evaluation) -> tuple[View, list[Finding]]:
+        view = self._survey.view(evaluation)
+        return view, list(Relations(view).findings())
+
+    def _baseline(self, evaluation: Evaluation) -> Metrics:
+        if self._pca is None:
+            # BLAS rounds differently on each number of threads, and its own would fight ours.
+            with single_threaded_blas():
+                self._pca = pca_figures(self._data, evaluation)
+        return self._pca
 
     def _cluster_scores(
         self, view: View, dots: Dots, findings: Sequence[Finding]

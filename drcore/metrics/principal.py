@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.sparse.linalg import aslinearoperator
 
 from drcore.metrics.spaces import CondensedMatrix, CoordinateSpace, Space
 from drcore.numerics.arrays import Floats, sample_rows
@@ -31,8 +32,6 @@ def principal_coordinates(space: Space, count: int) -> Floats:
 
 def _centring(matrix: Any) -> Any:
     """Acts as the sparse matrix less its mean, which would be dense."""
-    from scipy.sparse.linalg import aslinearoperator
-
     ones = aslinearoperator(np.ones((matrix.shape[0], 1)))
     return aslinearoperator(matrix) - ones @ aslinearoperator(matrix.mean(axis=0)[None])
 

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 from drcore.metrics.report import Finding, Severity
 from drcore.metrics.survey import View, neighbour_shares
@@ -233,8 +234,6 @@ class Relations:
 
 
 def _components(neighbours: Ints, is_edge: Flags) -> Ints:
-    from scipy.sparse.csgraph import connected_components
-
     starts = np.r_[0, np.cumsum(is_edge.sum(axis=1))]
     shape = (len(neighbours), len(neighbours))
     graph = csr_array((np.ones(starts[-1]), neighbours[is_edge], starts), shape=shape)
