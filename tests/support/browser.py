@@ -3,7 +3,8 @@
 import shutil
 
 PROGRAMS = {
-    "chromium": ["chromium", "chromium-browser", "google-chrome"],
+    # The headless shell is Chromium without its toolbars, which it would load for each new page.
+    "chromium": ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"],
     "firefox": ["firefox-esr", "firefox"],
 }
 _OPTIONS = {
