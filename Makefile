@@ -3,6 +3,7 @@ PYTHON ?= $(shell command -v python$(VERSION) || echo python3)
 # Optional extras to install as well, such as EXTRAS=all.
 EXTRAS ?=
 BIN := .venv/bin
+INSTALLER ?= $(BIN)/pip install
 comma := ,
 
 .PHONY: serve test lint openapi reference constraints
@@ -41,6 +42,6 @@ $(BIN)/pip:
 
 .venv/installed%: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing into .venv; this takes a few minutes, once."
-	$(BIN)/pip install --quiet --constraint constraints.txt \
+	$(INSTALLER) --quiet --constraint constraints.txt \
 		--editable '.$(if $(filter-out -,$*),[$(patsubst -%,%,$*)])'
 	@touch $@
