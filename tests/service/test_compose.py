@@ -61,7 +61,8 @@ def test_the_commands_variables_and_health_checks_work(tmp_path):
                 Process(*part["command"], cwd=tmp_path, **part.get("environment", {}))
             )
             wait_for(lambda: healthy(services["redis"]))
-        wait_for(lambda: all(map(healthy, services.values())))
+        # Each check starts an interpreter, which takes the processor from the parts that it awaits.
+        wait_for(lambda: all(map(healthy, services.values())), pause=2)
         with Client(f"http://127.0.0.1:{ports['8000']}") as client:
             basemap = client.fit_basemap(blobs(100)[0])
             assert client.addplot(basemap.id, [[50.0] * 8])[0].anomaly

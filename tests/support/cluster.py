@@ -15,7 +15,7 @@ from drmap import Client, ServiceError
 from drmap.launcher.embedded_redis import find_server
 from tests.support.data import blobs
 from tests.support.jobs import start_long_fit
-from tests.support.processes import Process, Server, free_port, wait_for
+from tests.support.processes import Process, Server, free_port, wait_for, wait_until_started
 
 
 class Cluster(ExitStack):
@@ -67,7 +67,7 @@ class Cluster(ExitStack):
                 gateways = (self.parts[name].answers("/ready") for name in self.ports)
                 return workers >= len(self.names) - len(self.ports) - 1 and all(gateways)
 
-        wait_for(ready, 240)
+        wait_until_started(ready)
 
     def running(self, job_id):
         """The name of the worker that runs a job, and its child that does."""

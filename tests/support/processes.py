@@ -16,6 +16,8 @@ from redis import Redis
 
 BIN = Path(sys.executable).parent
 _given_ports = set()
+# To load the trusted certificates costs more than a call does, and `httpx.get` would each time.
+_TLS = httpx.create_ssl_context(trust_env=False)
 
 
 def free_port():
@@ -27,12 +29,17 @@ def free_port():
                 return port
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=120, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (outcome := condition()):
         assert time.monotonic() < deadline, f"waited {seconds} s in vain"
-        time.sleep(0.05)
+        time.sleep(pause)
     return outcome
+
+
+def wait_until_started(condition):
+    """A start takes seconds, and frequent questions would take the processor from it."""
+    wait_for(condition, 240, pause=0.2)
 
 
 def environment(**variables):
@@ -105,14 +112,14 @@ class Server(Process):
     def answers(self, path):
         assert self.popen.poll() is None, "the server has stopped"
         with suppress(httpx.TransportError):
-            return httpx.get(self.url + path, trust_env=False).is_success
+            return httpx.get(self.url + path, verify=_TLS, trust_env=False).is_success
 
     def is_up(self):
         return self.answers(self.probe)
 
     def __enter__(self):
         try:
-            wait_for(self.is_up, 240)
+            wait_until_started(self.is_up)
         except BaseException:
             self.stop()
             raise
