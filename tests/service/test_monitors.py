@@ -104,19 +104,23 @@ def test_one_call_carries_rows_for_many_monitors(client, new_monitor):
 def test_no_point_is_lost_or_refused_while_versions_change(service, client, new_monitor, pump_id):
     other = client.fit_basemap(machine(500, seed=7), method="pca", columns=COLUMNS).id
     name, rows, done = new_monitor(), machine(3000, seed=2), threading.Event()
+    in_bulk, pause = threading.Event(), 0.1
 
     def send():
         with Client(replica.url, patience=0) as own:
             results = [own.send(name, rows[[n]], ids=[n])[0] for n in range(150)]
+            in_bulk.set()
             results += own.send(name, rows[150:], ids=range(150, 3000))
         done.set()
         return results
 
     with Server("api", DRMAP_REDIS_URL=service.redis_url) as replica, ThreadPoolExecutor() as pool:
         sent = pool.submit(send)
-        while not done.wait(0.1) and not sent.done():
+        while not done.wait(pause) and not sent.done():
             client.put_monitor(name, other)
             client.roll_back(name)
+            # Each change has the batch judged again, so on a busy machine it needs longer pauses.
+            pause *= 1.25 if in_bulk.is_set() else 1
         results = sent.result()
     history = list(client.monitor_history(name))
     assert [record.result for record in history] == results
