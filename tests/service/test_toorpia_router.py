@@ -304,8 +304,8 @@ def test_a_job_says_when_it_started_ended_and_expires(toorpia):
 
 
 def test_a_full_queue_says_when_to_try_again(service, client):
-    start_long_fit(service.url)
     with Server("api", DRMAP_REDIS_URL=service.redis_url, DRMAP_MAX_OPEN_JOBS="1") as gateway:
+        start_long_fit(service.url)
         reply = httpx.post(
             f"{gateway.url}/toorpia/data/basemap_csvform",
             files={"files": FRAME.to_csv()},
