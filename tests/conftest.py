@@ -12,6 +12,7 @@ from drmap import Client, ServiceError
 from tests.support.fleet import NORMAL
 from tests.support.jobs import end_open_jobs
 from tests.support.processes import Server, Service, environment
+from tests.support.scheduling import Scheduler, place_in_queue
 from tests.support.streams import COLUMNS
 from tests.support.toorpia_server import ToorpiaServer
 
@@ -25,6 +26,16 @@ hypothesis.settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail for a missing tool or extra")
+
+
+def pytest_xdist_make_scheduler(config, log):
+    return Scheduler(config, log) if config.getoption("dist") == "loadfile" else None
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):  # A single process keeps the order that it was given.
+        items.sort(key=place_in_queue)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -25,14 +25,14 @@ def pytest_runtest_call(item):
             page.close()
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def downloads(tmp_path_factory):
     return tmp_path_factory.mktemp("downloads")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def launched(downloads):
-    """Playwright runs an event loop in this thread, so it must not outlast its module."""
+    """Playwright runs an event loop in this thread, so it must not outlast these tests."""
     expect.set_options(timeout=PATIENCE_MILLISECONDS)
     with sync_playwright() as playwright:
         yield cache(partial(launch, playwright, downloads_path=downloads))
