@@ -15,6 +15,7 @@ from drcore.comparison.composite import (
 from drcore.comparison.results import ScoredRun, Standing
 from drcore.comparison.standings import medians, standings_of
 from drcore.metrics.verdict import faults_in_words
+from drcore.metrics.wording import listed
 
 # Stands for an undefined figure, and is below any real one.
 _NO_FIGURE = -2.0
@@ -93,7 +94,7 @@ def _recommend(
     if not topics:
         return "Neither ρ nor recall is known, so no map can be ranked above another."
     leads = []
-    level = []
+    level: dict[str, list[str]] = {}
     behind = []
     for metric, topic in topics.items():
         rival = max(others, key=lambda standing: _interval(standing, metric)[1])
@@ -103,10 +104,11 @@ def _recommend(
             measure = "ρ" if metric in DISTANCES else "recall"
             leads.append(f"{topic} ({measure} {best.metrics[metric]:.2f})")
         elif high >= rival_low - TIE:
-            level.append(f"is level with {rival.method} on {topic}")
+            level.setdefault(rival.method, []).append(topic)
         else:
             behind.append(f"{rival.method} keeps {topic} better")
-    merits = ([f"is the best at {' and '.join(leads)}"] if leads else []) + level
+    merits = [f"is the best at {' and '.join(leads)}"] if leads else []
+    merits += [f"is level with {name} on {listed(own)}" for name, own in level.items()]
     merit = ", and ".join(merits) or otherwise
     return f"Use {best.method}: it {merit}" + (f"; {', and '.join(behind)}." if behind else ".")
 

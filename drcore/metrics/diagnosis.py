@@ -75,7 +75,7 @@ class Diagnoser:
         dots = Dots(view.rows, xy, view.fidelity.values, view.fidelity.dubious)
         if rows is not None:
             dots = Dots(np.arange(len(rows.dubious)), rows.coordinates, rows.fidelity, rows.dubious)
-        sizes = ClusterSizes(evaluation, summary)
+        sizes = ClusterSizes(evaluation, summary, view)
         findings = [
             *relations,
             *misplaced_rows(dots, len(self._data)),
@@ -86,7 +86,7 @@ class Diagnoser:
         figures = {name: number_of(headlines[name]) for name in pca}
         fields = {
             "findings": list(map(self._with_ids, findings)),
-            "verdict": verdict(figures, pca, findings, dots.dubious),
+            "verdict": verdict(figures, pca, findings, dots.dubious, len(self._data)),
             "pca": dict(pca),
             "compression": sizes.worst_compression,
             "clusters": self._cluster_scores(view, dots, findings),

@@ -1,5 +1,6 @@
 """Findings: warnings, in plain words, of the failures that a high overall ρ hides."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,10 +13,12 @@ from drcore.metrics.remoteness import mean_distances
 from drcore.metrics.report import Dots, Finding, Severity
 from drcore.metrics.shepard import spearman
 from drcore.metrics.spaces import distance_quantile, median_distance
-from drcore.metrics.summary import DataSummary
+from drcore.metrics.summary import DataSummary, measure_cluster
+from drcore.metrics.survey import View
 from drcore.metrics.values import MetricValues, number_of
 from drcore.metrics.wording import finding, listed
 from drcore.numerics.arrays import Floats
+from drcore.numerics.magnitudes import FAINT
 
 # These thresholds are this project's own judgement, and not published values. The tests check that
 # they pass faithful maps and catch known failures.
@@ -27,11 +30,16 @@ _VISIBLE = 1e-3
 # It is a fault if clusters that are off by this factor hold this share of the rows.
 _GRAVE_FACTOR = 20.0
 _GRAVE_SHARE = 0.1
+# A cluster that is this many times too small is drawn as a dot, which is a fault at any size.
+_DOT_FACTOR = 1000.0
 # Below this ρ, the layout is scrambled: that of the map, or in the near band that within clusters.
 _SCRAMBLED = 0.15
 # These shares of dubious rows are a caution and a fault. Good maps of real data have up to 2%.
 _SOME_DUBIOUS = 0.03
 _MANY_DUBIOUS = 0.08
+# In small data, fewer dubious rows or close pairs than these say nothing.
+_FEWEST_DUBIOUS = 8
+_FEWEST_NEAR_PAIRS = 100
 # Below this ρ over its pairs, a minority is misplaced.
 _MISPLACED = 0.3
 # Series that keep less than this share of their roughness look too smooth.
@@ -55,12 +63,13 @@ def find_faults(
     return [
         *_buried_outliers(evaluation, summary, annotations),
         *_misplaced_minority(evaluation, summary, annotations),
-        *_from_metrics(metrics, summary),
+        *_from_metrics(metrics, summary, len(evaluation.embedding)),
     ]
 
 
 def misplaced_rows(dots: Dots, n_rows: int) -> Iterator[Finding]:
-    if (share := float(dots.dubious.mean())) > _SOME_DUBIOUS:
+    share = float(dots.dubious.mean())
+    if share > _SOME_DUBIOUS and dots.dubious.sum() >= _FEWEST_DUBIOUS:
         rows = dots.rows[dots.dubious]
         among = f"the {n_rows:,}" if len(dots.rows) == n_rows else f"{len(dots.rows):,} sampled"
         message = (
@@ -74,12 +83,22 @@ def misplaced_rows(dots: Dots, n_rows: int) -> Iterator[Finding]:
 class ClusterSizes:
     """How many times too small, and too large, each cluster is drawn."""
 
-    def __init__(self, evaluation: Evaluation, summary: DataSummary) -> None:
+    def __init__(self, evaluation: Evaluation, summary: DataSummary, view: View) -> None:
         embedding = evaluation.embedding
         self._summary = summary
         overall = distance_quantile(embedding, summary.sample, summary.overall_quantile)
         self._is_one_point = not overall and bool(summary.overall_size)
-        clusters = summary.clusters if overall else []
+        self._clusters = clusters = list(summary.clusters) if overall else []
+        if overall and summary.overall_size > FAINT and not view.structure.is_labelled:
+            # HDBSCAN's small sample misses many clusters, so communities are checked for dots too.
+            for number, community in enumerate(view.structure.clusters):
+                xy = view.coordinates[view.structure.numbers == number]
+                is_dot = np.median(np.abs(xy - np.median(xy, axis=0))) < _VISIBLE**2 * overall
+                if is_dot and not any(np.isin(c.rows, community.rows).all() for c in clusters):
+                    size = summary.overall_size
+                    clusters.append(
+                        measure_cluster(community, evaluation.lengths, size, noisy=False)
+                    )
         drawn = np.array([median_distance(embedding, c.rows) / overall for c in clusters])
         # Each factor takes the bound on the true size that is kinder to the map.
         least = np.array([c.least_size for c in clusters])
@@ -106,14 +125,14 @@ class ClusterSizes:
         worst_first = np.argsort(-factors, stable=True)[: np.sum(factors > limit)]
         if not len(worst_first):
             return
-        clusters = [self._summary.clusters[n].cluster for n in worst_first]
+        clusters = [self._clusters[n].cluster for n in worst_first]
         factors = factors[worst_first]
-        times = ["over 1,000" if f > 1000 else f"about {f:.0f}" for f in factors]
+        times = ["over 1,000" if f > _DOT_FACTOR else f"about {f:.0f}" for f in factors]
         message = f"The map draws {clusters[0].phrase} {times[0]} times too {lesson}."
         if others := [f"{c.phrase} ({t} times)" for c, t in zip(clusters, times, strict=True)][1:]:
             message += f" The same goes for {listed(others)}."
         n_grave = np.dot(factors > _GRAVE_FACTOR, [len(cluster.rows) for cluster in clusters])
-        is_grave = n_grave >= _GRAVE_SHARE * self._summary.n_grouped
+        is_grave = n_grave >= _GRAVE_SHARE * self._summary.n_grouped or factors[0] > _DOT_FACTOR
         yield finding(code, message, "fault" if is_grave else "caution", clusters=clusters)
 
 
@@ -137,7 +156,7 @@ def _buried_outliers(
     if len(buried):
         message = (
             f"The map draws rows that lie far from all others ({len(buried)} of {len(outliers)}) "
-            "inside the bulk or at its edge, where they look normal."
+            "no farther out than the edge of the bulk, so it does not show how unusual they are."
         )
         # Neighbour methods bury any outlier, so it is a fault only if outliers were asked about.
         severity: Severity = "caution" if annotations.outlier_kind is None else "fault"
@@ -162,7 +181,7 @@ def _misplaced_minority(
         yield finding("minority_misplaced", message, rows=np.flatnonzero(minority))
 
 
-def _from_metrics(metrics: MetricValues, summary: DataSummary) -> Iterator[Finding]:
+def _from_metrics(metrics: MetricValues, summary: DataSummary, n_rows: int) -> Iterator[Finding]:
     def best_rho(band: str) -> float:
         # A map that follows the truth has not failed just because it ignores the noise.
         rhos = [number_of(metrics.get(f"{prefix}shepard_{band}")) for prefix in ("", "truth_")]
@@ -174,7 +193,8 @@ def _from_metrics(metrics: MetricValues, summary: DataSummary) -> Iterator[Findi
             f"Distances on the map say next to nothing about those in the data (ρ {full:.2f}). "
             "Check that the two have the same rows, in the same order.",
         )
-    if (near := best_rho("near")) < _SCRAMBLED:
+    n_near = (number_of(metrics["near_band_percent"]) or 0) / 100 * math.comb(n_rows, 2)
+    if (near := best_rho("near")) < _SCRAMBLED and n_near >= _FEWEST_NEAR_PAIRS:
         yield Finding(
             "near_band_scrambled",
             f"Among close pairs, the order of distances is mostly lost (ρ {near:.2f}): "

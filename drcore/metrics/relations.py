@@ -21,17 +21,16 @@ from drcore.numerics.distances import distance_matrix, pair_distances
 # Each pair of limits is that of a caution, and that of a fault.
 # Of the neighbours that would cross a random cut through a cluster, the share that its tear cuts.
 _SPLIT = 0.14, 0.25
-# A piece has at least so many rows, and this share of its cluster.
-_PIECE_ROWS = 15
+# A piece has at least so many rows, and this share of its cluster. Nobody has said that a found
+# cluster is one kind, so its pieces need twice the rows.
+_PIECE_ROWS = 12
 _PIECE_SHARE = 0.15
 # A row links to a neighbour only within this many times the radius of that one's neighbourhood.
 _REACH = 2.0
 # Two pieces lie apart if their centres are this many times the sum of their radii apart.
 _APART = 1.5
-# The share of a cluster's neighbours on the map that belong to another, beyond so many times that
-# share in the data. Any flat map of touching clusters mixes them somewhat more than the data does.
-_MERGED = 0.1, 0.2
-_MIXING_ALLOWED = 4
+# The share of a cluster's neighbours on the map that belong to another, and do so falsely.
+_MERGED = 0.1, 0.17
 # Found clusters that are nearer than this share of the mean distance may be parts of a single one.
 _DISTINCT = 0.5
 # By how much two clusters would come nearer to those on which they border, and those to them, if
@@ -85,9 +84,10 @@ class Relations:
     def _find_tears(self) -> Iterator[tuple[float, int, Ints]]:
         """For each piece that is torn off: how firmly it belongs, its cluster, and both parts."""
         pieces = self._pieces
+        fewest = _PIECE_ROWS * (1 if self._structure.is_labelled else 2)
         for number, (members, main) in enumerate(zip(self._members, self._mains, strict=True)):
             names, sizes = np.unique(pieces[members], return_counts=True)
-            large = names[sizes >= max(_PIECE_ROWS, _PIECE_SHARE * len(members))]
+            large = names[sizes >= max(fewest, _PIECE_SHARE * len(members))]
             for name in large[large != pieces[main[0]]]:
                 piece = members[pieces[members] == name]
                 both = np.r_[piece, main]
@@ -100,12 +100,16 @@ class Relations:
 
     def _merged(self) -> Iterator[Finding]:
         numbers = self._structure.numbers
-        mixing = neighbour_shares(numbers, self._near.in_map, self._count)
+        in_map, in_data = numbers[self._near.in_map], numbers[self._near.in_data]
+        # A row that has neighbours of the other cluster in the data too may lie among that.
+        is_false = (in_map[:, :, None] != in_data[:, None, :]).all(axis=2)
+        own = np.arange(len(numbers))[:, None]
+        mixing = neighbour_shares(numbers, np.where(is_false, self._near.in_map, own), self._count)
         # Rows that are strewn over the whole map have a finding of their own, and merge nothing.
         # They meet a cluster as often as it is large, and its own strays meet the others.
         strewn = np.quantile([self._view.fidelity.dubious[m].mean() for m in self._members], 0.25)
         by_strays = 2 * strewn * np.array(list(map(len, self._members))) / len(numbers)
-        excess = mixing - by_strays - _MIXING_ALLOWED * self._joins
+        excess = mixing - by_strays
         if not self._structure.is_labelled:
             excess *= self._true > _DISTINCT
         if pairs := _worst_pairs(excess, excess > _MERGED[0]):

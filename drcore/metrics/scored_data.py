@@ -11,7 +11,9 @@ from drcore.metrics.sparse_space import SparseSpace
 from drcore.numerics.arrays import Floats
 from drcore.preprocessing.alignment import Alignment
 from drcore.preprocessing.pipeline import MIN_ROWS, PreprocessedData
+from drcore.preprocessing.roles import infer_roles
 from drcore.tables.annotated import AnnotatedMatrix, as_annotated, by_key
+from drcore.tables.assembly import columns_of, table_of_columns
 from drcore.tables.matrices import Matrix, as_table
 from drcore.tables.table import check_enough_rows
 from drcore.tables.vectors import Vector
@@ -45,7 +47,12 @@ class ScoredData:
         prepared = PreprocessedData.fit(table, preprocess, roles, weights, "ignored", **vectors)
         rows = prepared.transformed()
         space = space_of(rows, options.distance)
-        return cls(space, rows, prepared.vectors, prepared.alignment, annotated, prepared.notes)
+        notes = prepared.notes
+        if annotated:  # Its ids are no column to the user.
+            notes = [note for note in notes if not note.endswith(": 'id (id)'")] + _notes_on(
+                annotated
+            )
+        return cls(space, rows, prepared.vectors, prepared.alignment, annotated, notes)
 
     @classmethod
     def _sparse(
@@ -56,7 +63,9 @@ class ScoredData:
             data.matrix, unit_rows=unit_rows, cosine=options.distance == "cosine"
         )
         alignment = Alignment(ids, list(ids.words), [], data.matrix)
-        return cls(space, space.coordinates, vectors, alignment, data, [])
+        return cls(
+            space, space.coordinates, alignment.vectors(vectors), alignment, data, _notes_on(data)
+        )
 
     @property
     def nbytes(self) -> int:
@@ -70,3 +79,25 @@ class ScoredData:
 
     def truth(self, given: Matrix) -> Floats:
         return self.alignment.numbers(by_key(self.annotated, given, "truth"), "truth")
+
+
+def _notes_on(data: AnnotatedMatrix) -> list[str]:
+    if data.key is None and "X_pca" in data.parts:
+        return ["the map was scored against X; if it was drawn from X_pca, name that as `matrix`"]
+    return []
+
+
+def labels_beside(embedding: Any, data: Any, name: object) -> Any:
+    """The embedding's column of this name, after any ids, unless the data has one itself."""
+    if not isinstance(name, str) or name not in list(getattr(embedding, "columns", ())):
+        return None
+    annotated = as_annotated(data)
+    if name in (annotated.parts if annotated else as_table(data, "data").columns):
+        return None
+    table = as_table(embedding, "embedding")
+    own = table.columns.index(name)
+    roles = infer_roles(table, {}, raw=True)
+    kept = [*[k for k, role in enumerate(roles) if role == "id" and k != own][:1], own]
+    columns = columns_of(table)
+    names = tuple(table.columns[k] for k in kept)
+    return table_of_columns([columns[k] for k in kept], names, table.origin)

@@ -15,7 +15,7 @@ from drcore.metrics.options import Inputs, Options, ScoreKeywords
 from drcore.metrics.plots import plot_data
 from drcore.metrics.report import ScoreReport
 from drcore.metrics.sampled import SampledData
-from drcore.metrics.scored_data import ScoredData
+from drcore.metrics.scored_data import ScoredData, labels_beside
 from drcore.metrics.spaces import CoordinateSpace
 from drcore.metrics.values import Estimate, MetricValues, Undefined, number_of
 from drcore.support.progress import Progress, no_progress, subprogress
@@ -44,8 +44,9 @@ def score(
     """Say how faithfully an embedding keeps the distances between the rows of its data.
 
     The inputs from `truth` to `position` have one entry for each row, and switch on the metrics
-    that need them. All but `truth` may be the name of a column of `data`. docs/metrics.md defines
-    every metric. To score several embeddings of the same data, a `Scorer` is faster.
+    that need them. All but `truth` may be the name of a column of `data`, and `labels` that of a
+    column of `embedding`. docs/metrics.md defines every metric. To score several embeddings of the
+    same data, a `Scorer` is faster.
 
     Args:
         data: The original rows: an array, a sparse matrix, a data frame, rows, records, a table, or
@@ -66,6 +67,8 @@ def score(
         >>> score([[0, 0, 0], [1, 0, 0], [0, 0, 3]], [[0], [2], [-5]]).metrics["shepard_full"]
         1.0
     """
+    if (labels := labels_beside(embedding, data, options.get("labels"))) is not None:
+        options["labels"] = labels
     scorer = Scorer(data, matrix=matrix, **options)
     return scorer.score(embedding, per_row=per_row, plots=plots, progress=progress)
 

@@ -76,7 +76,7 @@ class DataSummary:
         quantile = (1 + share_within) / 2 if _DOMINANT < share_within < 1 else 0.5
         overall = distance_quantile(space, sample, quantile)
         clusters = [
-            _measure_cluster(group, space, overall, noisy=truth is None)
+            measure_cluster(group, space, overall, noisy=truth is None)
             for group in groups
             if overall > FAINT
         ]
@@ -88,7 +88,7 @@ class DataSummary:
         return cls(sample, quantile, overall, clusters, n_grouped, means, remote, incomplete)
 
 
-def _measure_cluster(cluster: Cluster, space: Space, overall: float, noisy: bool) -> SizedCluster:
+def measure_cluster(cluster: Cluster, space: Space, overall: float, noisy: bool) -> SizedCluster:
     rows = cluster.rows[sample_rows(len(cluster.rows), _CLUSTER_ROWS)]
     distances = np.sort(square_matrix(space, rows), axis=1)
     size = float(np.median(distances[:, 1:]))

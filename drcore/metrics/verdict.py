@@ -55,12 +55,21 @@ TITLES = {
 }
 
 
-def verdict(figures: Metrics, pca: Metrics, findings: Sequence[Finding], dubious: Flags) -> str:
+def verdict(
+    figures: Metrics, pca: Metrics, findings: Sequence[Finding], dubious: Flags, n_rows: int
+) -> str:
     """`figures` has the map's value for each metric in `pca`."""
-    lines = [_summary(findings)]
+    # In small data most rows are among each other's nearest, wherever they are drawn.
+    chance = {RECALL: ROW_NEIGHBOURS / (n_rows - 1)}
+    lines = []
+    trusts = []
     for reading in _READINGS:
-        if (value := figures[reading.metric]) is not None:
-            lines.append(_sentence(reading, value, pca[reading.metric]))
+        floor = chance.get(reading.metric, 0)
+        if (value := figures[reading.metric]) is not None and floor < 1:
+            beyond_chance = (value - floor) / (1 - floor)
+            trusts.append((beyond_chance >= reading.rough) + (beyond_chance >= reading.sound))
+            lines.append(_sentence(reading, trusts[-1], value, pca[reading.metric]))
+    lines.insert(0, _summary(findings, any(trusts)))
     if any(finding.code in ("cluster_crushed", "cluster_inflated") for finding in findings):
         lines.append("The sizes of clusters cannot be read.")
     if not dubious.any():
@@ -73,18 +82,18 @@ def faults_in_words(faults: Sequence[Finding]) -> str:
     return listed([TITLES[fault.code] for fault in faults])
 
 
-def _summary(findings: Sequence[Finding]) -> str:
+def _summary(findings: Sequence[Finding], is_readable: bool) -> str:
     if faults := [finding for finding in findings if finding.severity == "fault"]:
         return f"This map misleads: it shows {faults_in_words(faults)}."
+    if not is_readable:
+        return "This map shows which rows form groups, at best. Read nothing finer from it."
     if any(finding.severity == "caution" for finding in findings):
         return "No fault was found in this map, but mind its cautions and these limits."
     return "No fault was found in this map. It can be read within these limits."
 
 
-def _sentence(reading: _Reading, value: float, pca: float | None) -> str:
-    trust = ("cannot be read", "can be read only roughly", "can be read")[
-        (value >= reading.rough) + (value >= reading.sound)
-    ]
+def _sentence(reading: _Reading, level: int, value: float, pca: float | None) -> str:
+    trust = ("cannot be read", "can be read only roughly", "can be read")[level]
     sentence = f"{reading.subject} {trust}: {reading.figure.format(format(value, reading.style))}"
     if pca is None:
         return f"{sentence}."

@@ -1,13 +1,14 @@
-"""Match the rows of an embedding to those of its data: by their ids, their index or their order."""
+"""Match an embedding, or labels, to the data's rows: by their ids, their index or their order."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from drcore.errors import InputError
-from drcore.numerics.arrays import Floats, Ints, sample_rows
+from drcore.numerics.arrays import Floats, Ints, Numbers, sample_rows
 from drcore.preprocessing.categories import levels_in
 from drcore.preprocessing.coordinates import coordinate_columns
 from drcore.preprocessing.geometry import numeric_matrix
@@ -15,14 +16,19 @@ from drcore.preprocessing.roles import infer_roles, numbers_only
 from drcore.tables.matrices import Matrix, as_table
 from drcore.tables.names import match_names
 from drcore.tables.table import Table, check_same_rows, quoted_list
+from drcore.tables.vectors import Vector, as_groups, as_vector, keyed_vector
 
 _JoinKeys = list[tuple[int, int]]
 """Pairs of id columns: one of the data, and the one of the other table that holds the same ids."""
 
+_Metric = Literal["euclidean", "hamming"]
+
 # A picture has up to so many columns, even if its data has fewer.
 _PICTURE_COLUMNS = 3
 # So many rows tell an order that fits from one that does not.
-_TRIAL_ROWS = 100
+_TRIAL_ROWS = 200
+# Chance does not make their ρ differ by this much.
+_PLAIN_GAIN = 0.1
 
 
 @dataclass(frozen=True)
@@ -36,11 +42,7 @@ class Alignment:
     @cached_property
     def ids(self) -> list[str] | None:
         """Each row's id as it was written, if the data has a column of them."""
-        if not self.id_columns:
-            return None
-        text = self.data.text(self.id_columns[0])
-        words = [*text.words, ""]
-        return [words[code] for code in text.decode(range(len(text.words)), -1).tolist()]
+        return _as_written(self.data, self.id_columns[0]) if self.id_columns else None
 
     def embedding(self, matrix: Matrix, field: str) -> tuple[Floats, list[str]]:
         """The coordinates in the order of the data's rows, and notes. Errors call it `field`."""
@@ -61,6 +63,8 @@ class Alignment:
                 if _are_distinct_integers(other, column):
                     raise InputError(f"data: {name!r} looks like an id; give it the role id")
                 notes.append(f"{name!r} counts in the data's distances; a label belongs in labels")
+        if not keys and any(_naming_column(other, [k]) is not None for k in other.words):
+            notes.append(f"{field}: the data lacks its ids, so rows were matched by their order")
         coordinates, by_index = self._in_order(other, keys, columns, field)
         return coordinates, notes + [f"{field}: its rows were matched by their index"] * by_index
 
@@ -68,6 +72,28 @@ class Alignment:
         """All the numbers of another table, in the order of the data's rows."""
         other, keys, numeric = self._read(matrix, field)
         return self._in_order(other, keys, numeric, field)[0]
+
+    def vectors(self, given: Mapping[str, Any]) -> dict[str, Vector | None]:
+        """Inputs such as labels, in the data's order. A series or a table may bring ids."""
+        return {name: None if v is None else self._vector(v, name) for name, v in given.items()}
+
+    def _vector(self, given: Any, field: str) -> Vector:
+        if not isinstance(other := keyed_vector(given, field), Table):
+            return other
+        vector = as_vector(other.cells(len(other.columns) - 1), field)
+        check_same_rows(self.data, **{field: vector})
+        ids = list(range(len(other.columns) - 1))
+        if keys := self._keys_by_content(other, ids):
+            order = _row_order(self.data, other, keys, field)
+            return vector if order is None else vector[order]
+        if _naming_column(other, ids) is not None and self.id_columns:
+            own = set(levels_in(self.data, self.id_columns[0]))
+            if not own.isdisjoint(levels_in(other, 0)):
+                self._check_no_ids_differ(other, ids, field)
+        order = self._order_by_index(
+            other, ids, as_groups(vector, field).numbers[:, None], "hamming"
+        )
+        return vector if order is None else vector[order]
 
     def _read(self, matrix: Matrix, field: str) -> tuple[Table, _JoinKeys, list[int]]:
         """The table, the columns by which it can be joined to the data, and its numeric ones."""
@@ -102,14 +128,25 @@ class Alignment:
             order = _row_order(self.data, other, keys, field)
             return values if order is None else values[order], False
         spare = [k for k in width if k not in chosen]
-        order = np.argsort(_index_of(other, spare))[_index_of(self.data, self.id_columns)]
-        # An index may be a row's identity, or left over from a shuffle that both have been through.
-        # Only one of the two orders keeps any distances.
-        if (np.diff(order) > 0).all() or self._fit(values[order]) <= self._fit(values):
-            return values, False
-        return values[order], True
+        order = self._order_by_index(other, spare, values, "euclidean")
+        return (values, False) if order is None else (values[order], True)
 
-    def _fit(self, coordinates: Floats) -> float:
+    def _order_by_index(
+        self, other: Table, columns: list[int], values: Numbers, metric: _Metric
+    ) -> Ints | None:
+        """An index may be a row's identity, or left over from a shuffle that both went through.
+
+        Only one of the two orders keeps any distances. This is None unless it is the index's.
+        """
+        order = np.argsort(_index_of(other, columns))[_index_of(self.data, self.id_columns)]
+        if (np.diff(order) > 0).all():
+            return None
+        gain = self._fit(values[order], metric) - self._fit(values, metric)
+        # Labels may have little to do with distances. Then two indexes count, and one does not.
+        has_both = bool(self.data.origin.index and other.origin.index)
+        return order if gain > (-_PLAIN_GAIN if has_both else _PLAIN_GAIN) else None
+
+    def _fit(self, coordinates: Numbers, metric: _Metric) -> float:
         """Spearman's ρ on a few rows, or 0."""
         from scipy.spatial.distance import pdist
         from scipy.stats import rankdata
@@ -118,7 +155,7 @@ class Alignment:
         features = self.features[rows]
         if hasattr(features, "toarray"):
             features = features[:, np.unique(features.indices)].toarray()
-        d, e = rankdata(pdist(features)), rankdata(pdist(coordinates[rows]))
+        d, e = rankdata(pdist(features)), rankdata(pdist(coordinates[rows], metric))
         return float(np.corrcoef(d, e)[0, 1]) if np.ptp(d) and np.ptp(e) else 0.0
 
     def _keys_by_name(self, other: Table) -> _JoinKeys:
@@ -128,9 +165,9 @@ class Alignment:
 
     def _keys_by_content(self, other: Table, other_id_columns: list[int]) -> _JoinKeys:
         """Columns of different names belong together if they hold the same, distinct ids."""
-        if not self.id_columns or other.names is None:
+        if not self.id_columns:
             return []
-        numbered = (k for k in range(len(other.columns)) if _are_distinct_integers(other, k))
+        numbered = (k for k in range(len(other.names or ())) if _are_distinct_integers(other, k))
         for other_column in [*other_id_columns, *numbered]:
             if len(ids := set(levels_in(other, other_column))) == len(other):
                 for column in self.id_columns:
@@ -145,12 +182,24 @@ class Alignment:
         )
         if own is None or theirs is None:
             return
-        known = set(levels_in(other, theirs))
-        absent = [name for name in levels_in(self.data, own) if name not in known]
-        raise InputError(
-            f"{field}: column {other.columns[theirs]!r} lacks the ids {quoted_list(absent)} of "
-            f"data's {self.data.columns[own]!r}; to match rows by their order, leave the column out"
-        )
+        if absent := _absent_ids(self.data, own, other, theirs):
+            raise InputError(
+                f"{field}: column {other.columns[theirs]!r} lacks the ids {absent} of data's "
+                f"{self.data.columns[own]!r}; to match rows by their order, leave the column out"
+            )
+
+
+def _as_written(table: Table, column: int) -> list[str]:
+    text = table.text(column)
+    words = [*text.words, ""]
+    return [words[code] for code in text.decode(range(len(text.words)), -1).tolist()]
+
+
+def _absent_ids(data: Table, column: int, other: Table, other_column: int) -> str:
+    """The first few of the data's ids that the other table lacks, for a message."""
+    known = set(levels_in(other, other_column))
+    pairs = zip(levels_in(data, column), _as_written(data, column), strict=True)
+    return quoted_list(written for level, written in pairs if level not in known)
 
 
 def _naming_column(table: Table, id_columns: list[int]) -> int | None:
@@ -187,6 +236,7 @@ def _row_order(data: Table, other: Table, keys: _JoinKeys, field: str) -> Ints |
     row_of = {ids: row for row, ids in enumerate(other_ids)}
     if len(row_of) < len(other_ids) or len(set(data_ids)) < len(data_ids):
         raise InputError(f"{field}: the ids in {name!r} repeat, in another order than in data")
-    if absent := [ids[0] for ids in data_ids if ids not in row_of]:
+    written = zip(data_ids, _as_written(data, keys[0][0]), strict=True)
+    if absent := [first for ids, first in written if ids not in row_of]:
         raise InputError(f"{field}: column {name!r} lacks data's ids {quoted_list(absent)}")
     return np.array([row_of[ids] for ids in data_ids])

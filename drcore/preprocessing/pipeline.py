@@ -1,7 +1,7 @@
 """Preprocess the data of one call, together with the other inputs that go with its rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import BaseModel, ConfigDict
 
@@ -62,7 +62,8 @@ class PreprocessedData:
             given_roles.update(zip(columns, roles.values(), strict=True))
         roles_by_name = {table.columns[column]: role for column, role in given_roles.items()}
         geometry, imputed = Geometry.fit(table, preprocess, roles_by_name, weights)
-        return cls(table, geometry, imputed, vectors)
+        prepared = cls(table, geometry, imputed, {})
+        return replace(prepared, vectors=prepared.alignment.vectors(vectors))
 
     def transformed(self) -> Floats:
         """The matrix that the methods embed and the metrics measure."""

@@ -24,7 +24,7 @@ def plot_basemap(
     pictures.draw_map(axes, coordinates, clusters, title)
     names = labels or (int(np.max(np.asarray(clusters))) + 1) * [None]
     keys = pictures.group_keys(
-        [f"cluster {n}" if x is None else str(x) for n, x in enumerate(names)]
+        axes, [f"cluster {n}" if x is None else str(x) for n, x in enumerate(names)]
     )
     if judged := [result for result in results if isinstance(result, AddplotResult)]:
         xy = np.array([[result.x, result.y] for result in judged])

@@ -16,7 +16,7 @@ from drcore.metrics.compression import CRUSHED
 from drcore.metrics.wording import finding_text
 from drcore.reports import pictures
 from drcore.reports.fidelity_map import draw_fidelity
-from drcore.reports.lettering import add_legend, label, set_title
+from drcore.reports.lettering import add_legend, set_title
 from drcore.reports.page import Cell, Page, Picture, ReportTable, Section
 from drcore.reports.score import FIDELITY_SCALE, about
 
@@ -101,7 +101,7 @@ def plot_comparison(report: CompareReport, given: Sequence[Axes] | None) -> list
     panels = panels[: len(scores)]
     for axes, (method, score) in zip(panels, scores, strict=False):
         dots = draw_fidelity(axes, score, named=False)
-        set_title(axes, label(method), "medium")
+        set_title(axes, method, "medium")
     panels[0].figure.colorbar(dots, ax=panels, shrink=0.6, aspect=30, label=FIDELITY_SCALE)
     return list(panels)
 
@@ -173,7 +173,7 @@ def gallery(report: CompareReport) -> Figure:
     figure, panels = pictures.panels(len(drawn), _panels_per_row(len(drawn)))
     for axes, (method, coordinates) in zip(panels, drawn, strict=True):
         pictures.draw_map(axes, coordinates, report.groups, method)
-    add_legend(figure, pictures.group_keys(report.group_names, -1 in report.groups))
+    add_legend(figure, pictures.group_keys(figure, report.group_names, -1 in report.groups))
     return figure
 
 

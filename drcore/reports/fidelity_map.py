@@ -12,7 +12,7 @@ from drcore.errors import InputError
 from drcore.metrics.report import Dots, Finding, ScoreReport
 from drcore.metrics.verdict import TITLES
 from drcore.reports import pictures
-from drcore.reports.lettering import add_legend, label, name_places, size_in_points
+from drcore.reports.lettering import add_legend, characters, label, name_places, room_for_a_key
 
 _DUBIOUS_COLOUR = "#d55e00"
 # By code: a colour, a marker, and the line that joins a pair. Other findings have no place.
@@ -31,10 +31,12 @@ _MARKS: dict[str, tuple[str, str, LineStyleType]] = {
 _OF_ROWS = "cluster_split", "outliers_buried", "minority_misplaced"
 _MOST_MARKED_ROWS = 60
 _MOST_MARKED_PAIRS = 6
-_MOST_NAMES = 40
-_LONGEST_NAME = 24
+# More names than these would hide the map, so then only clusters with findings are named.
+_MOST_NAMES = 12
+_SHORTEST_NAME = 10
+_LONGEST_NAME = 22
 _CENTRE_AREA = 260
-_POINTS_PER_CHARACTER = 5.5
+_OVER_NAMES = 11
 
 
 def dots_of(report: ScoreReport) -> Dots | None:
@@ -68,7 +70,10 @@ def draw_fidelity(axes: Axes, report: ScoreReport, *, named: bool = True) -> Pat
     keys += [_mark(axes, f, dots, centres) for f in report.findings if f.code in _MARKS and f.rows]
     if named:
         is_labelled = "labels" in report.settings.get("inputs", ())
-        shown = [cluster for cluster in report.clusters if is_labelled or cluster.findings]
+        has_room = is_labelled and len(report.clusters) <= _MOST_NAMES
+        known = {cluster.name: cluster for cluster in report.clusters}
+        concerned = (name for f in report.findings for name in f.clusters if name in known)
+        shown = report.clusters if has_room else [known[name] for name in dict.fromkeys(concerned)]
         name_places(axes, [(label(c.name, _LONGEST_NAME), c.centre) for c in shown[:_MOST_NAMES]])
     add_legend(axes, keys)
     return drawn
@@ -94,10 +99,17 @@ def _mark(axes: Axes, finding: Finding, dots: Dots, centres: Mapping[str, list[f
         c="none",
         edgecolors=colour,
         linewidths=width,
+        zorder=_OVER_NAMES,
     )
     for pair in pairs:
         axes.plot(*np.array([centres[name] for name in pair]).T, color=colour, linestyle=line)
-    concerned = ", ".join([" & ".join(pair) for pair in finding.pairs] or finding.clusters)
-    text = f"{TITLES[finding.code]}: {concerned or f'{len(finding.rows):,}'}"
-    longest = int(size_in_points(axes)[0] / _POINTS_PER_CHARACTER)
-    return pictures.legend_key(label(text, longest), colour, marker, line, fill=False)
+    room = room_for_a_key(axes) - len(title := TITLES[finding.code]) - len(": , …")
+    groups = finding.pairs or [[name] for name in finding.clusters]
+    each = max(min(room / 2 - len(" & "), _LONGEST_NAME), _SHORTEST_NAME)
+    entries = [" & ".join(label(name, each) for name in group) for group in groups]
+    count = max(int(np.sum(np.cumsum([characters(entry) + 2 for entry in entries]) <= room)), 1)
+    text = (
+        ", ".join(entries[:count] + ["…"] * (len(entries) > count))
+        or f"{len(finding.rows):,} row(s)"
+    )
+    return pictures.legend_key(f"{title}: {text}", colour, marker, line, fill=False)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import distribution
+from textwrap import wrap
 from unicodedata import east_asian_width
 
 import numpy as np
@@ -40,15 +41,30 @@ def _fallback_families() -> list[str]:
     return ["IPAexGothic", *(f for f in _SYSTEM_FONTS if f in fontManager.get_font_names())]
 
 
-def label(text: str, longest: int = _LONGEST_LABEL) -> str:
-    """Shorten a user's text, and keep Matplotlib from reading it as mathematics."""
+def label(text: str, longest: float = _LONGEST_LABEL) -> str:
+    """Shorten a user's text, and keep Matplotlib from reading it as mathematics.
+
+    The middle goes, since long names that begin alike differ at their ends.
+    """
     text = " ".join(text.split())
-    short = text if len(text) <= longest else text[: longest - 1] + "…"
-    return short.replace("$", r"\$")
+    if (width := characters(text)) > longest:
+        half = max(int(len(text) * (longest - 1) / width) // 2, 1)
+        text = f"{text[:half]}…{text[-half:]}"
+    return text.replace("$", r"\$")
 
 
 def set_title(axes: Axes, text: str, size: float | str = "large") -> None:
-    axes.set_title(text, fontproperties=fonts(size))
+    """A user's text, in as many lines as the panel's width calls for."""
+    font = fonts(size)
+    room = size_in_points(axes)[0] / (_CHARACTER_WIDTH * font.get_size_in_points())
+    lines = wrap(label(text, 3 * room), max(int(room * len(text) / (characters(text) or 1)), 1))
+    axes.set_title("\n".join(lines), fontproperties=font)
+
+
+def room_for_a_key(holder: Figure | Axes, n_columns: int = 1) -> float:
+    """How many characters a legend's entries may have, for so many columns to fit."""
+    width = size_in_points(holder)[0] / n_columns / (_CHARACTER_WIDTH * _SMALL_POINTS)
+    return width - _KEY_CHARACTERS
 
 
 def add_legend(holder: Figure | Axes, keys: Sequence[Line2D]) -> None:
@@ -56,7 +72,7 @@ def add_legend(holder: Figure | Axes, keys: Sequence[Line2D]) -> None:
     if not keys:
         return
     texts = [str(key.get_label()) for key in keys]
-    widest = (max(map(_characters, texts)) + _KEY_CHARACTERS) * _CHARACTER_WIDTH * _SMALL_POINTS
+    widest = (max(map(characters, texts)) + _KEY_CHARACTERS) * _CHARACTER_WIDTH * _SMALL_POINTS
     n_columns = min(len(keys), max(1, int(size_in_points(holder)[0] / widest)))
     style = {"ncols": n_columns, "frameon": False, "prop": fonts(), "columnspacing": 1}
     if isinstance(holder, Axes):
@@ -75,7 +91,9 @@ def name_places(axes: Axes, places: Sequence[tuple[str, ArrayLike]]) -> None:
     taken: list[tuple[float, float, float]] = []
     for name, place in places:
         x, y = (np.asarray(place) - low) / units_per_point
-        reach = _characters(name) * _CHARACTER_WIDTH * _SMALL_POINTS / 2 + 1
+        reach = characters(name) * _CHARACTER_WIDTH * _SMALL_POINTS / 2 + 1
+        inward = np.clip(x, reach, max(reach, spans[0] / units_per_point - reach)) - x
+        x += inward
         beside = [other_y for other_x, other_y, own in taken if abs(x - other_x) < reach + own]
         # A name that stood on its place would hide a small cluster.
         shifts = (sign * n * line for n in range(1, 2 * len(places) + 1) for sign in (1, -1))
@@ -84,7 +102,7 @@ def name_places(axes: Axes, places: Sequence[tuple[str, ArrayLike]]) -> None:
         axes.annotate(
             name,
             tuple(np.asarray(place)),
-            (0, shift),
+            (inward, shift),
             textcoords="offset points",
             ha="center",
             va="center",
@@ -104,6 +122,6 @@ def size_in_points(holder: Figure | Axes) -> tuple[float, float]:
     return holder.bbox.width * scale, holder.bbox.height * scale
 
 
-def _characters(text: str) -> float:
+def characters(text: str) -> float:
     """Its width, counted in Latin characters."""
     return sum(1 / _CHARACTER_WIDTH if east_asian_width(c) in "WF" else 1 for c in text)

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from drcore.metrics.report import DistanceProfile, Metrics, ShepardDiagram
 from drcore.numerics.arrays import Floats
-from drcore.reports.lettering import fonts, label, name_places, set_title
+from drcore.reports.lettering import fonts, label, name_places, room_for_a_key, set_title
 
 # Okabe and Ito's colours, then Tol's: both stay apart for colour-blind readers.
 COLOURS = (
@@ -35,6 +35,9 @@ _FEW_UNGROUPED = 30
 _OUTLIER_DOT_AREA = 30
 # Beyond so many groups, a legend would be larger than its map.
 _MOST_IN_LEGEND = 60
+# Names are shortened until a legend has so many lines, but not to fewer characters than these.
+_LEGEND_LINES = 10
+_SHORTEST_KEY = 14
 _BAND = re.compile(r"shepard_p([\d.]+)")
 
 
@@ -81,7 +84,7 @@ def dot_area(n_dots: int) -> float:
 
 
 def frame_map(axes: Axes, title: str) -> None:
-    set_title(axes, label(title))
+    set_title(axes, title)
     axes.set(xticks=[], yticks=[])
     axes.set_aspect("equal", "datalim")
 
@@ -101,15 +104,19 @@ def draw_added(axes: Axes, normal: Floats, anomalies: Floats, sources: ArrayLike
     )
 
 
-def group_keys(names: Sequence[str], ungrouped: bool = False) -> list[Line2D]:
+def group_keys(
+    holder: Figure | Axes, names: Sequence[str], ungrouped: bool = False
+) -> list[Line2D]:
     """For a legend of the groups of `draw_map`, unless there is only one, or very many."""
     if len(names) + ungrouped < 2 or len(names) > _MOST_IN_LEGEND:
         return []
     keys = []
+    room = room_for_a_key(holder, math.ceil((len(names) + ungrouped) / _LEGEND_LINES))
     for number, name in enumerate(names):
         shape, colour = divmod(number, len(COLOURS))
-        text = f"{number + 1} {name}" if len(names) > len(COLOURS) else name
-        keys.append(legend_key(label(text), COLOURS[colour], _MARKERS[shape]))
+        prefix = f"{number + 1} " if len(names) > len(COLOURS) else ""
+        text = prefix + label(name, max(room - len(prefix), _SHORTEST_KEY))
+        keys.append(legend_key(text, COLOURS[colour], _MARKERS[shape]))
     return keys + [legend_key("no group", "black", "o")] * ungrouped
 
 
@@ -127,7 +134,7 @@ def draw_shepard(axes: Axes, diagram: ShepardDiagram, near_radius: float, title:
     )
     axes.axvline(near_radius, color="black", linestyle="--", linewidth=1)
     start = diagram.data_edges[int(counts.count(axis=0).astype(bool).argmax())]
-    set_title(axes, label(title))
+    set_title(axes, title)
     axes.set(xlabel="distance in the data", ylabel="in the map", yticks=[])
     axes.set_xlim(left=min(start, near_radius))
 

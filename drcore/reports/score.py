@@ -11,7 +11,7 @@ from drcore.metrics.report import ScoreReport
 from drcore.metrics.wording import finding_text
 from drcore.reports import pictures
 from drcore.reports.fidelity_map import dots_of, draw_fidelity
-from drcore.reports.lettering import label, set_title
+from drcore.reports.lettering import set_title
 from drcore.reports.page import Cell, Page, Picture, ReportTable, Section
 
 FIDELITY_SCALE = "fidelity: 0 is chance, 1 the same neighbours"
@@ -28,8 +28,8 @@ def plot_score(report: ScoreReport, axes: Axes | None) -> Axes:
         for value, pca in [(report.metrics.get(metric), report.pca.get(metric))]
         if value is not None
     ]
-    lines = [label(report.settings.get("name", "")), ", ".join(figures)]
-    set_title(axes, "\n".join(filter(None, lines)), "small")
+    name = report.settings.get("name")
+    set_title(axes, ": ".join(filter(None, [name, ", ".join(figures)])), "small")
     return axes
 
 

@@ -77,7 +77,11 @@ def as_annotated(source: Any, key: str | None = None) -> AnnotatedMatrix | None:
 
 def by_key(data: AnnotatedMatrix | None, given: Any, field: str) -> Any:
     """The part of the data that `given` names, if it is text. Anything else stays as it is."""
-    return data.part(given, field) if data and isinstance(given, str) else given
+    if not data or not isinstance(given, str):
+        return given
+    part = data.part(given, field)
+    # A column of `obs` is in the rows' order, and needs no matching by its index.
+    return part.to_numpy(object) if hasattr(type(part), "to_frame") else part
 
 
 def real_ids(labels: Any) -> list[str] | None:

@@ -1,8 +1,9 @@
 """Inputs that hold one value for each row."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from drcore.errors import InputError
 from drcore.numerics.arrays import Flags, Ints, Numbers
 from drcore.tables.limits import check_characters
+from drcore.tables.matrices import as_table
 from drcore.tables.table import Table, quoted_list
 
 Label = int | float | str
@@ -53,6 +55,33 @@ def as_vector(vector: object, field: str) -> Numbers:
     texts = list(map(str, values if values.dtype == object else values.astype(str)))
     check_characters(texts, f"{field}:")
     return np.array(texts, object)
+
+
+def is_series(vector: object) -> bool:
+    """Whether it is pandas' series, which has an index."""
+    return hasattr(type(vector), "to_frame") and hasattr(vector, "index")
+
+
+def keyed_vector(vector: Any, field: str) -> Numbers | Table:
+    """As `as_vector`, but one that brings ids or an index is a table, by which it is matched."""
+    if is_series(vector):
+        groups = as_groups(vector, field)
+        is_text = any(isinstance(label, str) for label in groups.labels)
+        codes = [np.nan if x is None else n if is_text else x for n, x in enumerate(groups.labels)]
+        values = np.array(codes, np.float64)[groups.numbers]
+        keys = as_table(vector.index.to_frame()[[]].assign(value=0.0), field)
+        # The values are put in afterwards, so that text such as "01" is not taken for a number.
+        if len(keys.columns) <= 2:
+            words = {len(keys.columns) - 1: tuple(map(str, groups.labels))} if is_text else {}
+            cells = np.c_[keys.values[:, :-1], values]
+            return replace(keys, values=cells, words=keys.words | words)
+    if isinstance(vector, Table):
+        has_ids = len(vector.columns) == 2 and len(np.unique(vector.values[:, 0])) == len(vector)
+        if has_ids or (
+            len(vector.columns) == 1 and (vector.origin.index or vector.origin.left_out)
+        ):
+            return vector
+    return as_vector(vector, field)
 
 
 def as_groups(vector: Vector, field: str) -> Groups:

@@ -1,5 +1,7 @@
 """The `drmap` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
+import atexit
+import gc
 import signal
 import sys
 
@@ -42,6 +44,8 @@ def main(context: click.Context) -> None:
     """
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")  # Users' text must not fail on a plain terminal.
+    # The last collection would spend a third of a second on modules that are about to go.
+    atexit.register(gc.freeze)
     if context.invoked_subcommand not in ("serve", "api", "worker"):  # These have their own ways.
         # As after Ctrl-C, pools are closed, drafts removed and a remote job cancelled.
         before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

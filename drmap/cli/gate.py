@@ -21,8 +21,8 @@ class Gate(NamedTuple):
 
         if (self.strict or self.fail_on) and not report.verdict:
             raise click.UsageError("--strict and --fail-on need findings among --groups")
-        _check_known("finding", self.fail_on, TITLES)
-        _check_known("metric", [*self.least, *self.most], report.metrics)
+        _check_known("findings", self.fail_on, TITLES)
+        _check_known("metrics of these --groups and --k", [*self.least, *self.most], report.metrics)
         failures = [
             finding.code
             for finding in report.findings
@@ -39,4 +39,4 @@ class Gate(NamedTuple):
 
 def _check_known(kind: str, names: Sequence[str], known: Mapping[str, object]) -> None:
     if unknown := [name for name in names if name not in known]:
-        raise click.UsageError(f"no {kind} is called {unknown[0]!r}; there are {', '.join(known)}")
+        raise click.UsageError(f"{unknown[0]!r} is not among the {kind}: {', '.join(known)}")

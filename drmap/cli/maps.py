@@ -54,13 +54,15 @@ def embed(
         for chunk in csv_chunks(header, rows):
             click.echo(chunk, nl=False)
     if plot:
+        from drcore.preprocessing.alignment import Alignment
         from drcore.reports import pictures
         from drcore.reports.basemap import plot_basemap
         from drcore.tables.names import find_columns
         from drcore.tables.vectors import as_groups
 
         if isinstance(labels, Path):
-            labels = read_vector(labels.read_bytes(), "labels", len(table))
+            given_labels = {"labels": read_vector(labels.read_bytes(), "labels", len(table))}
+            labels = Alignment(table, ids, [], table.values).vectors(given_labels)["labels"]
         elif isinstance(labels, str):
             labels = table.cells(*find_columns([labels], table.columns, "labels"))
         groups = as_groups(len(table) * [0] if labels is None else labels, "labels")

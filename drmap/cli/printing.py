@@ -103,7 +103,7 @@ def print_comparison(report: CompareReport) -> None:
         [s.rank, s.method, s.fidelity, *map(s.metrics.get, metrics), s.error or " ".join(s.flags)]
         for s in report.ranking
     )
-    print_table(["Rank", "Method", "Fidelity", *metrics, "Failures"], rows)
+    print_table(["Rank", "Method", "Fidelity", *metrics, "Flags"], rows)
     click.echo(f"\n{_shown(report.recommendation)}")
     print_notes(report.notes)
 

@@ -14,7 +14,7 @@ from drcore.tables.annotated import as_annotated, by_key
 from drcore.tables.matrices import as_table
 from drcore.tables.readers.options import NO_OPTIONS
 from drcore.tables.table import Table
-from drcore.tables.vectors import as_vector
+from drcore.tables.vectors import as_vector, is_series, keyed_vector
 from drcore.tables.writing import npz_bytes, parquet_bytes, zip_bytes
 from drmap_backend.common.schemas import FieldKind, Request
 from drmap_backend.common.sources import are_paths
@@ -42,6 +42,7 @@ def encode(request_type: type[Request], fields: dict[str, Any]) -> dict[str, Any
             fields[name] = by_key(annotated, fields[name], name)
         is_sparse = request_type.takes_sparse and annotated.is_sparse
         fields[matrices[0]] = npz_bytes(annotated) if is_sparse else annotated
+    index = getattr(fields.get(matrices[0]), "index", None) if matrices else None
     for name in (*matrices, *several, *vectors):
         value: Any = fields.get(name)
         if isinstance(value, bytes) or are_paths(value):
@@ -50,7 +51,8 @@ def encode(request_type: type[Request], fields: dict[str, Any]) -> dict[str, Any
         elif value is None or isinstance(value, str):
             continue
         elif name in vectors:
-            parts[name] = as_vector(fields.pop(name), name)
+            is_in_order = is_series(value) and value.index.equals(index)
+            parts[name] = (as_vector if is_in_order else keyed_vector)(fields.pop(name), name)
         else:
             table = as_table(fields.pop(name), name)
             if name == "points":
@@ -64,7 +66,8 @@ def encode(request_type: type[Request], fields: dict[str, Any]) -> dict[str, Any
             else:
                 table.check_well_formed(name)
     sizes = (part.values.size if isinstance(part, Table) else part.size for part in parts.values())
-    is_plain = not files and not several and not any(map(_has_origin, parts.values()))
+    is_keyed = any(isinstance(parts.get(name), Table) for name in vectors)
+    is_plain = not (files or several or is_keyed) and not any(map(_has_origin, parts.values()))
     if is_plain and sum(sizes) <= _JSON_VALUES:
         return {"content": _json(fields | parts), "headers": {"Content-Type": "application/json"}}
     files |= {name: _file(part) for name, part in parts.items()}

@@ -88,3 +88,12 @@ def test_a_shuffled_index_reaches_the_service(client):
     drawn = pd.DataFrame(ROWS).sample(frac=1, random_state=0)
     for embedding in drawn, client.upload(drawn.to_csv().encode()).id:
         assert client.score(ROWS, embedding).metrics["shepard_full"] == pytest.approx(1)
+
+
+def test_labels_with_ids_reach_the_service(client, tmp_path):
+    data = pd.DataFrame(ROWS, [f"cell {n}" for n in range(len(ROWS))])
+    export = data[[0, 1]].assign(kind=LABELS).sample(frac=1, random_state=0)
+    export["kind"].to_csv(path := tmp_path / "labels.csv")
+    stored = client.upload(path).id
+    for labels in export["kind"], path, stored, "kind":
+        assert client.score(data, export, labels=labels).metrics["label_accuracy"] > 0.95

@@ -23,7 +23,7 @@ from drcore.tables.readers.layout import NoRowsError
 from drcore.tables.readers.npy import NPY_SIGNATURE, read_npy_array
 from drcore.tables.readers.options import NO_OPTIONS, ReadKeywords, ReadOptions
 from drcore.tables.table import Provenance, Table, quoted_list
-from drcore.tables.vectors import as_vector
+from drcore.tables.vectors import keyed_vector
 
 if TYPE_CHECKING:
     from drcore.tables.readers.cells import Cells
@@ -121,8 +121,8 @@ def with_options_applied(table: Table, options: ReadOptions, like: Provenance) -
 
 def read_vector(
     content: bytes, field: str, n_rows: int, like: Provenance = _NOTHING_SAID
-) -> Numbers:
-    """Read a file with one value, a number or text, for each of `n_rows` rows."""
+) -> Numbers | Table:
+    """Read a file with a value for each of `n_rows` rows. With ids or an index, it is a table."""
     with prefix_errors(field):
         content = decompress(content)
         if content.startswith(NPY_SIGNATURE):
@@ -132,7 +132,7 @@ def read_vector(
             values = read_json_value(content.removeprefix(b"\xef\xbb\xbf"))
         else:
             values = _read_column(content, n_rows, like)
-    return as_vector(values, field)
+    return keyed_vector(values, field)
 
 
 def _is_file(source: object) -> bool:
@@ -250,6 +250,8 @@ def _read_column(content: bytes, n_rows: int, like: Provenance) -> Table:
         return table if len(table) == n_rows else table.with_empty_rows()
 
     table = read(0)
+    if table.names:  # Only a format that names its columns itself, such as Parquet, has any here.
+        return table
     if n_rows + 1 in (len(table), len(table) - len(table.origin.restored_rows)):
         first, *rest = table.cells(table.values.shape[1] - 1)
         if first in (0, "0") or first not in rest:  # pandas writes "0" as a header.

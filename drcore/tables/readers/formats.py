@@ -64,6 +64,8 @@ def read_file(content: bytes, options: ReadOptions) -> Table | Cells | Annotated
             return known.read(content, options)
     if content.startswith(_OLD_EXCEL_SIGNATURE):
         raise InputError("an old or password-protected Excel file; save it as xlsx or CSV")
+    if content.startswith(b"%%MatrixMarket"):
+        raise InputError("a Matrix Market file; load it with scipy.io.mmread, and save it as .npz")
     content = as_utf8(content, options.encoding)
     if is_json(content):
         return read_json(content)

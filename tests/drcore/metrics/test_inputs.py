@@ -57,6 +57,8 @@ def test_a_file_without_a_header_may_have_labels_too():
     report = drcore.score(DATA, saved(MAP.assign(label=LABELS * 40), header=False))
     assert report.metrics["shepard_full"] == pytest.approx(RHO)
     assert "no coordinates: '2'" in " ".join(report.notes)
+    named = saved(shuffled(MAP.set_axis(IDS)), index=True, header=False)
+    assert rho(DATA.set_axis(IDS), named) == pytest.approx(RHO)
 
 
 def test_all_real_coordinates_are_scored():
@@ -216,3 +218,37 @@ def test_an_h5ad_cannot_reach_another_file(kind, tmp_path):
             file.create_dataset("X", ROWS.shape, "f8", external=[(other, 0, ROWS.nbytes)])
     with pytest.raises(InputError, match="'X' is a link"):
         drcore.read_table(path)
+
+
+def accuracy(data, embedding, labels):
+    return drcore.score(data, embedding, labels=labels, groups="labels").metrics["label_accuracy"]
+
+
+@pytest.mark.parametrize("index", [IDS, range(150)], ids=["ids", "numbers"])
+def test_labels_follow_their_rows(index):
+    data, drawn = DATA.set_axis(index), MAP.set_axis(index).assign(kind=LABELS)
+    labels = drawn.pop("kind")
+    export = shuffled(drawn.assign(kind=labels))
+    cases = [
+        (data, drawn, shuffled(labels)),
+        (shuffled(data), drawn, labels),
+        (data, export, "kind"),
+        (saved(data, index=True), saved(export, index=True), "kind"),
+        (data, drawn, saved(export[["kind"]], index=True)),
+        (shuffled(data), shuffled(drawn), shuffled(labels).reset_index(drop=True)),
+    ]
+    assert [accuracy(*case) for case in cases] == 6 * [1]
+
+
+def test_labels_of_other_rows_are_refused():
+    labels = pd.Series(LABELS, ["Other", *IDS[1:]])
+    with pytest.raises(InputError, match=r"labels: .* lacks the ids 'Cell-0'"):
+        accuracy(DATA.set_axis(IDS), XY, labels)
+
+
+def test_labels_that_say_nothing_of_distances_keep_their_order_and_their_spelling():
+    for seed in range(10):
+        batches = pd.Series(np.random.default_rng(seed).choice(["01", "2", None], 150))
+        basemap = drcore.Basemap.fit(shuffled(DATA, seed), embedding=XY, labels=batches)
+        assert basemap.labels == ("01", "2", None)
+        assert list(basemap.clusters == 0) == list(batches == "01")

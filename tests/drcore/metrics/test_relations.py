@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.stats import special_ortho_group
+from sklearn.datasets import load_digits, load_wine
 
 import drcore
 from tests.support import damage
@@ -118,3 +119,31 @@ def test_on_blood_cells_an_ordinary_umap_passes_and_a_false_one_fails(labelled):
     for spoiled in half, damage.swapped(xy, labels, *pair)[0]:
         named = [row for fault in scorer.score(spoiled).faults for row in fault.rows]
         assert np.isin(np.flatnonzero(labels == pair[0]), named).mean() > 0.8
+
+
+def test_related_clusters_on_top_of_each_other_are_merged():
+    # A third of one kind have the other's label, as cell types from a classifier may.
+    labels = np.where((LABELS == "ash") & (np.arange(720) % 18 == 0), "beech", LABELS)
+    spoiled = damage.merged(XY, LABELS, "ash", "beech")[0]
+    scorer = drcore.Scorer(DATA, labels=labels)
+    assert sorted(by_code(scorer.score(spoiled))["clusters_merged"].clusters) == ["ash", "beech"]
+    assert scorer.score(XY).findings == []
+
+
+@pytest.mark.parametrize("labelled", [False, True])
+def test_any_cluster_that_is_drawn_as_a_dot_is_a_fault(labelled):
+    data, digits = load_digits(return_X_y=True)
+    xy = drcore.embed(data, params={"steps": 60})
+    scorer = drcore.Scorer(data, labels=digits if labelled else None, groups="findings")
+    for digit in 0, 3, 5, 7:
+        spoiled = np.where((digits == digit)[:, None], xy[digits == digit].mean(axis=0), xy)
+        assert "cluster_crushed" in {fault.code for fault in scorer.score(spoiled).faults}
+
+
+def test_a_few_rows_neither_fail_a_good_map_nor_clear_a_random_one():
+    wine = load_wine().data
+    for seed in range(20):
+        rows = np.random.default_rng(seed).permutation((wine - wine.mean(0)) / wine.std(0))[:24]
+        assert drcore.score(rows, drcore.embed(rows, "pca")).faults == []
+    verdict = drcore.score(rows, rng().random((24, 2))).verdict
+    assert "Which rows are neighbours cannot be read" in verdict

@@ -40,8 +40,8 @@ class FieldKind(Enum):
 
 TableSource = Table | bytes | str
 """A table, a file that is left for a worker to read, or the id of a dataset."""
-VectorSource = Numbers | bytes | str
-"""Values, a file that is left for a worker to read, a column's name, or the id of a dataset."""
+VectorSource = Numbers | Table | bytes | str
+"""Values, perhaps with ids, a file for a worker to read, a column's name, or a dataset's id."""
 
 
 def _array_of(items: dict[str, Any], **more: str) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from drcore.tables.readers.files import read_annotated, read_vector
 from drcore.tables.readers.formats import may_be_annotated
 from drcore.tables.readers.options import NO_OPTIONS, ReadOptions
 from drcore.tables.table import Provenance, Table
-from drcore.tables.vectors import as_vector
+from drcore.tables.vectors import as_vector, keyed_vector
 from drmap_backend.common.schemas import ID, FieldKind, Request, TableSource
 
 
@@ -53,7 +53,7 @@ def read_request[SomeRequest: Request](
     for name, source in vectors_of(request).items():
         source = Path(source).read_bytes() if isinstance(source, PathLike) else source
         if not isinstance(source := by_key(annotated, source, name), bytes | str):
-            read[name] = as_vector(source, name)
+            read[name] = keyed_vector(source, name)
         elif isinstance(source, bytes) and isinstance(first, Table | AnnotatedMatrix):
             n_rows = len(first if isinstance(first, Table) else first.id_table())
             read[name] = read_vector(source, name, n_rows, like)

@@ -63,6 +63,6 @@ def options_of(request: Request) -> bytes:
     return to_json(options, fallback=lambda array: array.tolist())
 
 
-def files_of(request: Request) -> dict[str, bytes]:
-    """The fields that are still files."""
-    return {name: value for name, value in request if isinstance(value, bytes)}
+def files_of(request: Request) -> dict[str, bytes | Table]:
+    """The fields that are still files, or are tables, as labels with ids are."""
+    return {name: value for name, value in request if isinstance(value, bytes | Table)}

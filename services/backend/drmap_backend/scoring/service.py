@@ -14,6 +14,7 @@ from drcore.comparison.comparing import build_report, dense_rows, own_outputs, s
 from drcore.comparison.grid import MethodSpec, check_row_count
 from drcore.comparison.results import ScoredRun
 from drcore.comparison.runs import run_method
+from drcore.metrics.scored_data import labels_beside
 from drcore.support.documents import result_json
 from drcore.support.progress import Progress
 from drmap_backend.common.problems import ConflictError, NotFoundError
@@ -43,6 +44,8 @@ _cache: TTLCache[Hashable, _Cached] = TTLCache(
 def run_score(store: Store, job_id: str, progress: Progress) -> None:
     request = store.jobs.request(job_id, ScoreRequest)
     key = store.jobs.fingerprint(job_id, without="embedding")
+    if (labels := labels_beside(request.embedding, request.data, request.labels)) is not None:
+        request.labels, key = labels, None  # They are this embedding's, and no other's.
     cached = _cache.get(key) or _Cached(drcore.Scorer(request.data, **request.scoring()), [])
     _remember(key, cached)
     report = cached.scorer.score(
