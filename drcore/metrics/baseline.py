@@ -5,7 +5,7 @@ import numpy as np
 from drcore.metrics.evaluation import Evaluation
 from drcore.metrics.neighbourhoods import SinglePrecisionOrder, nearest_others, ranks_among
 from drcore.metrics.options import ROW_NEIGHBOURS
-from drcore.metrics.pairs import PairSet
+from drcore.metrics.pairs import random_pairs
 from drcore.metrics.principal import principal_coordinates
 from drcore.metrics.report import Metrics
 from drcore.metrics.shepard import spearman
@@ -14,7 +14,9 @@ from drcore.numerics.arrays import sample_rows
 
 RECALL = f"recall_k{ROW_NEIGHBOURS}"
 # These give each figure to about 0.03, which is enough for a comparison in words.
+# The near band may hold only a twentieth of the pairs that are drawn.
 _PAIRS = 1 << 16
+_PAIRS_FOR_RHO = 1 << 13
 _QUERIES = 200
 
 
@@ -22,13 +24,13 @@ def pca_figures(data: Space, evaluation: Evaluation) -> Metrics:
     """Estimates of the overall ρ, the near ρ and recall. They depend on the data alone."""
     drawn = CoordinateSpace.of(principal_coordinates(data, 2))
     n_rows = len(data)
-    pairs = PairSet.among(np.arange(n_rows)).sample(_PAIRS, np.random.default_rng(0))
+    pairs = random_pairs(n_rows, _PAIRS, np.random.default_rng(0))
     d, e = evaluation.data.pairs(*pairs), drawn.pairs(*pairs)
-    is_near = d <= evaluation.near_band.radius
+    near = np.flatnonzero(d <= evaluation.near_band.radius)[:_PAIRS_FOR_RHO]
     magnitudes = data.magnitude, drawn.magnitude
     figures: Metrics = {
-        "shepard_full": spearman(d, e, *magnitudes),
-        "shepard_near": spearman(d[is_near], e[is_near], *magnitudes),
+        "shepard_full": spearman(d[:_PAIRS_FOR_RHO], e[:_PAIRS_FOR_RHO], *magnitudes),
+        "shepard_near": spearman(d[near], e[near], *magnitudes),
         RECALL: None,
     }
     if n_rows > ROW_NEIGHBOURS:

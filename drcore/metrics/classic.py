@@ -4,7 +4,8 @@ import numpy as np
 
 from drcore.metrics.evaluation import Evaluation
 from drcore.metrics.neighbours import too_few_rows
-from drcore.metrics.ranks import Ranks
+from drcore.metrics.ranks import HALF, LOW_HALF, Ranks
+from drcore.metrics.sorting import Keys, sort_keys
 from drcore.metrics.values import (
     MetricValue,
     NamedValues,
@@ -17,6 +18,7 @@ from drcore.metrics.values import (
 from drcore.numerics.arrays import Floats, Ints
 from drcore.numerics.clusters import cluster_means
 from drcore.numerics.distances import RowIndex
+from drcore.numerics.kernels import kernel, vector_kernel
 from drcore.parallel import chunk_slices, parallel_map
 from drcore.tables.vectors import Groups
 
@@ -53,23 +55,66 @@ def classic_label_metrics(evaluation: Evaluation, labels: Groups) -> NamedValues
 
 
 def _pearson(d: Floats, e: Floats, d_ranks: Ranks) -> float:
-    d, e = d - d.mean(), e - e.mean()
-    spread = np.sqrt(d @ d) * np.sqrt(e @ e) * (d_ranks.min() < d_ranks.max())
-    return float(ratio(d @ e, spread).clip(-1, 1))
+    joint, d_scatter, e_scatter = _scatters(d, e, d.mean(), e.mean())
+    spread = np.sqrt(d_scatter) * np.sqrt(e_scatter) * (d_ranks.min() < d_ranks.max())
+    return float(ratio(np.asarray(joint), spread).clip(-1, 1))
+
+
+@vector_kernel
+def _scatters(d: Floats, e: Floats, d_mean: float, e_mean: float) -> tuple[float, float, float]:
+    joint = d_scatter = e_scatter = 0.0
+    for pair in range(len(d)):
+        joint += (d[pair] - d_mean) * (e[pair] - e_mean)
+        d_scatter += (d[pair] - d_mean) ** 2
+        e_scatter += (e[pair] - e_mean) ** 2
+    return joint, d_scatter, e_scatter
 
 
 def _non_metric_stress(d: Floats, e: Floats, d_ranks: Ranks) -> float:
     """Kruskal's stress-1: e against its best fit that rises with d. Tied d share one fit."""
-    from scipy.optimize import isotonic_regression
+    if not (longest := float(e.max())):
+        return np.nan
+    # To sort is much quicker than to scatter. Each e rides in the low half of its rank's key.
+    keys = np.empty(len(e), np.uint64)
+    _pack(d_ranks, e, longest, keys)
+    sort_keys(keys)
+    return float(np.sqrt(_isotonic_residual(keys)))
 
-    # Half of a doubled rank is a position within its tie, so it identifies that tie.
-    ties = (d_ranks >> 1).astype(np.intp)
-    counts = np.bincount(ties)
-    used = counts > 0
-    fit = np.bincount(ties, e)
-    fit[used] = isotonic_regression(fit[used] / counts[used], weights=counts[used]).x
-    residuals = e - fit[ties]
-    return float(np.sqrt(ratio(residuals @ residuals, e @ e)))
+
+@kernel
+def _pack(ranks: Ranks, e: Floats, longest: float, keys: Keys) -> None:
+    for pair in range(len(e)):
+        keys[pair] = np.uint64(ranks[pair]) << HALF | np.uint64(e[pair] / longest * LOW_HALF)
+
+
+@kernel
+def _isotonic_residual(keys: Keys) -> float:
+    """Pool adjacent violators, and return the residual's share of the sum of squares.
+
+    SciPy's would give the fit itself, for which it takes several arrays with a value for each pair.
+    """
+    means, counts = np.empty(len(keys)), np.empty(len(keys))
+    residual = squares = mean = count = 0.0
+    n_blocks = 0
+    for place, key in enumerate(keys):
+        value = float(np.int64(key & LOW_HALF))
+        squares += value * value
+        count += 1
+        gap = value - mean
+        mean = value if count == 1 else mean + gap / count
+        residual += gap * (value - mean)
+        if place + 1 < len(keys) and keys[place + 1] >> HALF == key >> HALF:
+            continue
+        while n_blocks and means[n_blocks - 1] > mean:
+            n_blocks -= 1
+            gap, total = means[n_blocks] - mean, count + counts[n_blocks]
+            share = counts[n_blocks] / total
+            residual += gap * gap * count * share
+            mean, count = mean + gap * share, total
+        means[n_blocks], counts[n_blocks] = mean, count
+        n_blocks += 1
+        count = 0.0
+    return residual / squares
 
 
 def _mrre(ranks: Ints, n_rows: int) -> MetricValue:

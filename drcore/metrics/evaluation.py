@@ -33,6 +33,7 @@ class Evaluation(Protocol):
     """ρ and stress in each band, and the near band's own figures, for the data and the truth."""
     queries: Ints
     """The rows over which a score for each row is averaged: all of them, or a random sample."""
+    data_order: DistanceOrder
     embedding_order: DistanceOrder
 
     @property

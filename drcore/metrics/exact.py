@@ -27,8 +27,8 @@ from drcore.support.progress import Progress
 
 # A pair takes 8 bytes for its distance and 4 for its rank, in each space.
 BYTES_PER_PAIR = 12
-# The isotonic regression of the group `classic` takes up to this much more.
-CLASSIC_BYTES_PER_PAIR = 72
+# The group `classic` takes up to this much more.
+CLASSIC_BYTES_PER_PAIR = 24
 # The most cells of the square matrix of ranks that are unfolded at once.
 _BLOCK_CELLS = 1 << 20
 # The memory limit keeps exact scoring below 65,536 rows, so a row's number fits in these bits.
@@ -76,7 +76,7 @@ class ExactEvaluation:
         self.band_metrics: MetricValues = {}
         e_ranks = self._measure_bands(shared, progress)
         self._ranks = (shared.order.values, e_ranks)
-        self._data_order = shared.order
+        self.data_order: DistanceOrder = shared.order
         self.embedding_order: DistanceOrder = CondensedMatrix(e_ranks, shared.n_rows)
 
     def _measure_bands(self, shared: ExactData, progress: Progress) -> Ranks:
@@ -122,7 +122,7 @@ class ExactEvaluation:
                 rows = self.queries[span]
                 # The row number in the low bits settles ties, and a row itself sorts first.
                 keys = (
-                    (self._data_order.rows(rows).astype(np.int64) + 1) << _ROW_BITS
+                    (self.data_order.rows(rows).astype(np.int64) + 1) << _ROW_BITS
                 ) | self.queries
                 keys[np.arange(len(rows)), rows] = 0
                 keys.partition((0, count), axis=1)

@@ -75,6 +75,12 @@ class PairSet:
         return first, second
 
 
+def random_pairs(n_rows: int, count: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """Independent draws of two different rows."""
+    first = rng.integers(0, n_rows, count)
+    return first, (first + rng.integers(1, n_rows, count)) % n_rows
+
+
 def _by_group(groups: Ints) -> tuple[Ints, Ints]:
     """The rows sorted by group, and for each of them the place at which its group ends."""
     order = np.argsort(groups, kind="stable")

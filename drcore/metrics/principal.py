@@ -12,6 +12,8 @@ from drcore.numerics.linalg import leading_spectrum, project
 # The axes are found among so many rows, or from so many rows' distances.
 _AXIS_ROWS = 10_000
 _LANDMARKS = 500
+# Axes that so many passes leave unsettled hold about the same variance, so either will do.
+_PASSES = 2
 
 
 def principal_coordinates(space: Space, count: int) -> Floats:
@@ -22,7 +24,9 @@ def principal_coordinates(space: Space, count: int) -> Floats:
     if len(space) > _AXIS_ROWS:
         sample = rows[sample_rows(len(space), _AXIS_ROWS)]
     if isinstance(space, CoordinateSpace):
-        return project(rows, leading_spectrum(sample - sample.mean(axis=0), count)[1], count)
+        return project(
+            rows, leading_spectrum(sample - sample.mean(axis=0), count, _PASSES)[1], count
+        )
     # The axes are dense, so columns without a value, of which hashed text has most, are left out.
     used = np.flatnonzero(np.bincount(sample.indices, minlength=1))
     if 0 < len(used) < rows.shape[1] / 2:

@@ -14,7 +14,7 @@ from drcore.metrics.neighbourhoods import (
     nearest_others,
 )
 from drcore.metrics.options import Options
-from drcore.metrics.pairs import PairSet
+from drcore.metrics.pairs import PairSet, random_pairs
 from drcore.metrics.ranks import rank_distances
 from drcore.metrics.sampled_bands import SampledBands
 from drcore.metrics.shepard import spearman
@@ -59,10 +59,9 @@ class SampledData:
         rng = np.random.default_rng(options.seed)
         n_queries = min(max(_QUERY_DISTANCES // n_rows, _FEWEST_QUERIES), _MOST_QUERIES, n_rows)
         self.queries = rng.choice(n_rows, n_queries, replace=False)
-        order = SinglePrecisionOrder(data)
-        self.neighbours = DataNeighbours(order, self.queries, n_rows, options.largest_k)
-        first = rng.integers(0, n_rows, _BAND_PAIRS)
-        self.pairs = (first, (first + rng.integers(1, n_rows, _BAND_PAIRS)) % n_rows)
+        self.order = SinglePrecisionOrder(data)
+        self.neighbours = DataNeighbours(self.order, self.queries, n_rows, options.largest_k)
+        self.pairs = random_pairs(n_rows, _BAND_PAIRS, rng)
         self.bands = {
             prefix: SampledBands(space, self.pairs, options.bands, rng)
             for prefix, space in [("", data), ("truth_", truth)]
@@ -87,6 +86,7 @@ class SampledEvaluation:
         self.embedding = embedding
         self.near_band = shared.bands[""].near_band
         self.queries = shared.queries
+        self.data_order: DistanceOrder = shared.order
         self.embedding_order: DistanceOrder = SinglePrecisionOrder(embedding)
         self._neighbours = shared.neighbours
         self._d = shared.bands[""].distances

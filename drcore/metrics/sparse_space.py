@@ -94,12 +94,16 @@ class SparseSpace:
         return self._distances(products, self._squares[first], self._squares[second])
 
     def rows(self, rows: Ints) -> Floats:
+        return self._distances(self.products(rows), self._squares[rows, None], self._squares)
+
+    def products(self, rows: Ints) -> Floats:
+        """The dot product of each of these rows with every row."""
         with self._transposing:  # Each thread would otherwise make a copy of its own.
             if self._by_column is None:
                 self._by_column = self.coordinates.tocsc()
         products = np.zeros((len(rows), len(self)))
         _add_row_products(*_parts(self.coordinates), *_parts(self._by_column), rows, products)
-        return self._distances(products, self._squares[rows, None], self._squares)
+        return products
 
     @property
     def _width(self) -> int:

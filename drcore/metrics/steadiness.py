@@ -11,8 +11,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from drcore.metrics.evaluation import Evaluation
-from drcore.metrics.neighbourhoods import SinglePrecisionOrder, nearest_others
-from drcore.metrics.spaces import Space
+from drcore.metrics.neighbourhoods import DistanceOrder, SinglePrecisionOrder, nearest_others
+from drcore.metrics.sparse_space import SparseSpace
 from drcore.metrics.values import (
     MetricValue,
     NamedValues,
@@ -44,14 +44,18 @@ class _SharedNeighbours:
     """The similarity of each row to each of its neighbours, which is the chance of that step."""
 
     @classmethod
-    def of(cls, space: Space) -> _SharedNeighbours:
-        n_rows = len(space)
+    def of(cls, order: DistanceOrder, n_rows: int) -> _SharedNeighbours:
         k = math.isqrt(n_rows)
-        neighbours = nearest_others(SinglePrecisionOrder(space), np.arange(n_rows), n_rows, k)
-        weights = np.tile(np.arange(k + 1, 1, -1, dtype=np.float32), n_rows)
-        starts = np.arange(n_rows + 1) * k
-        graph = csr_array((weights, neighbours.flatten(), starts), shape=(n_rows, n_rows))
-        shared = (graph @ graph.T).toarray()
+        neighbours = nearest_others(order, np.arange(n_rows), n_rows, k)
+        weights = np.tile(np.arange(k + 1.0, 1, -1), n_rows)
+        ends, starts = (
+            neighbours.astype(np.int32).ravel(),
+            np.arange(n_rows + 1, dtype=np.int32) * k,
+        )
+        graph = SparseSpace(csr_array((weights, ends, starts), shape=(n_rows, n_rows)), k)
+        shared = np.empty((n_rows, n_rows), np.float32)
+        for span in chunk_slices(n_rows, _BLOCK_ROWS):
+            shared[span] = graph.products(np.arange(span.start, span.stop))
         np.fill_diagonal(shared, 0)
         shared /= shared.max() or 1
         return cls(neighbours, shared, np.take_along_axis(shared, neighbours, axis=1))
@@ -59,11 +63,14 @@ class _SharedNeighbours:
 
 def steadiness_metrics(evaluation: Evaluation) -> NamedValues:
     seed = evaluation.options.seed
-    spaces: list[Space] = [evaluation.data, evaluation.embedding]
-    if len(evaluation.embedding) > _MOST_ROWS:
-        rows = sample_rows(len(evaluation.embedding), _MOST_ROWS, seed)
-        spaces = [space.subset(rows) for space in spaces]
-    data, drawn = parallel_map(_SharedNeighbours.of, spaces)
+    n_rows = len(evaluation.embedding)
+    orders = [evaluation.data_order, evaluation.embedding_order]
+    if n_rows > _MOST_ROWS:
+        rows = sample_rows(n_rows, _MOST_ROWS, seed)
+        orders = [
+            SinglePrecisionOrder(s.subset(rows)) for s in (evaluation.data, evaluation.embedding)
+        ]
+    data, drawn = parallel_map(lambda o: _SharedNeighbours.of(o, min(n_rows, _MOST_ROWS)), orders)
 
     def extremes(span: slice) -> tuple[float, float]:
         gaps = _distance(data.similarities[span]) - _distance(drawn.similarities[span])
