@@ -22,8 +22,9 @@ from drcore.numerics.distances import distance_matrix, pair_distances
 # Of the neighbours that would cross a random cut through a cluster, the share that its tear cuts.
 _SPLIT = 0.14, 0.25
 # A piece has at least so many rows, and this share of its cluster. Nobody has said that a found
-# cluster is one kind, so its pieces need twice the rows.
-_PIECE_ROWS = 12
+# cluster is one kind, so its pieces need more rows.
+_PIECE_ROWS = 15
+_FOUND_PIECE_ROWS = 24
 _PIECE_SHARE = 0.15
 # A row links to a neighbour only within this many times the radius of that one's neighbourhood.
 _REACH = 2.0
@@ -84,7 +85,7 @@ class Relations:
     def _find_tears(self) -> Iterator[tuple[float, int, Ints]]:
         """For each piece that is torn off: how firmly it belongs, its cluster, and both parts."""
         pieces = self._pieces
-        fewest = _PIECE_ROWS * (1 if self._structure.is_labelled else 2)
+        fewest = _PIECE_ROWS if self._structure.is_labelled else _FOUND_PIECE_ROWS
         for number, (members, main) in enumerate(zip(self._members, self._mains, strict=True)):
             names, sizes = np.unique(pieces[members], return_counts=True)
             large = names[sizes >= max(fewest, _PIECE_SHARE * len(members))]
