@@ -1,5 +1,6 @@
 from datetime import UTC, timedelta
 
+import httpx
 import numpy as np
 import pandas as pd
 import pytest
@@ -79,7 +80,9 @@ def test_incidents_their_rows_and_trends_outlive_the_history_and_a_backup(tmp_pa
         client.put_monitor("pump", client.fit_basemap(NORMAL, method="pca", columns=COLUMNS).id)
         client.shelve("pump", "1d")
         client.send("pump", rows[:1970], timestamps=times[:1970], ids=range(1970))
-        wait_for(lambda: next(client.monitor_history("pump")).position > 1000)
+        # A longer page could be overtaken by the trimming that this waits for.
+        oldest = f"{service.url}/monitors/pump/addplots?limit=1"
+        wait_for(lambda: httpx.get(oldest, timeout=60).json()["items"][0]["position"] > 1000)
         first = list(client.incidents())[-1]
         client.review(first.id, acknowledged=True, label="hot")
         before = everything(client)

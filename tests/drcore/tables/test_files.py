@@ -128,7 +128,7 @@ def test_the_example_in_the_help_runs():
 def test_a_label_file_may_have_a_header():
     assert read_vector(b"mode\nidle\nrun\n", "labels", 2).tolist() == ["idle", "run"]
     assert read_vector(b"idle fast\nrun\n", "labels", 2).tolist() == ["idle fast", "run"]
-    assert read_vector(pd.Series([0, 1]).to_csv().encode(), "labels", 2).tolist() == [0, 1]
+    assert read_vector(pd.Series([0, 1]).to_csv().encode(), "labels", 2).cells(0) == [0, 1]
 
 
 @pytest.mark.parametrize(
