@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from drcore.metrics.report import ScoreReport
     from drcore.metrics.scoring import Scorer, score
     from drcore.monitor.basemap import Basemap
+    from drcore.monitor.batches.results import DriftReport
     from drcore.monitor.detector.estimator import NoveltyDetector
     from drcore.monitor.results import AddplotResult, RowError
     from drcore.monitor.streams.incidents import Incident
@@ -27,6 +28,7 @@ __all__ = [
     "Backtest",
     "BandMap",
     "Basemap",
+    "DriftReport",
     "DrmapError",
     "Incident",
     "InputError",
@@ -47,6 +49,7 @@ _HOMES = {
     "Backtest": "backtesting.results",
     "BandMap": "methods.bandmap.estimator",
     "Basemap": "monitor.basemap",
+    "DriftReport": "monitor.batches.results",
     "DrmapError": "errors",
     "Incident": "monitor.streams.incidents",
     "InputError": "errors",

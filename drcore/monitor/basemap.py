@@ -20,6 +20,8 @@ from drcore.metrics.scoring import score
 from drcore.metrics.spaces import CoordinateSpace
 from drcore.monitor.archive import File
 from drcore.monitor.archive.basemap_file import read_basemap, write_basemap
+from drcore.monitor.batches.results import DriftReport
+from drcore.monitor.batches.testing import BatchTest
 from drcore.monitor.derived import DerivedPart, RowModel
 from drcore.monitor.detector.calibration import check_rate
 from drcore.monitor.notes import detector_notes
@@ -61,6 +63,8 @@ _FIDELITY_ROWS = 2000
 _FIDELITY_ANCHORS = 64
 # The share of a fit's progress that drawing the map stands for.
 _DRAWING_SHARE = 0.9
+# The same for judging a batch's points, before it is tested as a whole.
+_JUDGING_SHARE = 0.8
 # In multiplications, what it costs to make one point's result.
 _RESULT_COST = 50_000
 # Estimates of the memory that a basemap takes beside its largest arrays.
@@ -281,6 +285,37 @@ class Basemap:
             with collection_paused():
                 stream.follow(judgement)
         return judgement.results
+
+    def drift(
+        self,
+        batch: Matrix,
+        *,
+        columns: Sequence[str] | None = None,
+        false_alarm_rate: float | None = None,
+        progress: Progress = no_progress,
+    ) -> DriftReport:
+        """Test whether a batch of points, taken as a whole, differs from the normal rows.
+
+        It sees what no single point shows, such as another mix of clusters.
+
+        Args:
+            batch: At least 2 points, in any form that `addplot` takes.
+            columns: Names for the columns of `batch`.
+            false_alarm_rate: The share of normal batches to call drifted; by default the basemap's.
+            progress: Called with the share of the work that is done. It may raise to stop the call.
+
+        Returns:
+            One p-value and an effect size, with the clusters, columns and groups behind them.
+
+        Raises:
+            InputError: The columns do not match the basemap's, or too few points can be read.
+        """
+        rate = self.false_alarm_rate if false_alarm_rate is None else false_alarm_rate
+        judgement = self.judge(batch, columns, rate, subprogress(progress, 0, _JUDGING_SHARE))
+        with single_threaded_blas():  # It rounds differently on each number of threads.
+            report = BatchTest(self._predictor, self.clusters, judgement, rate).report()
+        progress(1.0)
+        return report
 
     def judge(
         self,

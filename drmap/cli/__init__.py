@@ -10,6 +10,7 @@ import click
 from drcore.errors import DrmapError, as_input_errors
 from drmap.cli import (
     backtesting,
+    drift,
     incidents,
     keys,
     maps,
@@ -54,6 +55,7 @@ def main(context: click.Context) -> None:
 
 for group in (
     monitoring,
+    drift,
     backtesting,
     monitors,
     incidents,

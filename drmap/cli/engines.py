@@ -17,6 +17,8 @@ from drmap_backend.backtests.schemas import BacktestReport, BacktestRequest
 from drmap_backend.backtests.service import backtest, report_of
 from drmap_backend.basemaps.schemas import Basemap, BasemapInfo, BasemapRequest
 from drmap_backend.common.sources import read_request
+from drmap_backend.drift.schemas import DriftRequest
+from drmap_backend.drift.service import drift_of
 from drmap_backend.incidents.schemas import Incident
 from drmap_backend.points.schemas import (
     AddplotReply,
@@ -93,6 +95,10 @@ class Local:
         notes = judging_notes(self._basemap, table, request.false_alarm_rate)
         return AddplotReply(results, notes + row_notes(results))
 
+    def drift(self, batch: object, options: Options, progress: Progress) -> drcore.DriftReport:
+        request = read_request(DriftRequest, {"basemap_id": "", "points": batch, **options})
+        return drift_of(self._basemap, request, progress)
+
     def watch(self, name: str, points: Any) -> list[drcore.Incident]:
         """The incidents of one machine's points, oldest first."""
         self._basemap.addplot(points, stream=(stream := drcore.Stream()))
@@ -148,6 +154,9 @@ class Remote:
 
     def addplot(self, points: Any, options: Options, progress: Progress) -> AddplotReply:
         return self._client.addplot_with_notes(self._basemap_id, points, **options)
+
+    def drift(self, batch: Any, options: Options, progress: Progress) -> drcore.DriftReport:
+        return self._client.drift(self._basemap_id, batch, **options, progress=progress)
 
     def watch(self, name: str, points: Any) -> list[Incident]:
         """For a demonstration, so nobody is told of the incidents or of the silence after them."""

@@ -14,10 +14,12 @@ from rich.text import Text
 from drcore.comparison.results import CompareReport
 from drcore.metrics.report import RowScores, ScoreReport
 from drcore.metrics.wording import finding_text
+from drcore.monitor.batches.results import DriftReport
 from drcore.monitor.results import AddplotResult, Contribution, RowError
 from drcore.monitor.streams.incidents import Incident, worth_naming
 from drcore.support.documents import result_json
 from drcore.support.progress import Progress
+from drcore.tables.table import quoted_list
 from drcore.tables.writing import csv_chunks
 from drmap_backend.basemaps.schemas import Basemap
 from drmap_backend.incidents.schemas import Incident as StoredIncident
@@ -105,6 +107,20 @@ def print_comparison(report: CompareReport) -> None:
     )
     print_table(["Rank", "Method", "Fidelity", *metrics, "Flags"], rows)
     click.echo(f"\n{_shown(report.recommendation)}")
+    print_notes(report.notes)
+
+
+def print_drift(report: DriftReport) -> None:
+    click.echo(f"{_shown(report.summary)}\nThe effect is {report.effect:.2f}, of at most 1.")
+    if report.clusters:
+        rows = ([c.cluster, c.label, c.normal_share, c.share] for c in report.clusters)
+        print_table(["Cluster", "Label", "Normal share", "Share"], rows)
+    if report.columns:
+        rows = ([c.column, c.shift, c.spread] for c in report.columns)
+        print_table(["Column", "Shift", "Spread"], rows)
+    for group in report.groups:
+        members = quoted_list(group.ids or group.rows, _MOST_COLUMNS)
+        click.echo(f"A group of {len(group.rows):,} strange points: {_shown(members)}")
     print_notes(report.notes)
 
 

@@ -9,6 +9,7 @@ from typing import Unpack
 
 from drcore.comparison.results import CompareReport
 from drcore.metrics.report import ScoreReport
+from drcore.monitor.batches.results import DriftReport
 from drcore.monitor.results import AddplotResult, RowError
 from drcore.support.progress import Progress
 from drcore.support.saving import atomic_write
@@ -22,6 +23,7 @@ from drmap.client.options import (
     BasemapOptions,
     CompareOptions,
     Data,
+    DriftOptions,
     HistoryOptions,
     ScoreOptions,
     UploadOptions,
@@ -35,6 +37,7 @@ from drmap_backend.datasets.schemas import (
     SyntheticDatasets,
     SyntheticRequest,
 )
+from drmap_backend.drift.schemas import DriftRequest
 from drmap_backend.points.schemas import AddplotReply, AddplotRequest, HistoryFilter, Record
 from drmap_backend.scoring.schemas import CompareRequest, ScoreRequest
 from drmap_backend.workers.schemas import MethodInfo
@@ -121,6 +124,25 @@ class Client(MonitorCalls, KeyCalls):
             A result for each point, in order, with a `RowError` for one that cannot be read.
         """
         return self.addplot_with_notes(basemap_id, points, progress=progress, **options).results
+
+    @with_options(DriftRequest, without={"monitor"})
+    def drift(
+        self,
+        basemap_id: str,
+        points: Data,
+        *,
+        progress: Progress | None = None,
+        **options: Unpack[DriftOptions],
+    ) -> DriftReport:
+        """Test whether a batch, taken as a whole, differs from a basemap's normal rows.
+
+        Args:
+            basemap_id: The basemap's id.
+            points: The batch, in any form that `addplot` takes. It is not recorded.
+            progress: Called with the share of the work done. An exception from it cancels the job.
+        """
+        fields = {"basemap_id": basemap_id, "points": points, **options}
+        return self._post("/drift", DriftRequest, fields, DriftReport, progress)
 
     @with_options(AddplotRequest, without={"monitor", "monitor_column"})
     def addplot_with_notes(

@@ -56,6 +56,11 @@ class AddplotOptions(ReadKeywords, total=False):
     record: bool
 
 
+class DriftOptions(ReadKeywords, total=False):
+    columns: Sequence[str] | None
+    false_alarm_rate: float | None
+
+
 class UploadOptions(ReadKeywords, total=False):
     columns: Sequence[str] | None
 

@@ -250,3 +250,17 @@ def test_compare_takes_a_grid_and_a_file_that_is_named_as_a_method(drmap):
     report = json.loads(drmap(f"{line} --seeds 1 --processes 1 --json").stdout)
     names = {standing["method"] for standing in report["ranking"]}
     assert names == {"bandmap steps=10", "bandmap steps=20", "your bandmap"}
+
+
+def test_drift_passes_a_clean_batch_that_has_an_anomaly_by_chance(drmap):
+    rows = blobs(1500)[0]
+    np.save("rows.npy", rows[:900])
+    np.save("clean.npy", rows[900:])
+    np.save("one_kind.npy", rows[900::3])
+    name = json.loads(drmap("basemap rows.npy -o b.drmap --method pca --json").stdout)["id"]
+    name = name or "b.drmap"
+    assert drmap(f"addplot {name} clean.npy").exit_code == 3
+    assert drmap(f"drift {name} clean.npy").exit_code == 0
+    changed = drmap(f"drift {name} one_kind.npy")
+    assert changed.exit_code == 3
+    assert "grew from 33% to 100%" in changed.stdout

@@ -30,7 +30,7 @@ NEEDS = {
     "operate": [
         *(f"POST /{path}" for path in ("score", "compare", "backtest", "basemap", "datasets")),
         *("POST /basemap/import", "POST /basemap/x/refit", "POST /datasets/synthetic"),
-        *("POST /backtest/overview", "POST /datasets/sheets"),
+        *("POST /backtest/overview", "POST /datasets/sheets", "POST /drift"),
         *("DELETE /datasets/x", "DELETE /jobs/x", "PATCH /incidents/x"),
         *("PUT /monitors/x", "PATCH /monitors/x", "DELETE /monitors/x/shelve"),
         *(f"POST /monitors/x/{do}" for do in ("teach", "accept", "retrain", "rollback", "shelve")),

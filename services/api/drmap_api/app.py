@@ -25,6 +25,7 @@ from drmap_api.routes import (
     backtests,
     basemaps,
     datasets,
+    drift,
     files,
     history,
     incidents,
@@ -58,7 +59,17 @@ def create_app(settings: GatewaySettings | None = None) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.gateway = Gateway(settings or GatewaySettings())
-    monitoring = addplot, files, monitors, incidents, backtests, basemaps, history, inspection
+    monitoring = (
+        addplot,
+        files,
+        drift,
+        monitors,
+        incidents,
+        backtests,
+        basemaps,
+        history,
+        inspection,
+    )
     for feature in (*monitoring, scoring, datasets, jobs, keys, status):
         app.include_router(feature.router)
     serve_page(app)

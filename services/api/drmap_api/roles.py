@@ -15,7 +15,7 @@ _RULES: list[tuple[Role | None, str]] = [
     ("read", "(GET|HEAD) /**"),
     ("read", "POST /basemap/*/(contrast|rows[.]csv)"),
     ("send", "POST /toorpia/data/addplot(|_csvform|_embedding|_waveform)"),
-    ("operate", "POST /(score|compare|backtest|backtest/overview)"),
+    ("operate", "POST /(score|compare|drift|backtest|backtest/overview)"),
     ("operate", "POST /datasets(|/synthetic|/sheets)"),
     ("operate", "POST /(basemap|basemap/import|basemap/*/refit)"),
     ("operate", "POST /toorpia/(data/*|maps/import)"),

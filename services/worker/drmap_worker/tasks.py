@@ -14,6 +14,7 @@ from drmap_backend.backtests.service import run_backtest, run_overview
 from drmap_backend.basemaps.service import run_fit, run_import
 from drmap_backend.common.problems import NotFoundError
 from drmap_backend.datasets.service import run_generation, run_upload
+from drmap_backend.drift.service import run_drift
 from drmap_backend.files.service import run_file
 from drmap_backend.monitors.teaching import run_lesson, run_retraining
 from drmap_backend.operations.migration import run_migration
@@ -37,6 +38,7 @@ RUNNERS: dict[str, Callable[[Store, str, Progress], None]] = {
     "backtest": run_backtest,
     "overview": run_overview,
     "file": run_file,
+    "drift": run_drift,
 }
 
 _REPORT_SECONDS = 0.25

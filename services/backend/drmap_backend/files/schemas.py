@@ -1,37 +1,28 @@
 """The request to add a file, and its report."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from drcore.monitor.results import Contribution
 from drcore.support.documents import documented
 from drcore.support.point_times import PointTime
-from drmap_backend.common.schemas import EXAMPLE_ID, TableField, TableRequest
-from drmap_backend.points.schemas import Name
+from drmap_backend.common.schemas import EXAMPLE_ID, TableField
+from drmap_backend.points.schemas import TargetedRequest
 
 Verdict = Literal["normal", "anomaly", "stopped", "unreadable"]
 
 
-class FileRequest(TableRequest):
-    basemap_id: str | None = None
-    """The basemap to judge against. The file gets a stream of its own."""
-    monitor: Name | None = None
-    """In place of a basemap: the monitor whose stream the rows continue."""
+class FileRequest(TargetedRequest):
+    """Against a basemap the file gets a stream of its own. A monitor's stream goes on with it."""
+
     points: TableField
     """The file."""
     name: str | None = Field(None, max_length=255)
     """What the report calls it."""
 
-    has_basemap: ClassVar = True
     example: ClassVar = {"basemap_id": EXAMPLE_ID, "points": [[10.2, 2.1, 40.5], [10.2, 3.9, 40.5]]}
-
-    @model_validator(mode="after")
-    def _has_one_target(self) -> Self:
-        if (self.basemap_id is None) == (self.monitor is None):
-            raise ValueError("expected one of basemap_id and monitor")
-        return self
 
 
 @documented

@@ -17,7 +17,7 @@ from drcore.tables.table import Provenance
 from drmap_backend.files.schemas import FileReport, FileRequest, JudgedRow
 from drmap_backend.jobs.idempotency import digest_of
 from drmap_backend.points.batches import Batch, Caller
-from drmap_backend.points.schemas import AddplotReply, AddplotRequest
+from drmap_backend.points.schemas import AddplotReply, AddplotRequest, TargetedRequest
 from drmap_backend.points.service import judge, record_blocking
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _DIGEST_CHARACTERS = 16
 
 
-def basemap_id_of(store: Store, request: FileRequest) -> str:
+def basemap_id_of(store: Store, request: TargetedRequest) -> str:
     """Refuses a basemap or a monitor that does not exist."""
     if request.monitor is not None:
         return store.monitors.definition(request.monitor).basemap_id

@@ -22,6 +22,7 @@ Kind = Literal[
     "backtest",
     "overview",
     "file",
+    "drift",
 ]
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
 

@@ -33,6 +33,23 @@ Name = Annotated[
 ]
 
 
+class TargetedRequest(TableRequest):
+    """One whose table is points for a single basemap."""
+
+    basemap_id: str | None = None
+    """The basemap to judge against."""
+    monitor: Name | None = None
+    """In place of a basemap: a monitor, with its current one."""
+
+    has_basemap: ClassVar = True
+
+    @model_validator(mode="after")
+    def _has_one_target(self) -> Self:
+        if (self.basemap_id is None) == (self.monitor is None):
+            raise ValueError("expected one of basemap_id and monitor")
+        return self
+
+
 class AddplotRequest(TableRequest):
     basemap_id: str | None = None
     """The basemap to judge against."""

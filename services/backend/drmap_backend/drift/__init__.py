@@ -1,0 +1,1 @@
+"""Testing a batch as a whole."""
