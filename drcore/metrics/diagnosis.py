@@ -71,10 +71,11 @@ class Diagnoser:
         (view, relations), (pca, summary) = run_concurrently(
             lambda: self._relate(evaluation), lambda: (self._baseline(evaluation), self._summary)
         )
-        xy = _as_drawn(view.coordinates, evaluation.embedding)
-        dots = Dots(view.rows, xy, view.fidelity.values, view.fidelity.dubious)
-        if rows is not None:
-            dots = Dots(np.arange(len(rows.dubious)), rows.coordinates, rows.fidelity, rows.dubious)
+        if rows is None:
+            xy = _as_drawn(view.coordinates, evaluation.embedding)
+            dots = Dots(view.rows, xy, view.fidelity.values, view.fidelity.dubious)
+        else:
+            dots = Dots.of(rows)
         sizes = ClusterSizes(evaluation, summary, view)
         findings = [
             *relations,

@@ -80,7 +80,7 @@ class Relations:
             "into each other in the data: do not read the pieces as kinds of their own."
         )
         rows = self._view.rows[np.unique(np.concatenate([parts for *_, parts in tears]))]
-        yield finding("cluster_split", message, _severity(tears[0][0], _SPLIT), rows, clusters)
+        yield finding("cluster_split", message, _severity(tears[0][0] > _SPLIT[1]), rows, clusters)
 
     def _find_tears(self) -> Iterator[tuple[float, int, Ints]]:
         """For each piece that is torn off: how firmly it belongs, its cluster, and both parts."""
@@ -118,7 +118,9 @@ class Relations:
                 "The map draws {} on top of each other, though the data keeps them apart: "
                 "do not read them as alike."
             )
-            yield self._of_pairs("clusters_merged", template, pairs, excess.max(), _MERGED)
+            yield self._of_pairs(
+                "clusters_merged", template, pairs, is_fault=excess.max() > _MERGED[1]
+            )
 
     def _swapped(self) -> Iterator[Finding]:
         borders = self._structure.borders * self._is_whole
@@ -144,7 +146,8 @@ class Relations:
                 "The map would be truer if {} changed places: "
                 "do not read anything into what lies next to them."
             )
-            yield self._of_pairs("clusters_swapped", template, pairs, max(gains.values()), _SWAPPED)
+            is_fault = max(gains.values()) > _SWAPPED[1]
+            yield self._of_pairs("clusters_swapped", template, pairs, is_fault=is_fault)
 
     def _wrong_distances(self) -> Iterator[Finding]:
         true, drawn = self._true, self._drawn
@@ -158,8 +161,8 @@ class Relations:
                 "The map draws {} far apart, though they are neighbours in the data: "
                 "do not read them as unrelated."
             )
-            joins = self._joins[is_far].max()
-            yield self._of_pairs("clusters_too_far", template, pairs, joins, (0, _JOINED))
+            is_fault = bool(is_joined[is_far].any())
+            yield self._of_pairs("clusters_too_far", template, pairs, is_fault=is_fault)
         is_close = (drawn_places == 1) & (true_places > halfway)
         is_close &= self._is_whole & (true > _SHORTENING * drawn)
         if pairs := _worst_pairs(true - drawn, is_close):
@@ -167,11 +170,9 @@ class Relations:
                 "The map draws {} side by side, though they are far apart in the data: "
                 "do not read them as related."
             )
-            yield self._of_pairs("clusters_too_close", template, pairs, 0, (0, np.inf))
+            yield self._of_pairs("clusters_too_close", template, pairs, is_fault=False)
 
-    def _of_pairs(
-        self, code: str, template: str, pairs: _Pairs, worst: float, limits: tuple[float, float]
-    ) -> Finding:
+    def _of_pairs(self, code: str, template: str, pairs: _Pairs, *, is_fault: bool) -> Finding:
         known = self._structure.clusters
         first, *others = (f"{known[a].phrase} and {known[b].phrase}" for a, b in pairs)
         message = template.format(first)
@@ -181,7 +182,7 @@ class Relations:
             message += f" The same goes for {'; '.join(named)}."
         clusters = [known[number] for number in dict.fromkeys(np.ravel(pairs).tolist())]
         names = [[known[a].name, known[b].name] for a, b in pairs]
-        return finding(code, message, _severity(worst, limits), None, clusters, names)
+        return finding(code, message, _severity(is_fault), None, clusters, names)
 
     @cached_property
     def _joins(self) -> Floats:
@@ -193,12 +194,16 @@ class Relations:
 
     @cached_property
     def _drawn(self) -> Floats:
-        return _in_units_of_the_mean(distance_matrix(self._discs[:, :-1].copy()))
+        return _in_units_of_the_mean(self._between_centres)
 
     @cached_property
     def _is_apart(self) -> Flags:
         radii = self._discs[:, -1]
-        return np.asarray(distance_matrix(self._discs[:, :-1].copy()) > radii + radii[:, None])
+        return np.asarray(self._between_centres > radii + radii[:, None])
+
+    @cached_property
+    def _between_centres(self) -> Floats:
+        return distance_matrix(self._discs[:, :-1].copy())
 
     @cached_property
     def _discs(self) -> Floats:
@@ -268,5 +273,5 @@ def _worst_pairs(badness: Floats, is_bad: Flags) -> list[tuple[int, int]]:
     return list(dict.fromkeys((a, b) for a, b in pairs.tolist()))
 
 
-def _severity(value: float, limits: tuple[float, float]) -> Severity:
-    return "fault" if value > limits[1] else "caution"
+def _severity(is_fault: bool) -> Severity:
+    return "fault" if is_fault else "caution"

@@ -117,6 +117,10 @@ class Dots(NamedTuple):
     fidelity: Floats
     dubious: Flags
 
+    @classmethod
+    def of(cls, rows: RowScores) -> Dots:
+        return cls(np.arange(len(rows.fidelity)), rows.coordinates, rows.fidelity, rows.dubious)
+
 
 @documented
 @dataclass(frozen=True)

@@ -40,9 +40,7 @@ _OVER_NAMES = 11
 
 
 def dots_of(report: ScoreReport) -> Dots | None:
-    if rows := report.rows:
-        return Dots(np.arange(report.n_rows), rows.coordinates, rows.fidelity, rows.dubious)
-    return report._dots
+    return Dots.of(report.rows) if report.rows else report._dots
 
 
 def draw_fidelity(axes: Axes, report: ScoreReport, *, named: bool = True) -> PathCollection:
