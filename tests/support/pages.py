@@ -9,6 +9,7 @@ HOSTILE = "<img src=x onerror=document.title='run'>"
 PHONE = {"width": 390, "height": 800}
 # What Chromium logs for a request that got no answer.
 NO_ANSWER = "net::ERR_"
+_TWO_FRAMES = "() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 _OUT_OF_REACH = """() => {
   const controls = document.querySelectorAll(":is(header, main) :is(a, button, input, select)");
   return [...controls].filter((control) => control.checkVisibility()).flatMap((control) => {
@@ -64,6 +65,9 @@ def check_on_a_phone(page):
     page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
     assert page.evaluate(_OUT_OF_REACH) == []
     page.set_viewport_size(wide)
+    # Firefox lays the page out later, and a click in between would land where the control was.
+    page.wait_for_function(f"() => innerWidth === {wide['width']}")
+    page.evaluate(_TWO_FRAMES)
 
 
 def downloaded(place, button, folder):

@@ -147,11 +147,13 @@ export class Backtest {
       ),
       this.liveStatus,
     );
-    await trends.draw({
+    const drawn = trends.draw({
       ...axis,
       bands,
       panels: series.slice(0, SHOWN_TRENDS).map((one) => ({ ...one, title: one.column })),
     });
+    // The plots have their room at once. A scroll after they are drawn would move a button that is being pressed.
     this.result.scrollIntoView({ block: "nearest" });
+    await drawn;
   }
 }

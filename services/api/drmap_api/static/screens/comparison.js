@@ -47,6 +47,7 @@ export async function showComparison(place, { ranking, recommendation, groups, g
       ),
     ),
   );
+  place.scrollIntoView({ block: "nearest" });
   await Promise.all(
     drawn.map(({ coordinates }, n) => {
       const [x, y] = [0, 1].map((side) => coordinates.map((xy) => xy[side] ?? 0));
@@ -54,5 +55,4 @@ export async function showComparison(place, { ranking, recommendation, groups, g
       return plot(maps[n], dots(x, y, colouring, SVG).traces, mapLayout(), { staticPlot: true });
     }),
   );
-  place.scrollIntoView({ block: "nearest" });
 }

@@ -81,12 +81,12 @@ export async function showScore(place, report) {
     clusters.length > 0 && h("details.card", h("summary", "Each cluster"), clusterTable(clusters)),
     h("details.card", h("summary", "All metrics"), table(["Metric", "Value", "Meaning"], all, "table.listing")),
   );
+  place.scrollIntoView({ block: "nearest" });
   await Promise.all([
     drawMap(map, plots.coordinates, colouring, marked),
     drawShepard(diagram, plots),
     drawProfile(profile, metrics),
   ]);
-  place.scrollIntoView({ block: "nearest" });
 }
 
 function clusterTable(clusters) {
