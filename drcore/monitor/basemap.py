@@ -21,8 +21,9 @@ from drcore.metrics.spaces import CoordinateSpace
 from drcore.monitor.archive import File
 from drcore.monitor.archive.basemap_file import read_basemap, write_basemap
 from drcore.monitor.batches.results import DriftReport
+from drcore.monitor.batches.sides import Sides
 from drcore.monitor.batches.testing import BatchTest
-from drcore.monitor.derived import DerivedPart, RowModel
+from drcore.monitor.derived import DerivedPart, RowModel, fit_vectors
 from drcore.monitor.detector.calibration import check_rate
 from drcore.monitor.notes import detector_notes
 from drcore.monitor.placement import CentredMap, centre_map
@@ -33,10 +34,12 @@ from drcore.monitor.streams.evidence import Judgement
 from drcore.monitor.streams.stream import Stream
 from drcore.monitor.taught_part import derive
 from drcore.monitor.taught_rows import TaughtRows
+from drcore.monitor.vectors.topics import name_clusters
 from drcore.numerics.arrays import Flags, Floats, Ints, check_indices, check_shapes, sample_rows
 from drcore.numerics.blas import single_threaded_blas
 from drcore.numerics.index import search_cost
 from drcore.parallel import run_concurrently
+from drcore.preprocessing.gathering import with_embedding_gathered, with_vector_gathered
 from drcore.preprocessing.geometry import Geometry
 from drcore.preprocessing.options import GeometryKind, Preprocess, Role
 from drcore.preprocessing.pipeline import PreprocessedData
@@ -61,6 +64,8 @@ if TYPE_CHECKING:
 # takes a small part of a fit's time.
 _FIDELITY_ROWS = 2000
 _FIDELITY_ANCHORS = 64
+# Vectors of more numbers in all are drawn by their principal components, to bound the memory.
+_MOST_DRAWN_NUMBERS = 30_000_000
 # The share of a fit's progress that drawing the map stands for.
 _DRAWING_SHARE = 0.9
 # The same for judging a batch's points, before it is tested as a whole.
@@ -100,9 +105,11 @@ class Basemap:
     coordinates: Floats
     """Each row's place on the map, as an array of shape (rows, 2)."""
     clusters: Ints
-    """Each row's cluster number: by your labels, or else by HDBSCAN, with 0 the largest."""
+    """Each row's cluster number: by your labels, or else as found, with 0 the largest."""
     labels: tuple[Label | None, ...] | None
-    """Your label for each cluster number, or None if you gave no labels."""
+    """Your label for each cluster number. Without any: its most telling words, or else None."""
+    labels_are_found: bool
+    """Whether the labels are such words, from the column of the role `text`."""
     fidelity: Metrics
     """The map's Shepard and stress metrics, by name."""
     row_fidelity: Floats
@@ -131,7 +138,12 @@ class Basemap:
         check_rate(self.false_alarm_rate)
         if self.running is not None:
             RunningCondition.parse(self.running, self.columns)
-        for public in self.table.values, self.coordinates, self.clusters:
+        for public in (
+            self.table.values,
+            *self.table.lists.values(),
+            self.coordinates,
+            self.clusters,
+        ):
             public.flags.writeable = False
         # This comes last, since it may derive the part from what was checked above.
         self.derived.check_fits(self.geometry, n_rows, self._n_clusters)
@@ -172,12 +184,13 @@ class Basemap:
                 cells, weights or columns in different units, and else `none`.
             columns: Names for the columns of `data`.
             roles: By column name, a role in place of the inferred one. A `number`, an `angle` in
-                degrees and a `category` enter distances. A `trend`, which only rises or falls, and
-                a `label` are only watched. A `time`, an `id` and `ignored` are neither.
+                degrees, a `vector` and a `category` enter distances. A `trend`, which only rises or
+                falls, and a `label` are only watched. A `text` is quoted in results. A `time`, an
+                `id` and `ignored` are none of these.
             weights: By column name, a weight in the map in place of the inferred one. A number
                 with a weight of 0 is not drawn, but it still counts in verdicts.
             labels: Each row's cluster, or the name of the column that gives it, which then has the
-                role `label`. Without labels, clusters are found by HDBSCAN.
+                role `label`. Without labels, clusters are found.
             false_alarm_rate: The share of normal points to flag: above 0, and at most 0.5.
             embedding: A map of your own, with 2 columns, to use in place of a method's.
             running: When the machine runs, such as `speed > 100` or `state == on`. Other rows are
@@ -197,22 +210,31 @@ class Basemap:
         labels = by_key(annotated, labels, "labels")
         embedding = by_key(annotated, embedding, "embedding")
         table = as_table(annotated or data, "data", columns)
+        if preprocess in ("auto", "cosine"):
+            table = with_embedding_gathered(table, [*(roles or ()), *(weights or ())])
         if running is not None:
             table, labels, embedding = running_rows(running, table, labels, embedding)
         table = replace(table, values=np.array(table.values, np.float64, order="C"))
         prepared = PreprocessedData.fit(table, preprocess, roles, weights, "label", labels=labels)
-        transformed = prepared.transformed()
+        schema = prepared.geometry.schema
         labels = prepared.vectors["labels"]
         groups = None if labels is None else as_groups(labels, "labels")
         check_same_rows(table, labels=groups)
         given_map = None if embedding is None else _aligned_map(prepared, embedding)
 
+        with single_threaded_blas():
+            vectors = fit_vectors(schema.encode(table)) if schema.lengths else []
+        components = [measures.components for _, measures in vectors]
+        transformed = prepared.geometry.transform(prepared.imputed, components)
+
         def draw_and_score() -> tuple[Floats, Metrics, Floats]:
+            is_small = 0 < len(table) * sum(schema.lengths.values()) <= _MOST_DRAWN_NUMBERS
+            rows = prepared.transformed() if is_small else transformed
             xy = given_map
             if xy is None:
                 drawing = subprogress(progress, 0, _DRAWING_SHARE)
-                xy = draw(configured, transformed, seed, drawing).coordinates
-            return xy, *_fidelity(transformed, xy)
+                xy = draw(configured, rows, seed, drawing).coordinates
+            return xy, *_fidelity(prepared, rows, xy)
 
         if embedding is None and method not in (DEFAULT_METHOD, "pca"):
             # The other methods' libraries import much of SciPy, as the detector does, and two
@@ -222,14 +244,14 @@ class Basemap:
             drawn, model = run_concurrently(
                 draw_and_score,
                 lambda: RowModel.fit(
-                    prepared.geometry,
-                    prepared.geometry.schema.encode(table),
-                    prepared.imputed,
-                    transformed,
+                    prepared.geometry, schema.encode(table), prepared.imputed, transformed, vectors
                 ),
             )
         coordinates, fidelity, by_row = drawn
         clusters = model.clusters if groups is None else groups.numbers
+        names = None
+        if groups is None and schema.text_column is not None:
+            names = name_clusters(table, schema.text_column, clusters)
         basemap = cls(
             method=method if embedding is None else "embedding",
             params=configured.model_dump() if embedding is None else {},
@@ -237,7 +259,8 @@ class Basemap:
             table=replace(table, origin=table.origin.without_places()),
             coordinates=coordinates,
             clusters=clusters,
-            labels=None if groups is None else groups.labels,
+            labels=names if groups is None else groups.labels,
+            labels_are_found=names is not None,
             fidelity=fidelity,
             row_fidelity=by_row,
             given_weights={str(name): float(weight) for name, weight in (weights or {}).items()},
@@ -313,7 +336,7 @@ class Basemap:
         rate = self.false_alarm_rate if false_alarm_rate is None else false_alarm_rate
         judgement = self.judge(batch, columns, rate, subprogress(progress, 0, _JUDGING_SHARE))
         with single_threaded_blas():  # It rounds differently on each number of threads.
-            report = BatchTest(self._predictor, self.clusters, judgement, rate).report()
+            report = BatchTest(Sides(self._predictor, judgement), self.clusters, rate).report()
         progress(1.0)
         return report
 
@@ -344,6 +367,8 @@ class Basemap:
         rate = self.false_alarm_rate if rate is None else rate
         check_rate(rate)
         table = as_fitted(as_table(points, "points", columns), self.table.origin)
+        if self.geometry.schema.lengths:
+            table = with_vector_gathered(table, self.geometry.schema, self.table.origin.gathered)
         times = None
         if timestamps is not None:
             _check_timestamps(timestamps, len(table))
@@ -540,6 +565,8 @@ class Basemap:
         texts = (text for column in self.table.words.values() for text in column)
         return (
             self.table.values.nbytes
+            + sum(numbers.nbytes for numbers in self.table.lists.values())
+            + sum(model.axes.nbytes for model in self.derived.vectors)
             + sum(index.panels.nbytes for index in self.derived.indexes)
             + self.derived.detector.gaussian.axes.nbytes
             + 3 * self.derived.detector.stage_offsets[1:].nbytes
@@ -554,7 +581,8 @@ class Basemap:
     def cost_per_point(self) -> int:
         """About how many multiplications judging one point takes."""
         placing = search_cost(index) if (index := self.derived.map_index) else 0
-        return self.derived.detector.cost_per_point + placing + _RESULT_COST
+        measuring = sum(model.cost_per_point for model in self.derived.vectors)
+        return self.derived.detector.cost_per_point + measuring + placing + _RESULT_COST
 
     @cached_property
     def derived(self) -> DerivedPart:
@@ -612,10 +640,13 @@ def _aligned_map(prepared: PreprocessedData, embedding: Matrix) -> Floats:
     return coordinates
 
 
-def _fidelity(rows: Floats, coordinates: Floats) -> tuple[Metrics, Floats]:
+def _fidelity(
+    prepared: PreprocessedData, rows: Floats, coordinates: Floats
+) -> tuple[Metrics, Floats]:
     """How faithful the map is: as a whole, and for each row."""
     sample = sample_rows(len(rows), _FIDELITY_ROWS)
-    report = score(rows[sample], coordinates[sample], groups=["shepard", "stress"], bands=[])
+    whole = prepared.transformed(sample) if prepared.geometry.schema.lengths else rows[sample]
+    report = score(whole, coordinates[sample], groups=["shepard", "stress"], bands=[])
     spaces = CoordinateSpace.of(rows), CoordinateSpace.of(coordinates)
     by_row = row_fidelity(*spaces, _FIDELITY_ANCHORS)
     return report.metrics, np.nan_to_num(by_row, nan=0).round(3)

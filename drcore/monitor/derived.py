@@ -1,5 +1,6 @@
 """The part of a basemap that can be derived again from its rows, preprocessing and map."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,8 @@ from drcore.monitor.detector.training import Training, train_detector
 from drcore.monitor.labels import LabelColumn
 from drcore.monitor.placement import centre_map, fit_expansions
 from drcore.monitor.streams.model import StreamModel
+from drcore.monitor.vectors.model import Measures, VectorModel
+from drcore.monitor.vectors.topics import find_topics
 from drcore.numerics.arrays import Floats, Ints, check_shapes, sample_rows
 from drcore.numerics.clusters import find_clusters
 from drcore.numerics.index import build_index, check_index, find_other_rows
@@ -45,10 +48,13 @@ class DerivedPart:
     streams: StreamModel
     misplaced_rates: Floats
     """For each label column, the share of rows whose label none of their nearest rows has."""
+    vectors: tuple[VectorModel, ...]
+    """For each column of vectors."""
 
     @property
     def indexes(self) -> list[InvertedFileIndex]:
-        return [index for index in (self.detector.index, self.map_index) if index]
+        own = self.detector.index, self.map_index, *(model.index for model in self.vectors)
+        return [index for index in own if index]
 
     def check_fits(self, geometry: Geometry, n_rows: int, n_clusters: int) -> None:
         """Raise a ValueError unless the kernels can safely use this with such a basemap."""
@@ -60,9 +66,15 @@ class DerivedPart:
         )
         if len(self.streams.lessons) != len(self.detector.lessons):
             raise ValueError("a lesson is not whole")
+        for model, length in zip(self.vectors, geometry.schema.lengths.values(), strict=True):
+            model.check_fits(n_rows, length)
         if self.map_index:
-            weighting = geometry.weighting
-            n_drawn = int(weighting.drawn.sum()) if weighting else n_monitored
+            n_drawn = n_monitored
+            if geometry.weighting or self.vectors:
+                components = [np.zeros((1, model.n_components)) for model in self.vectors]
+                n_drawn = geometry.transform(
+                    np.zeros((1, len(geometry.monitored))), components
+                ).size
             check_index(self.map_index, n_rows, n_drawn)
         check_shapes(np.int64, (len(self.left_out),), self.left_out)
         check_shapes(np.int64, (len(self.episodes), 2), self.episodes)
@@ -90,11 +102,24 @@ class RowModel:
 
     @classmethod
     def fit(
-        cls, geometry: Geometry, features: Features, imputed: Floats, transformed: Floats
+        cls,
+        geometry: Geometry,
+        features: Features,
+        imputed: Floats,
+        transformed: Floats,
+        vectors: Sequence[tuple[VectorModel, Measures]] = (),
     ) -> RowModel:
         """Fit on the rows' features: as written, as imputed, and after `geometry.transform`."""
         schema = geometry.schema
-        order = time_order(moments_of(features.table, schema.columns_with("time")))
+        moments = moments_of(features.table, schema.columns_with("time"))
+        order = time_order(moments)
+        if vectors:
+            imputed = imputed.copy()
+            for feature, (model, measures) in zip(schema.vector_features, vectors, strict=True):
+                features.values[:, feature] = measures.strangeness
+                imputed[:, feature] = model.rows[: len(imputed)]
+            if moments is None:  # Such tables are sorted by topic far more often than by time.
+                order = np.random.default_rng(0).permutation(len(imputed))
         in_time = slice(None) if order is None else order
         all_rows = np.arange(len(imputed))[in_time]
         firsts = run_starts(imputed[in_time])
@@ -105,7 +130,8 @@ class RowModel:
         kept = starts if len(starts) < len(imputed) else in_time
         length = float(np.median(geometry.lengths(features)))
         written = Written(geometry.select_monitored(features.values[kept]), length)
-        training = train_detector(geometry.select_monitored(imputed[kept]), written)
+        monitored = geometry.select_monitored(imputed[kept])
+        training = train_detector(monitored, written, schema.vector_features.tolist())
         detector = training.detector
         normal = training.normal
 
@@ -113,12 +139,12 @@ class RowModel:
         sample = normal.sample
         neighbours = training.neighbours
         map_index = None
-        if _needs_map_index(geometry, training):
-            rows = transformed[kept] if geometry.weighting else normal.rows
+        if vectors or _needs_map_index(geometry, training):
+            rows = transformed[kept] if geometry.weighting or vectors else normal.rows
             map_index = build_index(rows, normal.numbers)
             sample = normal.numbers[sample_rows(len(normal.numbers), _PLACED_ROWS)]
             neighbours = find_other_rows(map_index, rows[sample], sample, N_NEIGHBOURS)
-            if geometry.weighting:
+            if geometry.weighting and not vectors:
                 clusters = find_clusters(rows)
 
         def renumbered(index: InvertedFileIndex) -> InvertedFileIndex:
@@ -129,6 +155,8 @@ class RowModel:
         times = schema.times_in(features, starts[normal.sample]) or len(normal.sample) * [None]
         instants = as_seconds(parse_times(times, schema.day_first))
         peers = starts[detector.index.row_numbers[training.neighbours.slots]]
+        if vectors:
+            peers = vectors[0][1].nearest[starts[normal.sample]].clip(max=len(imputed) - 1)
         labels = [LabelColumn.of(features.table, k) for k in schema.columns_with("label")]
         misplaced = [one.are_misplaced(one.codes[starts[normal.sample]], peers) for one in labels]
         derived = DerivedPart(
@@ -140,11 +168,12 @@ class RowModel:
             expansions=np.empty(0),
             streams=StreamModel.fit(training, np.ascontiguousarray(numbers), instants),
             misplaced_rates=np.array([flags.mean() for flags in misplaced], np.float64),
+            vectors=tuple(model for model, _ in vectors),
         )
         nearest = starts[(map_index or detector.index).row_numbers[neighbours.slots]]
         return cls(
             derived,
-            clusters[run_of_row],
+            find_topics(vectors[0][1].components) if vectors else clusters[run_of_row],
             starts[sample],
             nearest,
             neighbours.distances,
@@ -161,7 +190,13 @@ class RowModel:
         return replace(self.derived, expansions=expansions)
 
 
-def fit_rows(table: Table, geometry: Geometry) -> RowModel:
+def fit_vectors(features: Features) -> list[tuple[VectorModel, Measures]]:
+    return list(map(VectorModel.fit, features.vectors))
+
+
+def fit_rows(
+    table: Table, geometry: Geometry, vectors: Sequence[tuple[VectorModel, Measures]]
+) -> RowModel:
     """Fit again on a basemap's rows, which may come from a damaged file."""
     features = geometry.schema.encode(table)
     values = geometry.normalise(features)
@@ -169,10 +204,12 @@ def fit_rows(table: Table, geometry: Geometry) -> RowModel:
         raise ValueError("no basemap can have been fitted on its rows")
     if features.has_gaps and geometry.weighting:
         values = fill_gaps(values, geometry.weighting)
-    transformed = geometry.transform(values)
+    elif vectors:
+        values = np.nan_to_num(values)
+    transformed = geometry.transform(values, [measures.components for _, measures in vectors])
     for finite in values, transformed:
         check_shapes(np.float64, finite.shape, finite)
-    return RowModel.fit(geometry, features, values, transformed)
+    return RowModel.fit(geometry, features, values, transformed, vectors)
 
 
 def _needs_map_index(geometry: Geometry, training: Training) -> bool:

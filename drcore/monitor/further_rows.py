@@ -12,6 +12,7 @@ from drcore.monitor.results import AddplotResult
 from drcore.monitor.running import RunningCondition
 from drcore.numerics.arrays import Floats
 from drcore.support.progress import Progress
+from drcore.tables.lists import Lists
 from drcore.tables.matrices import Matrix
 from drcore.tables.spellings import Decimal, parse_number
 from drcore.tables.table import Table, Text, format_number
@@ -61,8 +62,15 @@ class FurtherRows:
         origin = replace(basemap.table.origin, notes=())
         values = np.full((len(kept), len(schema.columns)), np.nan)
         words = {}
+        lists = {}
         for column, source in enumerate(features.sources):
             if source is None:
+                continue
+            if schema.roles[column] == "vector":
+                values[:, column], lists[column] = given.as_lists(source)
+                continue
+            if source in given.lists:
+                values[:, column], words[column] = given.text(source)
                 continue
             if schema.roles[column] in ("number", "angle", "trend"):
                 unit = schema.units.get(schema.columns[column], "")
@@ -80,7 +88,7 @@ class FurtherRows:
         stamps: list[datetime | None] = list(judgement.timestamps or len(features.values) * [None])
         results = [judgement.results[row] for row in kept.tolist()]
         return cls(
-            Table(values, basemap.table.names, words, origin),
+            Table(values, basemap.table.names, words, origin, lists),
             [result for result in results if isinstance(result, AddplotResult)],
             as_seconds(stamps)[kept],
             [column for column, source in enumerate(features.sources) if source is None],
@@ -91,9 +99,14 @@ class FurtherRows:
         old, new = basemap.table, self.table
         values = np.vstack([old.values, new.values])
         words = dict(old.words)
-        for column in sorted({*old.words, *new.words}):
+        lists = dict(old.lists)
+        for column in new.lists:
+            both = Lists.concatenate([old.as_lists(column), new.as_lists(column)])
+            values[:, column], lists[column] = both
+            words.pop(column, None)
+        for column in sorted({*old.words, *new.words, *old.lists} - {*new.lists}):
             role = basemap.geometry.schema.roles[column]
-            if column not in old.words and role not in ("category", "label"):
+            if column not in old.words and role not in ("category", "label", "text"):
                 values[len(old) :, column] = np.nan  # Times as text, among times as numbers.
                 continue
             first, second = (_text(table, column) for table in (old, new))
@@ -105,7 +118,8 @@ class FurtherRows:
             codes = second.decode([code_of[word] for word in second.words], np.nan)
             values[:, column] = np.r_[first.codes, codes]
             words[column] = tuple(known)
-        return replace(old, values=values, words=words)
+            lists.pop(column, None)
+        return replace(old, values=values, words=words, lists=lists)
 
 
 def _text(table: Table, column: int) -> Text:

@@ -104,7 +104,7 @@ def _moments(basemap: Basemap, group: Flags) -> tuple[Floats, Floats]:
     for feature, column in enumerate(schema.numeric_columns):
         if schema.roles[column] != "number":  # The user knows such a column by its cells.
             features[:, feature] = (
-                np.nan if schema.roles[column] == "label" else sample.numbers(column)
+                np.nan if schema.roles[column] in ("label", "vector") else sample.numbers(column)
             )
     values = np.ma.masked_invalid(features)
     return values.mean(axis=0).filled(np.nan), values.var(axis=0).filled(np.nan)
@@ -130,9 +130,10 @@ def arguments_without(basemap: Basemap, dropped: Flags) -> dict[str, Any]:
             f"region: it holds {dropped.sum():,} rows; expected some, and at least 3 outside it"
         )
     kept = np.flatnonzero(~dropped)
+    labels = None if basemap.labels_are_found else basemap.labels
     return fit_options(basemap, basemap.coordinates[kept]) | {
         "data": basemap.table.take(kept),
-        "labels": basemap.labels and [basemap.labels[k] for k in basemap.clusters[kept]],
+        "labels": labels and [labels[k] for k in basemap.clusters[kept]],
     }
 
 

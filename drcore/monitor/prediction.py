@@ -11,11 +11,14 @@ from drcore.monitor.detector.attribution import Attribution, Explainer
 from drcore.monitor.detector.model import N_NEIGHBOURS, Assessment
 from drcore.monitor.labels import LabelColumn
 from drcore.monitor.placement import N_NEAREST, CentredMap, Places, departure_angles, place
+from drcore.monitor.quotations import add_quotations
 from drcore.monitor.results import AddplotResult, Contribution, RowError, Source
 from drcore.monitor.special_cells import BUDGET, SpecialCells
 from drcore.monitor.streams.evidence import Evidence, Judgement, Sequel
+from drcore.monitor.streams.mix import Mix
 from drcore.monitor.streams.sensors import LIVE, STOPPED, UNREADABLE
 from drcore.monitor.streams.state import StateSpace
+from drcore.monitor.vectors.model import Measures, VectorModel
 from drcore.numerics.arrays import Flags, Floats, Ints, Numbers
 from drcore.numerics.index import find_neighbours
 from drcore.parallel import chunk_slices, parallel_map
@@ -24,6 +27,7 @@ from drcore.preprocessing.schema import Features
 from drcore.support.garbage import collection_paused
 from drcore.support.progress import Progress
 from drcore.tables.table import Table
+from drcore.tables.timeline import moments_of, time_order
 
 _TASKS_PER_REPORT = 64
 
@@ -39,6 +43,7 @@ class _Batch(NamedTuple):
     rate: float
     labels: list[Ints]
     """The codes in each label column."""
+    vectors: list[Measures]
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,7 @@ class Predictor:
 
         `times`, as `as_seconds` gives them, say that the points are judged for a stream.
         """
+        vectors = self._measure_vectors(features) if features.vectors else []
         values = self.geometry.normalise(features)
         readable = np.arange(len(values))
         if features.faults:
@@ -73,7 +79,7 @@ class Predictor:
         cells = SpecialCells(features, self.geometry, self.table, self.derived.empty_shares, rate)
         labels = [column.codes_in(features) for column in self._label_columns]
         lengths = self.geometry.lengths(features)
-        batch = _Batch(values, lengths, cells, stopped, rate, labels)
+        batch = _Batch(values, lengths, cells, stopped, rate, labels, vectors)
         sequel = None if times is None else self._sequel(batch, times)
 
         results: list[AddplotResult | RowError] = []
@@ -91,7 +97,16 @@ class Predictor:
             for result, own_id in zip(results, ids, strict=True):
                 if isinstance(result, AddplotResult):
                     result.id = own_id
-        return Judgement(results, features, sequel)
+        if vectors or self.geometry.schema.text_column is not None:
+            add_quotations(results, features, self.geometry.schema, self.table)
+        return Judgement(results, features, sequel, vectors=vectors)
+
+    def _measure_vectors(self, features: Features) -> list[Measures]:
+        """Each vector's strangeness becomes its feature."""
+        found = list(map(VectorModel.measure, self.derived.vectors, features.vectors, strict=True))
+        strangeness = np.transpose([measures.strangeness for measures in found])
+        features.values[:, self.geometry.schema.vector_features] = strangeness
+        return found
 
     def _sequel(self, batch: _Batch, times: Floats) -> Sequel:
         """Its evidence is still to be filled in."""
@@ -167,16 +182,20 @@ class Predictor:
             nonconformity = np.maximum(nonconformity, alarmed * runs * calibration.beyond_all)
             scores = calibration.scores(nonconformity, batch.rate)
 
-        peers = detector.index.row_numbers[assessed.neighbours.slots[:, 0]]
+        peers = self._peers(batch, positions, assessed)
         attribution = self._explainer.explain(assessed, scores_of_numbers, batch.rate)
-        nearest, places = self._place(values, assessed, attribution, scores)
+        components = [measures.components[positions] for measures in batch.vectors]
+        nearest, places = self._place(values, components, assessed, attribution, scores)
+        if batch.vectors:
+            is_filled = ~np.isnan(batch.vectors[0].strangeness[positions])
+            nearest[is_filled] = peers[is_filled, :N_NEAREST]
         contributions = self._contributions(attribution, monitored)
         p_values = calibration.p_values(nonconformity)
         results = self._results(scores, p_values, places, nearest, contributions)
         if cells.present:
             for i, result in enumerate(results):
                 score = float(scores_of_numbers[i])
-                cells.annotate(result, int(positions[i]), values[i], int(peers[i]), score)
+                cells.annotate(result, int(positions[i]), values[i], int(peers[i, 0]), score)
         if batch.stopped is not None:
             for i in np.flatnonzero(batch.stopped[positions]).tolist():
                 results[i].stopped = True
@@ -187,11 +206,17 @@ class Predictor:
             sequel.evidence.verdicts[positions, 3] = places.sources
         return results
 
+    def _peers(self, batch: _Batch, positions: Ints, assessed: Assessment) -> Ints:
+        """The numbers of the rows that are most like each point."""
+        if batch.vectors:
+            return batch.vectors[0].nearest[positions]
+        return self.derived.detector.index.row_numbers[assessed.neighbours.slots]
+
     def _raise_guards(
         self, batch: _Batch, positions: Ints, assessed: Assessment, monitored: Floats
     ) -> bool:
         """Set the guard of each label that does not go with its point. Says whether any was."""
-        nearest = self.derived.detector.index.row_numbers[assessed.neighbours.slots]
+        nearest = self._peers(batch, positions, assessed)
         is_raised = False
         parts = self._label_columns, batch.labels, self.derived.misplaced_rates
         for labels, codes, misplaced_rate in zip(*parts, strict=True):
@@ -201,13 +226,19 @@ class Predictor:
         return is_raised
 
     def _place(
-        self, values: Floats, assessed: Assessment, attribution: Attribution, scores: Floats
+        self,
+        values: Floats,
+        components: list[Floats],
+        assessed: Assessment,
+        attribution: Attribution,
+        scores: Floats,
     ) -> tuple[Ints, Places]:
         """The numbers of the nearest rows to report, and the points' places."""
         index = self.derived.map_index or self.derived.detector.index
         found = assessed.neighbours
         if self.derived.map_index:
-            found = find_neighbours(index, self._for_placing(values, assessed.points), N_NEIGHBOURS)
+            placed = self._for_placing(values, components, assessed.points)
+            found = find_neighbours(index, placed, N_NEIGHBOURS)
         nearest = index.row_numbers[found.slots[:, :N_NEAREST]]
         # A faulty column would choose the neighbours, so an anomaly's source is found without it.
         if len(anomalies := np.flatnonzero(scores > 1)):
@@ -220,11 +251,13 @@ class Predictor:
             restored = self.derived.detector.standardiser.restore(expected, features)
             mended[rows, np.flatnonzero(self.geometry.monitored)[features]] = restored
             found.slots[anomalies], found.distances[anomalies] = find_neighbours(
-                index, self._for_placing(mended, points), N_NEIGHBOURS
+                index,
+                self._for_placing(mended, [own[anomalies] for own in components], points),
+                N_NEIGHBOURS,
             )
         angles = departure_angles(assessed.residuals.z_scores, scores)
         voters = index.row_numbers[found.slots]
-        if self.derived.map_index and assessed.stages.any():
+        if self.derived.map_index and not components and assessed.stages.any():
             # The map's index has no taught rows, since its weights may hide what sets them apart.
             own = self.derived.detector.index.row_numbers[assessed.neighbours.slots]
             taught = (assessed.stages > 0) & (own[:, 0] >= self.n_fitted)
@@ -233,11 +266,15 @@ class Predictor:
             found.distances[taught] = assessed.neighbours.distances[taught]
         return nearest, place(voters, found.distances, scores, angles, self.centred_map)
 
-    def _for_placing(self, values: Floats, standardised: Floats) -> Floats:
+    def _for_placing(
+        self, values: Floats, components: list[Floats], standardised: Floats
+    ) -> Floats:
         """Points, given in both forms, as the index that places them holds its rows."""
         if not self.derived.map_index:
             return standardised * self.derived.detector.index_scales
-        return self.geometry.transform(values) if self.geometry.weighting else standardised
+        if self.geometry.weighting or components:
+            return self.geometry.transform(values, components)
+        return standardised
 
     def _contributions(
         self, attribution: Attribution, monitored: Floats
@@ -288,7 +325,18 @@ class Predictor:
         names = self._column_names.tolist()
         is_number = self.geometry.schema.is_number[self.geometry.monitored]
         derived = self.derived
-        return StateSpace(derived.streams, derived.detector, names, is_number, self.sources)
+        mix = self._mix()
+        return StateSpace(derived.streams, derived.detector, names, is_number, self.sources, mix)
+
+    def _mix(self) -> Mix | None:
+        """A machine stays in one mode for long, so its mix says nothing."""
+        if self.derived.streams.is_ordered and not self.derived.vectors:
+            return None
+        moments = moments_of(self.table, self.geometry.schema.columns_with("time"))
+        order = time_order(moments)
+        clusters = self.centred_map.clusters
+        mix = Mix.fit(clusters if order is None else clusters[order], in_time=moments is not None)
+        return mix if len(mix.shares) > 1 else None
 
     @cached_property
     def _label_columns(self) -> list[LabelColumn]:

@@ -13,7 +13,7 @@ class Source:
     cluster: int
     """Its number, as in the basemap's `clusters`."""
     label: int | float | str | None
-    """Your own label for it, if the basemap was given labels."""
+    """Your own label for it, or else its most telling words if the rows have a text."""
 
 
 @documented
@@ -26,13 +26,27 @@ class Contribution:
     share: float
     """Its share of the deviation, from 0 to 1."""
     value: float | str | None
-    """The point's value, in the column's own unit; null if the cell is empty."""
+    """The point's value, in the column's own unit; null if the cell is empty. For a vector, how
+    many times farther from the normal rows it lies than those do from each other."""
     expected: float | str | None
     """What the column should be, given the point's other values."""
     low: float | None = None
     """Where its normal range starts, given the other values; null for a category."""
     high: float | None = None
     """Where that range ends. It holds all of the normal values but the false-alarm rate's share."""
+
+
+@documented
+@dataclass(slots=True)
+class Neighbour:
+    """A normal row that is like the point."""
+
+    row: int
+    """Its number, counted from 0."""
+    id: str | None
+    """Its cell in the id column, if there is one."""
+    text: str | None
+    """Its cell in the text column, if there is one, cut to 500 characters."""
 
 
 @documented
@@ -94,6 +108,10 @@ class AddplotResult:
     """Whether it is older than its stream's latest point, and so has left the stream as it was."""
     id: str | None = None
     """The point's cell in its id column, if it has one."""
+    text: str | None = None
+    """The point's cell in the text column, if it has one, cut to 500 characters."""
+    neighbours: list[Neighbour] = field(default_factory=list)
+    """The rows of `nearest` with their ids and texts, if the basemap has vectors or texts."""
 
 
 @documented

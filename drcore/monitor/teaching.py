@@ -10,6 +10,7 @@ from drcore.monitor.further_rows import FurtherRows
 from drcore.monitor.inspection import fit_options
 from drcore.monitor.results import AddplotResult
 from drcore.monitor.taught_rows import TaughtRows
+from drcore.monitor.vectors.topics import name_clusters
 from drcore.numerics.arrays import Floats
 from drcore.preprocessing.categories import levels_in
 from drcore.preprocessing.geometry import Geometry
@@ -37,15 +38,19 @@ def teach(basemap: Basemap, rows: Matrix, progress: Progress) -> Basemap:
     is_new = np.array([result.anomaly for result in further.results])
     sources = [result.source.cluster for result in further.results]
     labels = basemap.labels
-    if labels is not None and is_new.any():
+    table = further.after(basemap)
+    clusters = np.r_[basemap.clusters, np.where(is_new, basemap.clusters.max() + 1, sources)]
+    if basemap.labels_are_found and labels is not None:
+        labels += name_clusters(table, geometry.schema.text_column or 0, clusters)[len(labels) :]
+    elif labels is not None and is_new.any():
         own = np.array(_labels_of(basemap, further), object)[is_new]
         labels = (*labels, Counter(own).most_common(1)[0][0])
     old = basemap.lessons
     taught = replace(
         basemap,
-        table=further.after(basemap),
+        table=table,
         coordinates=np.vstack([basemap.coordinates, [(r.x, r.y) for r in further.results]]),
-        clusters=np.r_[basemap.clusters, np.where(is_new, basemap.clusters.max() + 1, sources)],
+        clusters=clusters,
         labels=labels,
         row_fidelity=np.r_[basemap.row_fidelity, np.zeros(len(is_new))],
         geometry=geometry,
@@ -62,7 +67,7 @@ def retrain(basemap: Basemap, rows: Matrix, progress: Progress) -> Basemap:
     further = FurtherRows.read(basemap, rows, judging, gaps=basemap.preprocess != "cosine")
     places = _places_on_the_map(basemap, further)
     options = fit_options(basemap, places) | _options_for(basemap, further.table)
-    if basemap.labels is not None:
+    if basemap.labels is not None and not basemap.labels_are_found:
         options["labels"] = _labels_of(basemap, further)
     fitted = basemap.fit(**options, progress=subprogress(progress, _JUDGING_SHARE, 1))
     return replace(fitted, coordinates=_superimposed(fitted.coordinates, places))

@@ -40,3 +40,8 @@ def check_indices(indices: Ints, count: int, stop: int) -> None:
     check_shapes(np.int64, (count,), indices)
     if not count or indices.min() < 0 or indices.max() >= stop:
         raise ValueError("an index is out of range")
+
+
+def bytes_of(array: Numbers) -> memoryview:
+    """The array's memory, which is copied only if it is not contiguous."""
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data

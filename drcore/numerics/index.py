@@ -1,5 +1,7 @@
 """Nearest neighbours by Euclidean distance: building and querying an inverted-file index."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from drcore.numerics.arrays import (
@@ -42,15 +44,24 @@ def build_index(rows: Floats, row_numbers: Ints, scales: Floats | float = 1.0) -
     singles = np.empty((len(row_numbers), rows.shape[1]), np.float32)
     for block in chunk_slices(len(singles), _BLOCK_VALUES // rows.shape[1]):
         singles[block] = rows[row_numbers[block]] * scales
+    return index_of(singles, row_numbers)
+
+
+def index_of(singles: Singles, row_numbers: Ints) -> InvertedFileIndex:
+    """As `build_index`, for rows that are chosen and scaled already."""
     cells, centres = _partition(singles)
     sizes = np.bincount(cells, minlength=len(centres))
     order = np.argsort(cells, kind="stable")
     members = np.split(order, np.cumsum(sizes[sizes > 0])[:-1])
     padded = [np.resize(cell, _round_up(len(cell), PANEL)) for cell in members]
+    starts = np.cumsum([0, *map(len, padded)]) // PANEL
+    panels = np.empty((starts[-1], _round_up(singles.shape[1], TILE), PANEL), np.float32)
+    for cell, (start, stop) in zip(members, pairwise(starts), strict=True):
+        panels[start:stop] = _panels(singles[cell])
     return InvertedFileIndex(
-        panels=np.concatenate([_panels(singles[cell]) for cell in members]),
+        panels=panels,
         row_numbers=row_numbers[np.concatenate(padded)],
-        cell_starts=np.cumsum([0, *map(len, padded)]) // PANEL,
+        cell_starts=starts,
         cell_sizes=sizes[sizes > 0],
         centres=_panels(centres[sizes > 0]),
         bounds=np.maximum(singles.max(axis=0), -singles.min(axis=0)) + np.float64(_CLIP_MARGIN),
@@ -119,6 +130,15 @@ def rows_at(index: InvertedFileIndex, slots: Ints) -> Singles:
     """The rows in these slots, with the columns as a further axis."""
     panels, places = np.divmod(slots, PANEL)
     return index.panels[panels, : len(index.bounds), places]
+
+
+def rows_numbered(index: InvertedFileIndex, numbers: Ints) -> Singles:
+    """The rows with these numbers. One that is not in the index is all zeros."""
+    known, slots = np.unique(index.row_numbers, return_index=True)
+    places = np.searchsorted(known, numbers).clip(max=len(known) - 1)
+    rows = rows_at(index, slots[places])
+    rows[known[places] != numbers] = 0
+    return rows
 
 
 def search_cost(index: InvertedFileIndex) -> int:

@@ -1,13 +1,14 @@
 """The geometry: the fitted preprocessing, which decides how far apart two rows are."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import get_args
 
 import numpy as np
 
 from drcore.errors import InputError, prefix_errors
-from drcore.numerics.arrays import LARGEST_VALUE, Flags, Floats, Ints, check_shapes
+from drcore.numerics.arrays import LARGEST_VALUE, Flags, Floats, Ints, check_shapes, sample_rows
+from drcore.numerics.directions import unit_rows
 from drcore.numerics.magnitudes import FAINT, unit_sized
 from drcore.preprocessing.long_tables import long_table_message
 from drcore.preprocessing.options import GeometryKind, Preprocess, Role
@@ -21,6 +22,7 @@ from drcore.tables.table import Table, quoted_list
 _MAX_SENTINELS_NOTED = 5
 _MAX_WORDS_SHOWN = 50
 _UNIT_SAMPLE = 100
+_SPREAD_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -62,20 +64,30 @@ class Geometry:
             raise InputError(f"weights: expected preprocess=table with them; got {preprocess}")
         with prefix_errors("data"):
             all_roles = infer_roles(table, roles or {}, raw=raw)
-            if message := long_table_message(table, all_roles, roles or ()):
+            if preprocess == "cosine" and "vector" in all_roles:
+                # The cosine is for the vectors, and the other columns are taken as usual.
+                preprocess, raw = "auto", False
+                all_roles = infer_roles(table, roles or {}, raw=raw)
+            if "vector" not in all_roles and (
+                message := long_table_message(table, all_roles, roles or ())
+            ):
                 raise InputError(message)
             schema, features = Schema.fit_encode(table, all_roles, raw=raw)
             values = _unit_rows(features) if preprocess == "cosine" else features.values
             _check_no_faults(features)
-            if raw:
+            is_one_vector = len(schema.measured) == len(schema.lengths) == 1
+            if raw and not is_one_vector:
                 _check_all_numbers(features, schema)
+        every_feature = np.ones(values.shape[1], np.bool_)
+        if is_one_vector and not schema.courses and not weights:
+            counts = _count_missing(features, schema)
+            return cls("cosine", schema, None, counts, every_feature), np.nan_to_num(values)
         if not raw:
             statistics = RobustStatistics.fit(values)
-            needs_table = weights or schema.categories or features.has_gaps
+            needs_table = weights or schema.categories or schema.lengths or features.has_gaps
             if preprocess == "table" or needs_table or statistics.suggest_different_units():
                 return cls._fit_table(schema, features, statistics, weights or {})
         kind: GeometryKind = "cosine" if preprocess == "cosine" else "none"
-        every_feature = np.ones(values.shape[1], np.bool_)
         return cls(kind, schema, None, _count_missing(features, schema), every_feature), values
 
     @classmethod
@@ -104,24 +116,46 @@ class Geometry:
         if n_numbers:
             monitored[n_numbers:] = relevance.strengths[n_numbers:] > 0
         weighting = uniform.reweight(relevance.strengths, relevance.multimodal, schema, weights)
+        scale = weighting.scale.copy()
+        for feature, vectors in zip(schema.vector_features, features.vectors, strict=True):
+            units = unit_rows(vectors[sample_rows(len(vectors), _SPREAD_ROWS)])
+            scale[feature] = np.sqrt(units.var(axis=0).sum()) or 1
+        weighting = replace(weighting, scale=scale)
         return cls("table", schema, weighting, _count_missing(features, schema), monitored), values
 
     def normalise(self, features: Features) -> Floats:
         """The features' values. Under `cosine`, each row is scaled to length 1."""
-        return _unit_rows(features) if self.kind == "cosine" else features.values
+        return _unit_rows(features) if self._scales_rows else features.values
 
     def lengths(self, features: Features) -> Floats:
         """What `normalise` divides each row by."""
-        if self.kind != "cosine":
+        if not self._scales_rows:
             return np.ones(len(features.values))
         return _lengths(features.values)
 
-    def transform(self, imputed: Floats) -> Floats:
-        """Imputed features as points whose Euclidean distances are the ones that a map keeps."""
-        if self.weighting:
-            return self.weighting.transform(imputed)
-        is_guard = self.schema.is_guard
-        return np.ascontiguousarray(imputed[:, ~is_guard]) if is_guard.any() else imputed
+    def transform(self, imputed: Floats, vectors: Sequence[Floats] = ()) -> Floats:
+        """Imputed features as points whose Euclidean distances are the ones that a map keeps.
+
+        `vectors` has, for each such column, the rows' unit vectors or their principal components.
+        """
+        schema = self.schema
+        features = schema.vector_features
+        if weighting := self.weighting:
+            rows = weighting.transform(imputed)
+            if not vectors:
+                return rows
+            rows = rows[:, ~np.isin(np.flatnonzero(weighting.drawn), features)]
+            factors = (weighting.weights / weighting.weights.max() / weighting.scale)[features]
+            vectors = [factor * own for factor, own in zip(factors, vectors, strict=True)]
+        elif not vectors and not schema.is_guard.any():
+            return imputed
+        else:
+            rows = np.delete(imputed, np.r_[np.flatnonzero(schema.is_guard), features], axis=1)
+        return np.ascontiguousarray(np.hstack([rows, *vectors]))
+
+    @property
+    def _scales_rows(self) -> bool:
+        return self.kind == "cosine" and not self.schema.lengths
 
     def select_monitored(self, values: Floats) -> Floats:
         """Only the features that the detector sees."""
@@ -151,7 +185,7 @@ class Geometry:
         """Sentences that tell the user what the preprocessing decided."""
         schema = self.schema
         notes = []
-        if unused := schema.columns_with("time", "id", "ignored"):
+        if unused := schema.columns_with("text", "time", "id", "ignored"):
             names = quoted_list(f"{schema.columns[k]} ({schema.roles[k]})" for k in unused)
             notes.append(f"these columns stay out of the distances: {names}")
         if trends := [schema.columns[k] for k in schema.courses]:

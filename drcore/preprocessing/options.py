@@ -4,4 +4,6 @@ from typing import Literal
 
 GeometryKind = Literal["none", "table", "cosine"]
 Preprocess = Literal["auto", GeometryKind]
-Role = Literal["number", "angle", "trend", "category", "label", "time", "id", "ignored"]
+Role = Literal[
+    "number", "angle", "trend", "vector", "category", "label", "text", "time", "id", "ignored"
+]

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from pydantic import BaseModel, ConfigDict
 
 from drcore.errors import as_input_errors
-from drcore.numerics.arrays import Floats
+from drcore.numerics.arrays import Floats, Ints, Numbers
+from drcore.numerics.directions import unit_rows
 from drcore.preprocessing.alignment import Alignment
 from drcore.preprocessing.geometry import Geometry
 from drcore.preprocessing.options import Preprocess, Role
@@ -65,14 +66,21 @@ class PreprocessedData:
         prepared = cls(table, geometry, imputed, {})
         return replace(prepared, vectors=prepared.alignment.vectors(vectors))
 
-    def transformed(self) -> Floats:
-        """The matrix that the methods embed and the metrics measure."""
-        return self.geometry.transform(self.imputed)
+    def transformed(self, rows: Ints | None = None) -> Floats:
+        """The matrix that the methods embed and the metrics measure, or some of its rows."""
+        imputed = self.imputed if rows is None else self.imputed[rows]
+        table = self.table if rows is None else self.table.take(rows)
+        lengths = self.geometry.schema.lengths.items()
+        vectors = [unit_rows(table.as_lists(column).matrix(length)) for column, length in lengths]
+        return self.geometry.transform(imputed, vectors)
 
     @property
     def alignment(self) -> Alignment:
         schema = self.geometry.schema
-        return Alignment(self.table, schema.columns_with("id"), schema.measured, self.imputed)
+        rows: Numbers = self.imputed
+        if schema.lengths:  # They are looked at only in samples, and must not be copied.
+            rows = self.table.as_lists(first := min(schema.lengths)).matrix(schema.lengths[first])
+        return Alignment(self.table, schema.columns_with("id"), schema.measured, rows)
 
     @property
     def notes(self) -> list[str]:

@@ -18,6 +18,7 @@ from drcore.preprocessing.trends import is_steady, steps_one_way, ticks
 from drcore.tables.assembly import FEW_LEVELS
 from drcore.tables.calendars import calendar_columns, lacks_some_names
 from drcore.tables.limits import check_characters
+from drcore.tables.lists import LONG_LIST, is_list
 from drcore.tables.names import (
     DATE_NAME,
     ID_NAME,
@@ -65,6 +66,12 @@ _NEARLY_A_NUMBER = re.compile(r"[<>~≤≥]=? ?[-+]?[\d.,]+|\W{0,3}\d+[.,]\d+\W{
 # A number with a label before it or a remark after it, such as `T=51.3` or `51.3 (Good)`.
 _WRAPPED_NUMBER = re.compile(r"(\w{1,20} ?[=:] ?)?[-+−]?\d+([.,]\d+( .*)?)?( ?[±(\[].*)?")
 _MIN_QUANTITY_SHARE = 0.9
+# Beside a vector, a column of such a name, or of so many words to a cell, is what it stands for.
+_TEXT_NAME = re.compile(
+    r"(?i)(.*[ _.-])?(text|query|prompt|question|sentence|utterance|content|message|document"
+    r"|caption|title|body|review|comment|description|chunk|passage)s?"
+)
+_SENTENCE_WORDS = 3
 
 
 def infer_roles(table: Table, given: Mapping[str, str], *, raw: bool) -> tuple[Role, ...]:
@@ -77,12 +84,15 @@ def infer_roles(table: Table, given: Mapping[str, str], *, raw: bool) -> tuple[R
     columns = find_columns(given, table.columns, "roles")
     given_roles = dict(zip(columns, map(_checked_role, given.values()), strict=True))
     roles: list[Role] = [given_roles.get(k, "number") for k in range(table.values.shape[1])]
-    if len(table) and (table.names or table.words or not raw):
+    if len(table) and (table.names or table.words or table.lists or not raw):
         for column in _columns_to_examine(table) - set(given_roles):
             roles[column] = _infer_role(table, column, raw)
+        if "vector" in roles:
+            for column in table.words.keys() - given_roles.keys():
+                roles[column] = "text" if _is_prose(table, column, roles[column]) else roles[column]
         if not raw:
             _revise_in_time(table, roles, [k for k in range(len(roles)) if k not in given_roles])
-    if not {"number", "category", "angle"} & set(roles):
+    if not {"number", "category", "angle", "vector"} & set(roles):
         # What looked like counters is all that the table has, so it must be the data.
         for column, role in enumerate(roles):
             if role in ("id", "time", "trend") and column not in table.words | given_roles:
@@ -109,7 +119,8 @@ def _columns_to_examine(table: Table) -> set[int]:
         for column, name in enumerate(table.names or ())
         if any(kind.fullmatch(name) for kind in (ID_NAME, TIME_NAME, _ANGLE_NAME, _BATCH_NAME))
     )
-    return {*_may_be_monotonic(table.values[:_MIN_MONOTONIC_ROWS]), *table.words, *named}
+    monotonic = _may_be_monotonic(table.values[:_MIN_MONOTONIC_ROWS])
+    return {*monotonic, *table.words, *table.lists, *named}
 
 
 def _may_be_monotonic(head: Floats) -> list[int]:
@@ -120,9 +131,37 @@ def _may_be_monotonic(head: Floats) -> list[int]:
 
 def _infer_role(table: Table, column: int, raw: bool) -> Role:
     name = table.names[column] if table.names else ""
+    if column in table.lists:
+        return _role_of_lists(table, column)
     if column in table.words:
+        sample = table.words[column][:FEW_LEVELS]
+        if 2 * sum(map(is_list, sample)) > len(sample):
+            return _role_of_lists(table, column)
         return _role_of_text(table, column, name, raw)
     return _role_of_numbers(table.numbers(column), name, raw)
+
+
+def _role_of_lists(table: Table, column: int) -> Role:
+    """Lists of many lengths, such as a text's tokens, are no vectors."""
+    sample = table.take(sample_rows(len(table), _SAMPLE_CELLS))
+    if any(is_list(word, LONG_LIST) for word in table.words.get(column, ())[:FEW_LEVELS]):
+        return "vector" if sample.as_lists(column).usual_length else "ignored"
+    length = sample.as_lists(column).usual_length
+    if length < LONG_LIST and _role_of_text(sample, column, "", raw=True) == "category":
+        return "category"
+    return "vector" if length > 1 else "ignored"
+
+
+def _is_prose(table: Table, column: int, role: Role) -> bool:
+    name = table.columns[column]
+    words = table.words[column]
+    if role not in ("id", "ignored", "category") or ID_NAME.fullmatch(name):
+        return False
+    if _TEXT_NAME.fullmatch(name):
+        return True
+    counts = [len(word.split(maxsplit=2 * _SENTENCE_WORDS)) for word in words[:_SAMPLE_CELLS]]
+    is_varied = role != "category" or len(words) > FEW_LEVELS
+    return is_varied and sum(counts) >= _SENTENCE_WORDS * len(counts) > 0
 
 
 def _role_of_numbers(numbers: Floats, name: str, raw: bool) -> Role:

@@ -2,6 +2,7 @@
 
 A number is its own feature. An angle has two, its cosine and sine. A trend and a label each have a
 guard: a feature that is 0 in every normal row, so that any other value is flagged and blamed.
+A vector has one, which is 0 until a basemap puts in how strange it is.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from drcore.errors import InputError
-from drcore.numerics.arrays import LARGEST_VALUE, Flags, Floats, Ints
+from drcore.numerics.arrays import LARGEST_VALUE, Flags, Floats, Ints, Singles
 from drcore.preprocessing.categories import Category, levels_in
 from drcore.preprocessing.fleets import groupings
 from drcore.preprocessing.options import Role
@@ -24,12 +25,12 @@ from drcore.tables.spellings import commonest_unit
 from drcore.tables.table import Cell, Table, default_names, quoted_list
 from drcore.tables.timeline import day_order, instants_of, time_cells
 
-_N_FEATURES: dict[Role, int] = {"number": 1, "angle": 2, "trend": 1, "label": 1}
+_N_FEATURES: dict[Role, int] = {"number": 1, "angle": 2, "trend": 1, "label": 1, "vector": 1}
 # On a circle of this radius, a short distance is the difference in degrees.
 _RADIUS = 180 / np.pi
 # No instrument reports more than two turns. A value beyond them lies as far off the circle.
 _MAX_DEGREES = 720
-_MAX_ID_CHARACTERS = 200
+MAX_ID_CHARACTERS = 200
 _MAX_COLUMNS_NAMED = 10
 
 Sources = Sequence[int | None]
@@ -61,6 +62,8 @@ class Features:
     """For each category, each row's level."""
     instants: Floats | None = None
     """Each row's time in seconds since 1970, or NaN, if the schema has a trend."""
+    vectors: list[Singles] = field(default_factory=list)
+    """For each column of vectors, a row for each of the table's, of NaN if it has none."""
 
     def source(self, column: int) -> int:
         """The number in `table` of a numeric or categorical column, which is always present."""
@@ -88,6 +91,8 @@ class Schema:
     """By name, those of the columns that showed one."""
     day_first: bool | None = None
     """How dates such as 01/02/2026 are read, if that is known."""
+    lengths: dict[int, int] = field(default_factory=dict)
+    """For each column of vectors."""
 
     def __post_init__(self) -> None:
         categorical = [category.column for category in self.categories]
@@ -97,6 +102,8 @@ class Schema:
             raise ValueError("a sentinel has no column")
         if self.courses and list(self.courses) != self.columns_with("trend"):
             raise ValueError("the courses do not fit the trends")
+        if list(self.lengths) != self.columns_with("vector"):
+            raise ValueError("the lengths do not fit the vectors")
 
     @classmethod
     def fit_encode(
@@ -104,7 +111,9 @@ class Schema:
     ) -> tuple[Schema, Features]:
         """The schema of a table, and its features. With `raw`, no number counts as a sentinel."""
         categories = [Category.fit(table, k) for k, role in enumerate(roles) if role == "category"]
-        schema = cls(table.columns, tuple(roles), tuple(categories))
+        schema = cls(
+            table.columns, tuple(roles), tuple(categories), lengths=vector_lengths(table, roles)
+        )
         if not schema.measured:
             raise InputError(
                 f"none of the columns {quoted_list(table.columns)} is a number or category"
@@ -167,8 +176,18 @@ class Schema:
         if not found:
             return None
         text = table.text(found[0])
-        words = np.array([*(word[:_MAX_ID_CHARACTERS] for word in text.words), None], object)
+        words = np.array([*(word[:MAX_ID_CHARACTERS] for word in text.words), None], object)
         return list(words[text.decode(range(len(text.words)), -1)])
+
+    @cached_property
+    def vector_features(self) -> Ints:
+        """For each column of vectors, its feature."""
+        return np.flatnonzero(np.isin(self.numeric_columns, self.columns_with("vector")))
+
+    @cached_property
+    def text_column(self) -> int | None:
+        """The one that results quote."""
+        return next(iter(self.columns_with("text")), None)
 
     def number_of(self, features: Features, column: int) -> Floats:
         """A view of a column's first numeric feature."""
@@ -185,7 +204,7 @@ class Schema:
     @cached_property
     def measured(self) -> list[int]:
         """The columns that enter distances, and that every point must have."""
-        return self.columns_with("number", "angle", "category")
+        return self.columns_with("number", "angle", "vector", "category")
 
     @cached_property
     def is_number(self) -> Flags:
@@ -265,12 +284,13 @@ class Schema:
             values = table.values.take(selected, axis=1)
         # Kernels are compiled for plain arrays that are contiguous, writable and aligned.
         values = np.require(values, np.float64, ["C", "W", "A", "E"])
-        if not self.is_plain or (table.words and not table.words.keys().isdisjoint(selected)):
+        has_text = table.words and not table.words.keys().isdisjoint(selected)
+        if not self.is_plain or has_text or table.lists:
             values = values.copy()
             for feature, column in enumerate(numeric):
-                if (source := sources[column]) is None or self.roles[column] == "label":
+                if (source := sources[column]) is None or self.roles[column] in ("label", "vector"):
                     values[:, feature] = 0
-                elif source in table.words:
+                elif source in table.words or source in table.lists:
                     unit = self.units.get(self.columns[column], "")
                     values[:, feature] = table.numbers(source, unit)
         return Features(table, sources, values)
@@ -284,7 +304,23 @@ class Schema:
             for feature, sentinel in self.sentinels.items():
                 values[values[:, feature] == sentinel, feature] = np.nan
         self._note_bad_numbers(features)
+        for column, feature in zip(self.lengths, self.vector_features.tolist(), strict=True):
+            self._read_vectors(features, column, feature)
         return features
+
+    def _read_vectors(self, features: Features, column: int, feature: int) -> None:
+        table = features.table
+        source = features.source(column)
+        lists = table.as_lists(source)
+        length = self.lengths[column]
+        features.vectors.append(vectors := lists.matrix(length))
+        is_empty = np.isnan(lists.lengths)
+        features.values[is_empty, feature] = np.nan
+        features.has_gaps |= bool(is_empty.any())
+        sizes = np.maximum(vectors.max(axis=1), -vectors.min(axis=1))
+        for row in np.flatnonzero(~is_empty & ~((sizes > 0) & np.isfinite(sizes))).tolist():
+            expected = f"a list of {length:,} finite numbers" if sizes[row] else "not only zeros"
+            features.faults.setdefault(row, f"{table.describe(row, source)}; expected {expected}")
 
     def _finish(self, features: Features) -> Features:
         """Encode the angles and the trends, and append the one-hot features."""
@@ -348,7 +384,7 @@ class Schema:
             column = self.numeric_columns[too_large[row].argmax()]
             source = features.source(column)
             size = f" of at most {LARGEST_VALUE:g} in size"
-            if source in table.words:
+            if source in table.words or source in table.lists:
                 size = f" in {unit}" if (unit := self.units.get(self.columns[column])) else ""
             features.faults[row] = f"{table.describe(row, source)}; expected a number{size}"
 
@@ -359,6 +395,22 @@ class Schema:
             for row in origin.absent.get(features.source(column), ()):
                 fault = f"{origin.place(row)} lacks the column {self.columns[column]!r}"
                 features.faults.setdefault(row, fault)
+
+
+def vector_lengths(table: Table, roles: Sequence[Role]) -> dict[int, int]:
+    """As in `Schema`."""
+    lengths = {
+        k: table.as_lists(k).usual_length for k, role in enumerate(roles) if role == "vector"
+    }
+    for column, length in lengths.items():
+        if length < 2:
+            row = int(np.isnan(table.values[:, column]).argmin())
+            is_cut = "..." in str(table.cell(row, column))
+            advice = "; NumPy cuts long arrays short as it prints them, so save lists" * is_cut
+            raise InputError(
+                f"{table.describe(row, column)}; expected lists of numbers, of one length{advice}"
+            )
+    return lengths
 
 
 def _encode_category(category: Category, features: Features) -> Floats:

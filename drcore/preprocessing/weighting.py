@@ -34,6 +34,9 @@ _MIN_NOISE_VARIANCE = 0.01
 _DROWNED_SHARE = 0.02
 _MULTIMODAL_SHARE = 0.3
 _MAX_WEIGHT = 1_000_000
+# A vector weighs this many times as much as all other columns together. Its variance is spread over
+# many directions, so at an equal weight a single number would choose the neighbours.
+VECTOR_WEIGHT = 3.0
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,11 @@ class Weighting:
     ) -> Weighting:
         """Replace uniform weights with the user's, or else with those that relevance implies."""
         weights = _inferred_weights(strengths, multimodal, self.drawn, schema)
+        if schema.lengths:
+            shares = np.bincount(schema.feature_columns)[schema.feature_columns]
+            weights[schema.vector_features] = 0
+            others = np.sqrt(np.sum(weights**2 / shares))
+            weights[schema.vector_features] = VECTOR_WEIGHT * others or 1
         columns = find_columns(given, schema.columns, "weights")
         for column, weight in zip(columns, given.values(), strict=True):
             _check_weight(weight, schema.columns[column], schema.roles[column])
@@ -137,5 +145,5 @@ def noise_variance(structure: float, noise: float) -> float:
 def _check_weight(weight: float, name: str, role: str) -> None:
     if not 0 <= weight <= _MAX_WEIGHT:
         raise InputError(f"weights: {name!r} is {weight!r}; expected 0 to {_MAX_WEIGHT:,}")
-    if weight and role not in ("number", "angle", "category"):
+    if weight and role not in ("number", "angle", "vector", "category"):
         raise InputError(f"weights: {name!r} has the role {role}; change it with `roles`")

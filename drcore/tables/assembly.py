@@ -10,6 +10,7 @@ from drcore.errors import InputError
 from drcore.numerics.arrays import Floats, Numbers
 from drcore.parallel import chunk_slices, parallel_map
 from drcore.tables.limits import check_cells
+from drcore.tables.lists import LONG_LIST, Lists, is_list
 from drcore.tables.names import match_names
 from drcore.tables.spellings import (
     ID_DIGITS,
@@ -22,7 +23,8 @@ from drcore.tables.spellings import (
 from drcore.tables.table import Provenance, Table, Text, default_names, quoted_list
 from drcore.tables.times import is_time
 
-Column = Floats | Text
+Scalars = Floats | Text
+Column = Scalars | Lists
 
 # What pandas calls a row index as it saves one, and as it reads that file again.
 INDEX_NAMES = ("", "Unnamed: 0")
@@ -33,7 +35,7 @@ _BLOCK_CELLS = 1 << 17
 _MIN_BLOCK_ROWS = 512
 
 
-def infer_type(text: Text, decimal: Decimal | None = None) -> Column:
+def infer_type(text: Text, decimal: Decimal | None = None) -> Scalars:
     """The column as numbers if every word is a number or stands for none, and else unchanged."""
     numbers = []
     for word in text.words:
@@ -58,6 +60,7 @@ def assemble(columns: Sequence[Column], names: Sequence[str] | None, origin: Pro
     if names is not None:
         columns, names, origin = _without_artefacts(columns, names, origin)
         names, origin = _with_distinct_names(names, origin)
+    columns = list(map(_with_lists_parsed, columns))
     columns, units = zip(*(_without_unit(c, origin.decimal) for c in columns), strict=True)
     if any(units):
         pairs = zip(names or default_names(len(units)), units, strict=True)
@@ -77,17 +80,21 @@ def with_missing(table: Table, missing: Sequence[str]) -> Table:
         if isinstance(column, Text):
             kept = ("" if word.casefold() in words else word for word in column.words)
             column = infer_type(strip_words(Text(column.codes, tuple(kept))), table.origin.decimal)
-        return column if isinstance(column, Text) else without_numbers(column)
+        return without_numbers(column) if isinstance(column, np.ndarray) else column
 
-    if not table.words:
+    if not table.words and not table.lists:
         return replace(table, values=without_numbers(table.values)) if numbers else table
     return table_of_columns(list(map(blanked, columns_of(table))), table.names, table.origin)
 
 
 def columns_of(table: Table) -> list[Column]:
-    return [
-        table.text(k) if k in table.words else table.numbers(k) for k in range(len(table.columns))
-    ]
+    return [column_of(table, column) for column in range(len(table.columns))]
+
+
+def column_of(table: Table, column: int) -> Column:
+    if column in table.lists:
+        return table.as_lists(column)
+    return table.text(column) if column in table.words else table.numbers(column)
 
 
 def concatenate_tables(tables: Sequence[Table], names: Sequence[str]) -> Table:
@@ -127,6 +134,15 @@ def concatenate_tables(tables: Sequence[Table], names: Sequence[str]) -> Table:
 
 
 def concatenate_columns(pieces: Sequence[Column]) -> Column:
+    """The result is lists if any piece is."""
+    scalars = [piece for piece in pieces if not isinstance(piece, Lists)]
+    if len(scalars) == len(pieces):
+        return concatenate_scalars(scalars)
+    tables = (table_of_columns([piece], None, Provenance()) for piece in pieces)
+    return Lists.concatenate([table.as_lists(0) for table in tables])
+
+
+def concatenate_scalars(pieces: Sequence[Scalars]) -> Scalars:
     """The result is text if any piece is."""
     if len(pieces) == 1:
         return pieces[0]
@@ -167,7 +183,7 @@ def _without_artefacts(
     names = [name.strip() for name in names]
     kept = [k for k, column in enumerate(columns) if names[k] or not _is_blank(column)] or [0]
     if len(kept) > 1 and names[kept[0]] in INDEX_NAMES:
-        if not isinstance(first := columns[kept[0]], Text) and _is_integral(first):
+        if isinstance(first := columns[kept[0]], np.ndarray) and _is_integral(first):
             origin = replace(origin, index=shuffled_index(first))
             origin = origin.with_note("the first column has no name, and was taken for an index")
             del kept[0]
@@ -209,8 +225,17 @@ def table_of_columns(
     columns: Sequence[Column], names: tuple[str, ...] | None, origin: Provenance
 ) -> Table:
     words = {k: column.words for k, column in enumerate(columns) if isinstance(column, Text)}
-    arrays = [column.codes if isinstance(column, Text) else column for column in columns]
-    return Table(_column_stack(arrays), names, words, origin)
+    lists = {k: column.numbers for k, column in enumerate(columns) if isinstance(column, Lists)}
+    arrays = [column if isinstance(column, np.ndarray) else column[0] for column in columns]
+    return Table(_column_stack(arrays), names, words, origin, lists)
+
+
+def _with_lists_parsed(column: Column) -> Column:
+    """Text stays if a cell of it is no list, so that an error can show that cell."""
+    if not isinstance(column, Text) or not any(is_list(w, LONG_LIST) for w in column.words[:2]):
+        return column
+    lists = column.as_lists()
+    return column if (lists.lengths == 1).any() else lists
 
 
 def _without_unit(column: Column, decimal: Decimal | None) -> tuple[Column, str]:
@@ -225,7 +250,7 @@ def _without_unit(column: Column, decimal: Decimal | None) -> tuple[Column, str]
 
 
 def _is_blank(column: Column) -> bool:
-    return not isinstance(column, Text) and bool(np.isnan(column).all())
+    return isinstance(column, np.ndarray) and bool(np.isnan(column).all())
 
 
 def _is_integral(column: Floats) -> bool:

@@ -29,11 +29,11 @@ from drcore.tables.limits import (
     check_cells,
     max_padded_cells,
 )
+from drcore.tables.lists import LIST_TYPES, Lists
 from drcore.tables.names import ID_NAME, normalise_name
 from drcore.tables.table import Provenance, Table, Text, quoted_list
 from drcore.tables.times import epoch_seconds, is_time
 
-_ROW_TYPES = (list, tuple, np.ndarray)
 # A float holds every integer up to this. A larger one is probably an id, and stays text.
 _MAX_EXACT_INTEGER = 2**53
 # How the missing values of NumPy and pandas print.
@@ -88,6 +88,10 @@ def table_of(matrix: Any) -> Table:
     """As `as_table`, for a caller that names the input in errors itself."""
     if not isinstance(matrix, list | np.ndarray) and (annotated := as_annotated(matrix)):
         return _from_annotated(annotated)
+    if hasattr(type(matrix), "to_frame") and _holds_lists(matrix.to_numpy()):
+        frame = matrix.to_frame()
+        table = table_of(frame)
+        return table if matrix.name else as_table(table, "", [*table.columns[:-1], "vector"])
     if hasattr(matrix, "columns") and hasattr(matrix, "shape"):
         return _from_frame(matrix.to_pandas() if hasattr(matrix, "to_pandas") else matrix)
     if isinstance(matrix, list | tuple):
@@ -124,6 +128,8 @@ def _from_array(matrix: Any) -> Table:
     array = np.asarray(matrix)
     if array.ndim == 1 and array.dtype.names:
         return _from_records([dict(zip(array.dtype.names, r, strict=True)) for r in array.tolist()])
+    if array.ndim == 1 and _holds_lists(array):
+        return _from_records([{"vector": cell} for cell in array])
     if array.ndim != 2 or not array.shape[1] or array.dtype.kind not in "fiubOU":
         got = f"{array.dtype} of shape {array.shape}" if array.ndim else type(matrix).__name__
         raise InputError(f"expected rows, as in [[1, 2], [3, 4]]; got {got}")
@@ -135,7 +141,7 @@ def _from_array(matrix: Any) -> Table:
 
 def _from_rows(rows: Sequence[Any]) -> Table:
     """The commonest length is the table's width. Any other row is kept in its place, as broken."""
-    widths = Counter(len(row) for row in rows if isinstance(row, _ROW_TYPES))
+    widths = Counter(len(row) for row in rows if isinstance(row, LIST_TYPES))
     if not (width := max(widths, key=widths.__getitem__, default=0)):
         raise InputError(f"expected rows, as in [[1, 2], [3, 4]]; row 0 is {rows[0]!r:.40}")
     n_values = sum(length * count for length, count in widths.items())
@@ -147,10 +153,10 @@ def _from_rows(rows: Sequence[Any]) -> Table:
             return Table(values)
     broken = {
         n: f"has {len(row)} values; expected {width}"
-        if isinstance(row, _ROW_TYPES)
+        if isinstance(row, LIST_TYPES)
         else f"is {row!r:.40}; expected a list of values"
         for n, row in enumerate(rows)
-        if not isinstance(row, _ROW_TYPES) or len(row) != width
+        if not isinstance(row, LIST_TYPES) or len(row) != width
     }
     padded = (width * [None] if n in broken else row for n, row in enumerate(rows))
     columns = [column_of_cells(cells) for cells in zip(*padded, strict=True)]
@@ -219,12 +225,23 @@ def _common_keys(records: Sequence[Any]) -> tuple[list[Any], int]:
 def column_of_cells(cells: Sequence[Any]) -> Column:
     if all(cell is None or _fits_a_float(cell) for cell in cells):
         return np.array(cells, np.float64)
+    if _holds_lists(cells):
+        if lists := Lists.of_cells(cells):
+            return lists
+        # NumPy would print only the ends of a long array.
+        cells = [cell.tolist() if isinstance(cell, np.ndarray) else cell for cell in cells]
     codes = np.empty(len(cells))
     code_of: dict[str, int] = {}
     for row, cell in enumerate(cells):
         word = "" if cell is None or str(cell) in _NULL_TEXTS else str(cell)
         codes[row] = code_of.setdefault(word, len(code_of))
     return infer_type(strip_words(Text(codes, tuple(code_of))))
+
+
+def _holds_lists(cells: Iterable[object]) -> bool:
+    """Going by the first cell that is not empty."""
+    filled = (c for c in cells if isinstance(c, LIST_TYPES) or str(c) not in ("None", *_NULL_TEXTS))
+    return isinstance(next(filled, None), LIST_TYPES)
 
 
 def _fits_a_float(cell: Any) -> bool:
@@ -236,7 +253,7 @@ def _fits_a_float(cell: Any) -> bool:
 
 def _from_mapping(matrix: Mapping[Any, Any]) -> Table:
     """Columns by name, rows by label as pandas writes them, or one record."""
-    if not matrix or not all(isinstance(part, (*_ROW_TYPES, Mapping)) for part in matrix.values()):
+    if not matrix or not all(isinstance(part, (*LIST_TYPES, Mapping)) for part in matrix.values()):
         return _from_records([matrix])
     import pandas as pd
 
@@ -309,9 +326,11 @@ def _from_series(series: Any) -> Column:
         numbers: Numbers = series.to_numpy(np.float64, na_value=np.nan)
         if series.dtype.kind == "f" or not (np.abs(numbers) > _MAX_EXACT_INTEGER).any():
             return numbers
+    if _holds_lists(series):
+        return column_of_cells(series.to_numpy(object))
     try:
         codes, distinct = series.factorize()
-    except TypeError, NotImplementedError:
-        raise InputError(f"column {series.name!r} holds lists; expected numbers or text") from None
+    except TypeError, NotImplementedError:  # Such cells as dictionaries can only be text.
+        return column_of_cells(series.to_numpy(object))
     text = Text(np.where(codes < 0, np.nan, codes), tuple(distinct.astype(str).tolist()))
     return infer_type(strip_words(text))

@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from drcore.errors import InputError, LimitError
-from drcore.numerics.arrays import Floats, Numbers
+from drcore.numerics.arrays import Floats, Ints, Numbers, Singles
 from drcore.tables.limits import TOO_SPARSE
+from drcore.tables.lists import Lists, shown
 from drcore.tables.readers.options import NO_OPTIONS, ReadOptions
 from drcore.tables.spellings import Decimal, commonest_unit, is_no_reading, parse_number, split_unit
 
@@ -66,6 +67,8 @@ class Provenance:
     """By tag of a pivoted table, for how many seconds a reading held."""
     awaited: dict[str, int] = field(default_factory=dict)
     """By tag, how many first rows are empty only because the table began after its last reading."""
+    gathered: tuple[str, ...] = ()
+    """The names of the columns that were made one column of vectors."""
 
     def place(self, row: int) -> str:
         """A row as a message names it: `line 12` in a file, and `row 9` otherwise."""
@@ -90,7 +93,12 @@ class Provenance:
     def without_places(self) -> Provenance:
         """Only what is true of any selection of the rows."""
         return Provenance(
-            self.notes, self.decimal, options=self.options, units=self.units, ages=self.ages
+            self.notes,
+            self.decimal,
+            options=self.options,
+            units=self.units,
+            ages=self.ages,
+            gathered=self.gathered,
         )
 
 
@@ -107,23 +115,31 @@ class Text(NamedTuple):
         indices = np.where(np.isnan(self.codes), len(values), self.codes).astype(np.int64)
         return np.array([*values, empty])[indices]
 
+    def as_lists(self) -> Lists:
+        rows = np.nan_to_num(self.codes, nan=len(self.words)).astype(np.int64)
+        return Lists.parse((*self.words, "")).take(rows)
+
 
 @dataclass(frozen=True)
 class Table:
     """Rows of numbers, text and empty cells, as `read_table` returns them.
 
     Every function that takes data takes a table. All its cells lie in one matrix of floats, for
-    which the text columns are dictionary-encoded. Rows and columns are numbered from 0.
+    which the text columns are dictionary-encoded, and lists are kept aside. Rows and columns are
+    numbered from 0.
     """
 
     values: Numbers
-    """The numbers, with NaN for an empty cell. In a text column, indices into its `words`."""
+    """The numbers, with NaN for an empty cell. For text, an index into the column's `words`, and
+    for a list, its length."""
     names: tuple[str, ...] | None = None
     """The names of the columns, or None if the source had none."""
     words: dict[int, tuple[str, ...]] = field(default_factory=dict)
     """The dictionary of each text column, by the column's number."""
     origin: Provenance = field(default_factory=Provenance)
     """How the table was read. `origin.notes` says what was skipped or guessed."""
+    lists: dict[int, Singles] = field(default_factory=dict)
+    """For each column of lists, by its number: their numbers, end to end."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -145,6 +161,10 @@ class Table:
         values = self.values[:, column]
         if column in self.words:
             return Text(values, self.words[column])
+        if column in self.lists:
+            cells = list(map(shown, self.as_lists(column).split()))
+            code_of = {word: code for code, word in enumerate(dict.fromkeys(cells))}
+            return Text(np.where(values > 0, [code_of[c] for c in cells], np.nan), tuple(code_of))
         distinct, codes = np.unique(values, return_inverse=True)
         words = tuple(map(format_number, distinct[~np.isnan(distinct)].tolist()))
         return Text(np.where(np.isnan(values), np.nan, codes), words)
@@ -159,6 +179,8 @@ class Table:
         Returns:
             The numbers, with NaN for an empty cell and infinity for text that is no number.
         """
+        if column in self.lists:
+            return np.asarray(self.values[:, column] * np.inf)
         if column not in self.words:
             return self.values[:, column].astype(np.float64)
         text = self.text(column)
@@ -171,6 +193,21 @@ class Table:
 
         return text.decode(list(map(number_in, text.words)), np.nan)
 
+    def as_lists(self, column: int) -> Lists:
+        """Give any column as lists of numbers.
+
+        Args:
+            column: The column's number.
+
+        Returns:
+            The lists. Text that is none gives a list of one NaN, and a number a list of itself.
+        """
+        if column in self.lists:
+            return Lists(self.values[:, column], self.lists[column])
+        if column in self.words:
+            return self.text(column).as_lists()
+        return Lists.of_matrix(self.values[:, column : column + 1])
+
     def cell(self, row: int, column: int) -> Cell:
         """Give one cell.
 
@@ -179,9 +216,10 @@ class Table:
             column: The column's number.
 
         Returns:
-            A number, text, or None if the cell is empty. Infinity is text, as JSON has none.
+            A number, text, or None if the cell is empty. Infinity is text, as JSON has none,
+            and so is a list, of which only the start is given if it is long.
         """
-        return self._decode(float(self.values[row, column]), column)
+        return self._decode(float(self.values[row, column]), row, column)
 
     def cells(self, column: int) -> list[Cell]:
         """Give the cells of one column.
@@ -192,7 +230,8 @@ class Table:
         Returns:
             Each cell, as `cell` gives it.
         """
-        return [self._decode(value, column) for value in self.values[:, column].tolist()]
+        values = self.values[:, column].tolist()
+        return [self._decode(value, row, column) for row, value in enumerate(values)]
 
     def row(self, row: int) -> list[Cell]:
         """Give the cells of one row.
@@ -203,7 +242,7 @@ class Table:
         Returns:
             Each cell, as `cell` gives it.
         """
-        return [self._decode(value, k) for k, value in enumerate(self.values[row].tolist())]
+        return [self._decode(value, row, k) for k, value in enumerate(self.values[row].tolist())]
 
     def take(self, rows: Numbers) -> Table:
         """Select rows.
@@ -214,7 +253,8 @@ class Table:
         Returns:
             A table of those rows. Its errors name rows, and no longer the lines of a file.
         """
-        return Table(self.values[rows], self.names, self.words, self.origin.without_places())
+        lists = {column: self.as_lists(column).take(rows).numbers for column in self.lists}
+        return Table(self.values[rows], self.names, self.words, self.origin.without_places(), lists)
 
     def part(self, rows: Sequence[int]) -> Table:
         """Select rows with their faults, for a table that is judged in parts.
@@ -266,8 +306,8 @@ class Table:
         """
         name = repr(self.names[column]) if self.names else column
         value = self.cell(row, column)
-        shown = "NaN or empty" if value is None else f"{value!r:.40}"
-        return f"{self.origin.place(row)}, column {name} is {shown}"
+        content = "NaN or empty" if value is None else f"{value!r:.40}"
+        return f"{self.origin.place(row)}, column {name} is {content}"
 
     def check_well_formed(self, field: str) -> None:
         """Check that every row of the source fitted the columns.
@@ -306,10 +346,25 @@ class Table:
         for column, words in self.words.items():
             if ((values[:, column] < 0) | (values[:, column] >= len(words))).any():
                 raise ValueError("a cell has no text")
+        for column, numbers in self.lists.items():
+            offsets = self._offsets[column]
+            if (
+                numbers.dtype != np.float32
+                or numbers.shape != (offsets[-1],)
+                or (np.diff(offsets) < 0).any()
+            ):
+                raise ValueError("the lists do not fit their lengths")
 
-    def _decode(self, value: float, column: int) -> Cell:
+    @cached_property
+    def _offsets(self) -> dict[int, Ints]:
+        return {column: self.as_lists(column).offsets for column in self.lists}
+
+    def _decode(self, value: float, row: int, column: int) -> Cell:
         if not isfinite(value):
             return None if isnan(value) else str(value)
+        if column in self.lists:
+            start = self._offsets[column][:-1][row]
+            return shown(self.lists[column][start : start + int(value)])
         return self.words[column][int(value)] if column in self.words else value
 
 

@@ -5,12 +5,14 @@ import io
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from itertools import starmap
 from typing import Any
 from zipfile import ZipFile, ZipInfo
 
 import numpy as np
 from pydantic_core import to_json
 
+from drcore.numerics.arrays import Numbers
 from drcore.tables.annotated import IDS_KEY, AnnotatedMatrix
 from drcore.tables.table import Table
 
@@ -37,14 +39,17 @@ def arrow_table(table: Table) -> Any:
     """The table as Arrow's, with its text still dictionary-encoded."""
     import pyarrow as pa
 
-    columns = [
-        pa.DictionaryArray.from_arrays(
-            pa.array(values, pa.int32(), from_pandas=True), pa.array(table.words[k], pa.string())
-        )
-        if k in table.words
-        else values
-        for k, values in enumerate(np.ascontiguousarray(table.values.T))
-    ]
+    def array(column: int, values: Numbers) -> Any:
+        if column in table.lists:
+            return pa.LargeListArray.from_arrays(
+                table.as_lists(column).offsets, table.lists[column]
+            )
+        if column not in table.words:
+            return values
+        codes = pa.array(values, pa.int32(), from_pandas=True)
+        return pa.DictionaryArray.from_arrays(codes, pa.array(table.words[column], pa.string()))
+
+    columns = list(starmap(array, enumerate(np.ascontiguousarray(table.values.T))))
     return pa.table(columns, table.columns)
 
 

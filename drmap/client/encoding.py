@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_json
 
-from drcore.numerics.arrays import Numbers
+from drcore.numerics.arrays import Numbers, bytes_of
 from drcore.tables.annotated import as_annotated, by_key
 from drcore.tables.matrices import as_table
 from drcore.tables.readers.options import NO_OPTIONS
@@ -65,7 +65,7 @@ def encode(request_type: type[Request], fields: dict[str, Any]) -> dict[str, Any
                 del parts[name]
             else:
                 table.check_well_formed(name)
-    sizes = (part.values.size if isinstance(part, Table) else part.size for part in parts.values())
+    sizes = map(_size, parts.values())
     is_keyed = any(isinstance(parts.get(name), Table) for name in vectors)
     is_plain = not (files or several or is_keyed) and not any(map(_has_origin, parts.values()))
     if is_plain and sum(sizes) <= _JSON_VALUES:
@@ -88,6 +88,12 @@ def _content(source: Any) -> bytes:
     return paths[0].read_bytes() if len(paths) == 1 else zip_bytes(files)
 
 
+def _size(part: Table | Numbers) -> int:
+    if not isinstance(part, Table):
+        return part.size
+    return part.values.size + sum(map(len, part.lists.values()))
+
+
 def _has_origin(part: Table | Numbers) -> bool:
     """Whether the service needs to know how the table was read, which only Parquet can say."""
     if not isinstance(part, Table):
@@ -108,16 +114,20 @@ def _plain(value: Any) -> object:
 
 
 def _listed(table: Table) -> object:
-    rows = list(map(table.row, range(len(table)))) if table.words else table.values.tolist()
+    rows: list[Any] = (
+        list(map(table.row, range(len(table)))) if table.words else table.values.tolist()
+    )
+    for column in table.lists:
+        for row, numbers in zip(rows, table.as_lists(column).split(), strict=True):
+            row[column] = numbers.tolist()
     return [dict(zip(table.names, row, strict=True)) for row in rows] if table.names else rows
 
 
 def _file(part: Table | Numbers) -> bytes:
     if not isinstance(part, Table):
         return to_json(part.tolist()) if part.dtype == object else _npy(part)
-    return (
-        parquet_bytes(part) if part.names or part.words or _has_origin(part) else _npy(part.values)
-    )
+    is_plain = not (part.names or part.words or part.lists or _has_origin(part))
+    return _npy(part.values) if is_plain else parquet_bytes(part)
 
 
 def _npy(array: Numbers) -> bytes:
@@ -125,4 +135,4 @@ def _npy(array: Numbers) -> bytes:
     array = np.ascontiguousarray(array)
     header = io.BytesIO()
     np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(array))
-    return b"".join([header.getvalue(), array.reshape(-1).view(np.uint8).data])
+    return b"".join([header.getvalue(), bytes_of(array)])

@@ -9,7 +9,9 @@ HOSTILE = "<img src=x onerror=document.title='run'>"
 PHONE = {"width": 390, "height": 800}
 # What Chromium logs for a request that got no answer.
 NO_ANSWER = "net::ERR_"
-_TWO_FRAMES = "() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
+_TWO_FRAMES = (
+    "() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
+)
 _OUT_OF_REACH = """() => {
   const controls = document.querySelectorAll(":is(header, main) :is(a, button, input, select)");
   return [...controls].filter((control) => control.checkVisibility()).flatMap((control) => {

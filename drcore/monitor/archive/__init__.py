@@ -19,7 +19,7 @@ from drcore.numerics.arrays import Numbers, check_shapes
 FORMAT_VERSION = 2
 # Raise this with any change to the derived part's members, or to how they are fitted or used. No
 # migration is needed: the part is derived again for a file that has another number.
-DERIVED_VERSION = 4
+DERIVED_VERSION = 5
 
 File = str | os.PathLike[str] | IO[bytes]
 

@@ -17,7 +17,7 @@ from drcore.numerics.arrays import Numbers
 from drcore.preprocessing.categories import Category
 from drcore.preprocessing.fleets import MAX_LEVELS
 from drcore.preprocessing.geometry import Geometry
-from drcore.preprocessing.schema import Schema
+from drcore.preprocessing.schema import Schema, vector_lengths
 from drcore.preprocessing.trends import Course
 from drcore.preprocessing.weighting import Weighting
 from drcore.tables.readers.options import ReadOptions
@@ -63,6 +63,8 @@ class Document(BaseModel):
     read_options: ReadOptions = ReadOptions()
     tag_ages: dict[str, PositiveFloat] = {}
     units: dict[str, str] = {}
+    list_columns: Items[NonNegativeInt] = ()
+    gathered: Items[str] = ()
 
     method: str
     params: dict[str, Any]
@@ -70,11 +72,25 @@ class Document(BaseModel):
     false_alarm_rate: float
     given_weights: dict[str, float]
     labels: Items[int | float | str | None] | None
+    labels_are_found: bool = False
     running: str | None = None
     lessons: Items[NonNegativeInt] = ()
 
     preprocess: Literal["none", "table", "cosine"]
-    roles: Items[Literal["number", "angle", "trend", "category", "label", "time", "id", "ignored"]]
+    roles: Items[
+        Literal[
+            "number",
+            "angle",
+            "trend",
+            "vector",
+            "category",
+            "label",
+            "text",
+            "time",
+            "id",
+            "ignored",
+        ]
+    ]
     categories: Items[CategoryEntry]
     sentinels: dict[NonNegativeInt, float]
     courses: dict[NonNegativeInt, CourseEntry] = {}
@@ -105,12 +121,15 @@ def to_members(basemap: Basemap) -> tuple[Document, dict[str, Numbers]]:
         read_options=table.origin.options,
         tag_ages=table.origin.ages,
         units=geometry.schema.units,
+        list_columns=tuple(table.lists),
+        gathered=table.origin.gathered,
         method=basemap.method,
         params=basemap.params,
         seed=basemap.seed,
         false_alarm_rate=basemap.false_alarm_rate,
         given_weights=basemap.given_weights,
         labels=basemap.labels,
+        labels_are_found=basemap.labels_are_found,
         running=basemap.running,
         lessons=basemap.lessons.sizes,
         preprocess=geometry.kind,
@@ -128,6 +147,7 @@ def to_members(basemap: Basemap) -> tuple[Document, dict[str, Numbers]]:
         "empty_counts": geometry.empty_counts,
         "monitored": geometry.monitored,
     }
+    arrays |= {f"lists/{column}": numbers for column, numbers in table.lists.items()}
     if basemap.lessons:
         arrays["taught_times"] = basemap.lessons.times
     if weighting := geometry.weighting:
@@ -156,7 +176,9 @@ def from_members(
             options=document.read_options,
             units=document.units,
             ages=document.tag_ages,
+            gathered=document.gathered,
         ),
+        {column: arrays[f"lists/{column}"] for column in document.list_columns},
     )
     return kind(
         method=document.method,
@@ -166,6 +188,7 @@ def from_members(
         coordinates=arrays["coordinates"],
         clusters=arrays["clusters"],
         labels=document.labels,
+        labels_are_found=document.labels_are_found,
         fidelity=document.fidelity,
         row_fidelity=arrays["row_fidelity"],
         given_weights=document.given_weights,
@@ -202,6 +225,7 @@ def _geometry(document: Document, arrays: Mapping[str, Numbers], table: Table) -
         {column: Course(**entry.model_dump()) for column, entry in document.courses.items()},
         document.units,
         day_order(table, [k for k, role in enumerate(document.roles) if role == "time"]),
+        vector_lengths(table, document.roles),
     )
     return Geometry(
         document.preprocess, schema, weighting, arrays["empty_counts"], arrays["monitored"]

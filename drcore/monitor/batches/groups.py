@@ -12,8 +12,10 @@ NORMAL_RANK = 3
 # A point is a core of a group if more others lie within that distance than chance would put there,
 # by this many standard deviations.
 _BEYOND_CHANCE = 3.0
-# Chance makes a few mildly odd points neighbours, so at least this share must be very strange.
-_STRANGE_SHARE = 1 / 3
+# Chance makes a few mildly odd points neighbours, so at least this share must be strange.
+_STRANGE_SHARE = 0.5
+# A member lies nearer to a core than this share of its distance from the normal rows.
+_MARGIN = 0.9
 
 
 def find_groups(points: Floats, to_normal: Floats, is_strange: Flags, density: float) -> list[Ints]:
@@ -31,7 +33,7 @@ def find_groups(points: Floats, to_normal: Floats, is_strange: Flags, density: f
         return []
     of_core = connected_components(links[np.ix_(cores, cores)], directed=False)[1]
     nearest = distances[:, cores].argmin(axis=1)
-    is_member = distances[np.arange(len(points)), cores[nearest]] < to_normal
+    is_member = distances[np.arange(len(points)), cores[nearest]] < _MARGIN * to_normal
     groups = [np.flatnonzero(is_member & (of_core[nearest] == n)) for n in np.unique(of_core)]
     plain = (
         g

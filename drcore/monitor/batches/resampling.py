@@ -16,7 +16,7 @@ from drcore.parallel import chunk_slices, parallel_map
 
 # The mean of so many rows is close to normally distributed, so a larger batch's stand-ins are
 # drawn at this size and rescaled.
-_LARGEST_DRAW = 200
+_LARGEST_DRAW = 100
 _DRAWS_PER_TASK = 250
 # A feature that varies less than this is constant. Features are of a size near 1.
 _CONSTANT = 1e-6

@@ -14,7 +14,7 @@ class ClusterChange:
     cluster: int
     """Its number, as in the basemap's `clusters`."""
     label: int | float | str | None
-    """Your own label for it, if the basemap was given labels."""
+    """As in `Source`."""
     normal_share: float
     """The share of the normal rows that lie nearest to its centre."""
     share: float
@@ -45,6 +45,10 @@ class NovelGroup:
     """Their ids, if the batch has ids."""
     source: Source
     """The cluster that most of them lie nearest to."""
+    texts: list[str]
+    """Those of the first five, if the batch has texts."""
+    name: str | None
+    """The most telling words of all their texts."""
 
 
 @documented

@@ -22,7 +22,9 @@ def summary(
 ) -> str:
     verdict = "has drifted" if drifted else "has not drifted"
     causes = [
-        f"{len(group.rows):,} strange points resemble each other" for group in groups[:_NAMED]
+        f"{len(group.rows):,} strange points resemble each other"
+        + f" ({group.name})" * bool(group.name)
+        for group in groups[:_NAMED]
     ]
     if drifted and n_anomalies >= _MANY_ANOMALIES * max(rate * n_rows, 1):
         causes.append(f"{n_anomalies:,} are anomalies, where {rate * n_rows:,.0f} would be usual")

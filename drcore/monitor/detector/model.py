@@ -81,6 +81,8 @@ class Detector:
     """What each statistic is multiplied by."""
     column_weight: float
     """Nonconformity is at least the worst column's z-score times this."""
+    strangeness_weights: Floats
+    """It is also at least each column's own value times this, which is 0 but for vectors'."""
     mode_factors: Floats
     """What nonconformity is divided by near each mode. It is above 1 only for a rare one."""
     calibration: Calibration
@@ -89,6 +91,7 @@ class Detector:
     def __post_init__(self) -> None:
         shape = self.standardiser.mean.shape
         check_shapes(np.float64, shape, self.bounds, self.widenings, self.resolution.steps)
+        check_shapes(np.float64, shape, self.strangeness_weights)
         check_shapes(np.float64, (len(self.index.row_numbers),), self.spacings)
         check_shapes(np.float64, (N_STATISTICS,), self.weights)
         check_shapes(np.float64, (max(len(self.mode_factors), 1),), self.mode_factors)
@@ -135,7 +138,14 @@ class Detector:
         assessed = Assessment(points, found, neighbours, nonconformity, stages)
         if self.lessons:
             self._apply_lessons(assessed)
+        if self._has_vectors:
+            by_vectors = (self.standardiser.restore(points) * self.strangeness_weights).max(axis=1)
+            np.maximum(nonconformity, by_vectors, out=nonconformity)
         return assessed
+
+    @cached_property
+    def _has_vectors(self) -> bool:
+        return bool(self.strangeness_weights.any())
 
     def _apply_lessons(self, assessed: Assessment) -> None:
         """Judge each point by its likeliest model, or else by one that accepts it."""

@@ -1,5 +1,6 @@
 """Fitting the detector on normal rows, among which a few anomalies may hide."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 
@@ -44,6 +45,9 @@ _COLUMN_MARGIN = 1.1
 _LEAST_COLUMN_LIMIT = 4.5
 # Neighbours are measured in units of the variance within modes, which may be 0 for want of this.
 _LEAST_VARIANCE = 1e-4
+# Where only vectors vary, the other statistics could only blur the order of their strangeness,
+# which so gets this much more weight.
+_VECTORS_ALONE = 3.0
 
 
 @dataclass(frozen=True)
@@ -61,8 +65,11 @@ class Training:
     """The unit of each statistic."""
 
 
-def train_detector(values: Floats, written: Written) -> Training:
-    """Fit on rows without NaNs, in time order if they have one."""
+def train_detector(values: Floats, written: Written, strangeness: Sequence[int] = ()) -> Training:
+    """Fit on rows without NaNs, in time order if they have one.
+
+    The `strangeness` columns each stand for a vector, and count as much as all others together.
+    """
     normal = select_normal_rows(values, written)
     rows = normal.rows[normal.sample]
     modes = normal.modes[normal.sample]
@@ -102,6 +109,11 @@ def train_detector(values: Floats, written: Written) -> Training:
     # This raises no row to the line, but p-values and drift need the rows below it as points are.
     raised = np.maximum(nonconformity, held_out[:, WORST_COLUMN] * column_weight)
     calibration = replace(calibration, held_out=raised / mode_factors[modes])
+    strangeness_weights = np.zeros(rows.shape[1])
+    if strangeness:
+        strangeness_weights, calibration = _with_vectors(
+            values[normal.sample], strangeness, calibration
+        )
     detector = Detector(
         standardiser=normal.standardiser,
         resolution=normal.resolution,
@@ -113,10 +125,26 @@ def train_detector(values: Floats, written: Written) -> Training:
         spacings=spacings,
         weights=weights,
         column_weight=column_weight,
+        strangeness_weights=strangeness_weights,
         mode_factors=mode_factors,
         calibration=calibration,
     )
     return Training(detector, normal, neighbours, residuals.z_scores, wandering.ordered, usual)
+
+
+def _with_vectors(
+    rows: Floats, columns: Sequence[int], calibration: Calibration
+) -> tuple[Floats, Calibration]:
+    """Weights that put each column's line where the calibration has its own, and a new one."""
+    line = calibration.threshold(0.01)
+    if not np.ptp(np.delete(rows, columns, axis=1), axis=0).any():
+        line *= _VECTORS_ALONE
+    weights = np.zeros(rows.shape[1])
+    for column in columns:
+        own = replace(calibration, held_out=rows[:, column].copy(), least_threshold=1)
+        weights[column] = line / own.threshold(0.01)
+    held_out = np.maximum(calibration.held_out, (rows * weights).max(axis=1))
+    return weights, replace(calibration, held_out=held_out)
 
 
 def usual_sizes(held_out: Floats) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 
 from drcore.monitor.results import AddplotResult, RowError
 from drcore.monitor.streams.state import StateSpace
+from drcore.monitor.vectors.model import Measures
 from drcore.numerics.arrays import Flags, Floats, Ints
 from drcore.preprocessing.schema import Features
 from drcore.tables.timeline import is_newest_first, time_order
@@ -56,6 +57,8 @@ class Judgement:
     """Only if the points were judged for a stream."""
     timestamps: Sequence[datetime | None] | None = None
     """The points' times, if they have any and were judged for a stream."""
+    vectors: Sequence[Measures] = ()
+    """For each column of vectors."""
 
     def in_turn(self) -> Ints:
         """The points' positions in the order for a stream: as they lie, unless that is backwards.

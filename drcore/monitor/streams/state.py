@@ -15,6 +15,7 @@ from drcore.monitor.streams.alarm import STREAM
 from drcore.monitor.streams.charts import INNOVATION, LEVEL, new_columns, new_levels
 from drcore.monitor.streams.clock import CLOCK
 from drcore.monitor.streams.forecast import PAST
+from drcore.monitor.streams.mix import Mix
 from drcore.monitor.streams.model import StreamModel
 from drcore.monitor.streams.sensors import SENSOR
 from drcore.numerics.arrays import Flags, Floats, Numbers
@@ -54,6 +55,7 @@ class StateSpace:
     is_number: Flags
     """For each, whether it is its column's own value, and so is worth showing."""
     sources: list[Source]
+    mix: Mix | None
 
     @cached_property
     def fingerprint(self) -> int:

@@ -10,7 +10,7 @@ from statistics import NormalDist
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
+from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt, PositiveInt
 
 from drcore.errors import FormatError, InputError, as_input_errors
 from drcore.monitor.results import AddplotResult, Alarm, Drift
@@ -20,8 +20,9 @@ from drcore.monitor.streams.forecast import innovations, mark_switches
 from drcore.monitor.streams.incidents import Incident
 from drcore.monitor.streams.lessons import excuse, mark_stage_switches
 from drcore.monitor.streams.logbook import Logbook
+from drcore.monitor.streams.mix import Mix
 from drcore.monitor.streams.rhythms import with_rhythms
-from drcore.monitor.streams.sensors import FROZEN, is_failure, screen
+from drcore.monitor.streams.sensors import FROZEN, HELD, is_failure, screen
 from drcore.monitor.streams.state import State, StateSpace
 from drcore.numerics.arrays import Flags, Floats, Ints
 from drcore.support.saving import atomic_write
@@ -50,6 +51,8 @@ class _Header(BaseModel):
     fingerprint: int | None = None
     alarm: Alarm | None = None
     drift: Drift | None = None
+    mix: list[FiniteFloat] = []
+    """The latest points' shares of the clusters, if they are watched."""
 
 
 class Stream:
@@ -179,6 +182,7 @@ class Stream:
         logbook.close(ending, self.position - 1, header.latest_time or np.nan)
         header.fingerprint = None
         header.level = 0.0
+        header.mix = []
         header.alarm = header.drift = None
 
     def accept(self) -> None:
@@ -370,6 +374,17 @@ class Stream:
                 self._header.logbook.note_events(sequel.space, state, events, *row)
             if events & alarm.FAULT_SETTLED:
                 alarm.settle(state.streams[0], state.levels, state.columns)
+        if mix := sequel.space.mix:
+            self._chart_mix(mix, sequel.rate, rows, out[:, 2])
+
+    def _chart_mix(self, mix: Mix, rate: float, rows: alarm.Rows, drifts: Floats) -> None:
+        """Raise the drift's scores to the mix's."""
+        known = self._header.mix
+        recent = np.array(known if len(known) == len(mix.shares) else mix.shares)
+        counted = rows.roles <= HELD
+        clusters = rows.verdicts[counted, 3].astype(np.int64)
+        drifts[counted] = np.maximum(drifts[counted], mix.scores(clusters, recent, rate))
+        self._header.mix = recent.tolist()
 
     def _settings(self, sequel: Sequel) -> alarm.Settings:
         header = self._header

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drcore.parallel import parallel_map
-from drcore.tables.assembly import Column, assemble, infer_type
+from drcore.tables.assembly import Scalars, assemble, infer_type
 from drcore.tables.readers.layout import Layout
 from drcore.tables.readers.summaries import count_summaries
 from drcore.tables.spellings import (
@@ -64,7 +64,7 @@ class Cells:
         return assemble(columns, self.names, self.origin)
 
 
-def read_column(cells: pa.ChunkedArray, origin: Provenance) -> Column:
+def read_column(cells: pa.ChunkedArray, origin: Provenance) -> Scalars:
     """The cells as numbers, or else as text."""
     if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
         return np.asarray(cells.cast(pa.float64(), safe=False))

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from drcore.errors import InputError, UnsettledError
 from drcore.numerics.arrays import Flags, Floats, Ints
-from drcore.tables.assembly import Column
+from drcore.tables.assembly import Scalars
 from drcore.tables.limits import check_cells
 from drcore.tables.names import (
     ID_NAME,
@@ -45,7 +45,7 @@ class Series(NamedTuple):
     column: str
     seconds: Floats
     offsets: Floats | None
-    values: Column
+    values: Scalars
     unit: str
     constants: dict[str, str]
     """The cells of those other columns that are the same for all of them, such as a machine's."""

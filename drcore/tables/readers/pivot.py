@@ -13,7 +13,7 @@ import pyarrow as pa
 from drcore.errors import InputError, UnsettledError
 from drcore.numerics.arrays import Floats, Ints
 from drcore.parallel import parallel_map
-from drcore.tables.assembly import Column, assemble, concatenate_columns, infer_type, merge_units
+from drcore.tables.assembly import Scalars, assemble, concatenate_scalars, infer_type, merge_units
 from drcore.tables.holding import (
     PATIENCE,
     ROUNDING,
@@ -41,7 +41,7 @@ _HOUR = 3600
 
 
 class _Sampled(NamedTuple):
-    values: Column
+    values: Scalars
     age: float
     n_awaited: int
     """As in `Provenance.awaited`."""
@@ -167,7 +167,7 @@ def _in_time_order(parts: list[Series]) -> Series:
         _check_one_series(one, other)
     seconds = np.concatenate([part.seconds for part in parts])
     order = np.argsort(seconds, stable=True)
-    values = concatenate_columns([part.values for part in parts])
+    values = concatenate_scalars([part.values for part in parts])
     offsets = None
     if any(part.offsets is not None for part in parts):
         each = [np.resize(0 if p.offsets is None else p.offsets, len(p.seconds)) for p in parts]
@@ -197,7 +197,7 @@ def _distinct(ordered: Floats) -> Floats:
     return np.asarray(ordered[np.diff(ordered, prepend=np.nan) != 0])
 
 
-def _taken(values: Column, held: Ints, decimal: Decimal | None) -> Column:
+def _taken(values: Scalars, held: Ints, decimal: Decimal | None) -> Scalars:
     if not isinstance(values, Text):
         return np.where(held < 0, np.nan, values[held])
     codes = np.where(held < 0, np.nan, values.codes[held])
@@ -206,7 +206,7 @@ def _taken(values: Column, held: Ints, decimal: Decimal | None) -> Column:
     return infer_type(Text(renumbered, tuple(values.words[int(k)] for k in used)), decimal)
 
 
-def _time_column(rows: Floats, clock: Series) -> Column:
+def _time_column(rows: Floats, clock: Series) -> Scalars:
     """In the zones that the readings of `clock` had."""
     if clock.offsets is None and np.abs(rows).max() < _ELAPSED_SECONDS:
         return rows

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from drcore.numerics.arrays import Floats
-from drcore.tables.assembly import Column
+from drcore.tables.assembly import Scalars
 from drcore.tables.readers.layout import is_value
 from drcore.tables.table import Text
 
@@ -26,7 +26,7 @@ _ROUNDING = 0.2
 
 
 def count_summaries(
-    columns: list[pa.ChunkedArray], read: Callable[[pa.ChunkedArray], Column]
+    columns: list[pa.ChunkedArray], read: Callable[[pa.ChunkedArray], Scalars]
 ) -> int:
     """A row called `Max` may be a man's. Among names, its numbers must be what it says."""
     labels = [str(cell).strip() for cell in columns[0][-len(_STATISTICS) - 2 :].to_pylist()]

@@ -35,7 +35,8 @@ def lone_point(request: AddplotRequest) -> Table | None:
     point = request.points
     if request.model_fields_set != _PLAIN_FIELDS or not isinstance(point, Table):
         return None
-    return point if len(point) == 1 and not point.words and point.origin == _PLAIN_ORIGIN else None
+    is_plain = not (point.words or point.lists) and point.origin == _PLAIN_ORIGIN
+    return point if len(point) == 1 and is_plain else None
 
 
 class Gatherer:

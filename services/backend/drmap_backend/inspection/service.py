@@ -73,7 +73,7 @@ def _column_colouring(basemap: drcore.Basemap, column: int, rows: Ints) -> Colou
             return _colouring(seconds, "time")
         if column in table.words:
             return _colouring(time_order(basemap)[rows], "order")
-    is_text = column in table.words and role not in ("number", "angle", "trend")
+    is_text = column in table.words | table.lists and role not in ("number", "angle", "trend")
     if is_text or role in ("category", "label"):
         codes, words = table.text(column)
         if len(words) <= MAX_LEVELS:

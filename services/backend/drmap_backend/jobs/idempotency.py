@@ -6,9 +6,9 @@ The first call claims the key: it stores its digest, a space, and the id of its 
 import zlib
 from hashlib import sha256
 
-import numpy as np
 from pydantic_core import to_json
 
+from drcore.numerics.arrays import bytes_of
 from drcore.tables.table import Table
 from drmap_backend.common.schemas import Request
 from drmap_backend.common.sources import tables_of
@@ -22,7 +22,9 @@ def digest_of(kind: Kind, request: Request) -> str:
     digest = sha256(options_of(request))
     for name, value in (tables_of(request) | files_of(request)).items():
         if isinstance(value, Table):
-            cells = zlib.crc32(np.ascontiguousarray(value.values).reshape(-1).view(np.uint8).data)
+            cells = 0
+            for array in value.values, *value.lists.values():
+                cells = zlib.crc32(bytes_of(array), cells)
             digest.update(to_json([name, cells, value.names, value.words]))
         elif isinstance(value, bytes):
             digest.update(to_json([name, zlib.crc32(value)]))

@@ -13,7 +13,7 @@ from drcore.monitor.results import AddplotResult
 from drcore.monitor.streams.evidence import Judgement
 from drcore.tables.table import Cell
 from drmap_backend.monitors.definitions import MONITOR_STREAM, Definition
-from drmap_backend.points.packing import Cells, pack
+from drmap_backend.points.packing import Cells, pack, pack_vector
 from drmap_backend.points.schemas import AddplotRequest
 
 # Above this many numbers, a point would take more room than its whole result does.
@@ -75,9 +75,11 @@ class Batch:
         timestamp = self.timestamps[position] if self.timestamps else None
         own_id = request.ids[position] if request.ids else None
         more: dict[str, object] = {"stream": request.stream, "id": own_id}
-        numbers, texts, absent = self.cells
-        if not self.monitor and numbers.shape[1] > _MOST_PACKED_NUMBERS:
+        numbers, texts, absent, vectors = self.cells
+        if not self.monitor and (vectors or numbers.shape[1] > _MOST_PACKED_NUMBERS):
             return to_json(more | {"timestamp": timestamp, "result": result})
         more |= {"rate": self.rate, "texts": [cells[position] for cells in texts], "absent": absent}
+        if vectors:
+            more["vectors"] = {name: pack_vector(own[position]) for name, own in vectors.items()}
         version = self.monitor.version if self.monitor else 0
         return pack(result, timestamp, numbers[position], version, more)

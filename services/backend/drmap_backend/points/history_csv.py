@@ -12,7 +12,7 @@ _HEADER = [
     "radius_ratio", "cluster", "label", "drift_score", "drift_alarm",
     *(f"{part}_{n + 1}" for n in range(_NAMED_COLUMNS) for part in _PARTS),
     *(f"{end}_{n + 1}" for n in range(_NAMED_COLUMNS) for end in ("low", "high")),
-    "alarm_score", "alarm", "stopped", "late",
+    "alarm_score", "alarm", "stopped", "late", "text", "nearest_id", "nearest_text",
 ]  # fmt: skip
 
 
@@ -43,4 +43,6 @@ def _cells(record: Record) -> Iterator[object]:
     for part in named:
         yield from (part.low, part.high) if part else (None, None)
     yield from (result.alarm.score, result.alarm.on) if result.alarm else (None, None)
-    yield from (result.stopped, result.late)
+    yield from (result.stopped, result.late, result.text)
+    nearest = next(iter(result.neighbours), None)
+    yield from (nearest.id, nearest.text) if nearest else (None, None)

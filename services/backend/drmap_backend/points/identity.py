@@ -29,6 +29,8 @@ def identities(batch: Batch) -> list[tuple[bytes, bytes]]:
     copies = Counter[bytes]()
     for position, (row, time) in enumerate(zip(values, times, strict=True)):
         numbers = zlib.crc32(row.astype("<f8").tobytes())
+        for vectors in batch.judgement.features.vectors:
+            numbers = zlib.crc32(vectors[position].astype("<f4").tobytes(), numbers)
         instant = time and time.replace(tzinfo=time.tzinfo or UTC).timestamp()
         rest = zlib.crc32(to_json([instant, [column[position] for column in levels]]))
         if request.ids:

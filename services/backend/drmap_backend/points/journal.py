@@ -16,7 +16,7 @@ from drcore.tables.assembly import Column, table_of_columns
 from drcore.tables.matrices import column_of_cells
 from drcore.tables.table import Cell, Provenance, Table
 from drmap_backend.common.schemas import zoned
-from drmap_backend.points.packing import Layout, Unpacked, unpack
+from drmap_backend.points.packing import Layout, Unpacked, unpack, unpack_vectors
 from drmap_backend.points.schemas import Record
 
 Entry = tuple[bytes, dict[bytes, bytes]]
@@ -90,11 +90,13 @@ class Journal:
         first = run[0].point
         layout = self.layout_of(first.version)
         numbers = np.array([row.point.numbers for row in run], np.float64)
-        if not layout.texts and "absent" not in first.more:
+        if not layout.texts and first.more.keys().isdisjoint(["absent", "vectors"]):
             return Table(numbers, layout.numbers)
         texts = zip(*(row.point.more.get("texts", ()) for row in run), strict=True)
         columns: list[Column] = [*numbers.T, *map(column_of_cells, texts)]
         named = dict(zip(layout.numbers + layout.texts, columns, strict=True))
+        for name in first.more.get("vectors", ()):
+            named[name] = unpack_vectors(row.point.more["vectors"][name] for row in run)
         for name in first.more.get("absent", ()):
             del named[name]
         return table_of_columns(list(named.values()), tuple(named), Provenance())

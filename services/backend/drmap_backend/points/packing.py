@@ -6,6 +6,8 @@ left out, and worked out again when it is read. Any other record is the JSON of 
 """
 
 import struct
+from base64 import b64decode, b64encode
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, timezone
 from typing import Any, NamedTuple
@@ -15,8 +17,9 @@ from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
 from drcore.monitor.results import AddplotResult, Alarm, Drift, Source
-from drcore.numerics.arrays import Floats
+from drcore.numerics.arrays import Floats, Singles
 from drcore.preprocessing.schema import Features, Schema
+from drcore.tables.lists import Lists
 from drcore.tables.table import Cell
 from drmap_backend.points.schemas import Entry
 
@@ -50,11 +53,13 @@ class Cells(NamedTuple):
     texts: list[list[Cell]]
     absent: list[str]
     """The columns that points need not have, and that these lack."""
+    vectors: dict[str, Singles]
+    """By the name of their column. They are in no layout."""
 
     @classmethod
     def of(cls, schema: Schema, features: Features) -> Cells:
         if schema.is_plain:
-            return cls(features.values, [], [])
+            return cls(features.values, [], [], {})
         table = features.table
         sources = features.sources
         numeric, textual = _kept_columns(schema)
@@ -71,7 +76,8 @@ class Cells(NamedTuple):
             for column in textual
         ]
         absent = [schema.columns[k] for k in numeric + textual if sources[k] is None]
-        return cls(numbers, texts, absent)
+        names = (schema.columns[column] for column in schema.lengths)
+        return cls(numbers, texts, absent, dict(zip(names, features.vectors, strict=True)))
 
 
 @dataclass(slots=True)
@@ -80,7 +86,7 @@ class Unpacked:
     result: AddplotResult
     """Without contributions and nearest rows, unless it was stored whole."""
     more: dict[str, Any]
-    """Any of `stream`, `id`, `rate`, `texts` and `absent`."""
+    """Any of `stream`, `id`, `rate`, `texts`, `vectors` and `absent`."""
     numbers: Floats | None = None
     version: int = 0
 
@@ -95,6 +101,8 @@ class Unpacked:
             stored,
             contributions=fresh.contributions,
             nearest=fresh.nearest,
+            text=fresh.text,
+            neighbours=fresh.neighbours,
             source=fresh.source if fresh.source.cluster == stored.source.cluster else stored.source,
             **(figures if is_same else {}),
         )
@@ -133,6 +141,14 @@ def pack(
     return head + numbers.astype("<f8", copy=False).tobytes() + (to_json(more) if more else b"")
 
 
+def pack_vector(vector: Singles) -> str:
+    return b64encode(vector.astype("<f4").tobytes()).decode()
+
+
+def unpack_vectors(packed: Iterable[str]) -> Lists:
+    return Lists.of_matrix(np.array([np.frombuffer(b64decode(one), "<f4") for one in packed]))
+
+
 def is_packed(entry: bytes) -> bool:
     return bool(entry[0] & _PACKED)
 
@@ -167,4 +183,6 @@ def _single(value: float) -> float:
 
 
 def _kept_columns(schema: Schema) -> tuple[list[int], list[int]]:
-    return schema.columns_with("number", "angle", "trend"), schema.columns_with("category", "label")
+    return schema.columns_with("number", "angle", "trend"), schema.columns_with(
+        "category", "label", "text"
+    )

@@ -9,12 +9,14 @@ A blob can be kept out of Redis's file on disk, for as long as nobody has been p
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import accumulate
 from typing import cast
 
 import numpy as np
 from pydantic import BaseModel, TypeAdapter
 from redis import Redis, RedisError
 
+from drcore.numerics.arrays import bytes_of
 from drcore.tables.table import Provenance, Table
 from drmap_backend.common.problems import ConflictError, UnavailableError
 from drmap_backend.storage import keys
@@ -70,12 +72,14 @@ class Blob(BaseModel):
 
 
 class StoredTable(BaseModel):
-    """The blob holds the values, and after them the JSON of the table's text and origin."""
+    """The blob holds the values, any lists, and then the JSON of the table's text and origin."""
 
     blob: Blob
     dtype: str
     shape: tuple[int, int]
     names: tuple[str, ...] | None
+    lists: dict[int, int] = {}
+    """For each column of lists, how many numbers it has."""
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -98,15 +102,20 @@ class Blobs:
                 chunks = [key for blob in blobs._staged for key in blob.chunks]
                 self._redis.register_script(_DROP_UNKEPT)(chunks)
 
-    def stage(self, content: bytes | memoryview, tail: bytes = b"") -> Blob:
-        view = memoryview(content)
-        blob = Blob(id=keys.new_id(), size=len(view) + len(tail), on_disk=self._on_disk)
+    def stage(self, *parts: bytes | memoryview) -> Blob:
+        """The parts, end to end."""
+        views = list(map(memoryview, parts))
+        offsets = list(accumulate(map(len, views), initial=0))
+        blob = Blob(id=keys.new_id(), size=offsets.pop(), on_disk=self._on_disk)
         self._staged.append(blob)
         for number, key in enumerate(blob.chunks):
             start, stop = number * CHUNK_BYTES, (number + 1) * CHUNK_BYTES
-            piece: bytes | memoryview = view[start:stop]
-            if tail and stop > len(view):
-                piece = bytes(piece) + tail[max(start - len(view), 0) : stop - len(view)]
+            pieces = [
+                view[max(start - offset, 0) : stop - offset]
+                for view, offset in zip(views, offsets, strict=True)
+                if start - len(view) < offset < stop
+            ]
+            piece = pieces[0] if len(pieces) == 1 else b"".join(pieces)
             if blob.on_disk:
                 self._redis.set(key, piece, ex=STAGING_SECONDS)
             else:
@@ -128,18 +137,27 @@ class Blobs:
         return content
 
     def stage_table(self, table: Table) -> StoredTable:
-        values = np.ascontiguousarray(table.values)
-        blob = self.stage(
-            values.reshape(-1).view(np.uint8).data, _REST.dump_json((table.words, table.origin))
+        values = table.values
+        rest = _REST.dump_json((table.words, table.origin))
+        return StoredTable(
+            blob=self.stage(*map(bytes_of, [values, *table.lists.values()]), rest),
+            dtype=values.dtype.str,
+            shape=values.shape,
+            names=table.names,
+            lists={column: len(numbers) for column, numbers in table.lists.items()},
         )
-        return StoredTable(blob=blob, dtype=values.dtype.str, shape=values.shape, names=table.names)
 
     def read_table(self, stored: StoredTable) -> Table:
         # Unlike a bytearray, this is not zeroed first, and gets huge pages.
         self._read_into((content := np.empty(stored.blob.size, np.uint8)).data, stored.blob)
         values = np.frombuffer(content, stored.dtype, math.prod(stored.shape))
-        words, origin = _REST.validate_json(content[values.nbytes :].tobytes())
-        return Table(values.reshape(stored.shape), stored.names, words, origin)
+        offset = values.nbytes
+        lists = {}
+        for column, count in stored.lists.items():
+            lists[column] = np.frombuffer(content, np.float32, count, offset)
+            offset += lists[column].nbytes
+        words, origin = _REST.validate_json(content[offset:].tobytes())
+        return Table(values.reshape(stored.shape), stored.names, words, origin, lists)
 
     def chunks(self, blob: Blob) -> Iterator[bytes]:
         for key in blob.chunks:

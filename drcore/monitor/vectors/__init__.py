@@ -1,0 +1,1 @@
+"""Columns of vectors, such as embeddings: how strange one is, and what its neighbours say."""
