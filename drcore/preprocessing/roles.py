@@ -144,12 +144,13 @@ def _infer_role(table: Table, column: int, raw: bool) -> Role:
 def _role_of_lists(table: Table, column: int) -> Role:
     """Lists of many lengths, such as a text's tokens, are no vectors."""
     sample = table.take(sample_rows(len(table), _SAMPLE_CELLS))
-    if any(is_list(word, LONG_LIST) for word in table.words.get(column, ())[:FEW_LEVELS]):
-        return "vector" if sample.as_lists(column).usual_length else "ignored"
-    length = sample.as_lists(column).usual_length
-    if length < LONG_LIST and _role_of_text(sample, column, "", raw=True) == "category":
+    lists = sample.as_lists(column)
+    if any("..." in word for word in table.words.get(column, ())[:FEW_LEVELS]):
+        return "vector"  # They were cut short, which the user must hear of.
+    are_short = not (lists.lengths >= LONG_LIST).any()
+    if are_short and _role_of_text(sample, column, "", raw=True) == "category":
         return "category"
-    return "vector" if length > 1 else "ignored"
+    return "vector" if lists.usual_length > 1 else "ignored"
 
 
 def _is_prose(table: Table, column: int, role: Role) -> bool:

@@ -95,7 +95,8 @@ def _batches(source: io.BufferedReader) -> Iterator[list[bytes]]:
 
 def _header_delimiter(line: str, roles: Mapping[str, str]) -> Delimiter | None:
     """None if the line does not name the basemap's columns."""
-    needed = tuple(name for name, role in roles.items() if role in ("number", "angle", "category"))
+    measured = "number", "angle", "vector", "category"
+    needed = tuple(name for name, role in roles.items() if role in measured)
     splits = {d: next(csv.reader([line], delimiter=mark)) for d, mark in CHARACTERS.items()}
     absent = {
         delimiter: [
@@ -107,6 +108,8 @@ def _header_delimiter(line: str, roles: Mapping[str, str]) -> Delimiter | None:
     if not absent[best]:
         return best
     wordy = not any(is_number(cell.strip()) for cells in splits.values() for cell in cells)
+    if "vector" in roles.values():  # It may come spread over columns of other names.
+        return max(splits, key=lambda delimiter: len(splits[delimiter])) if wordy else None
     if wordy or not all(map(is_number, set(needed) - set(absent[best]))):
         raise InputError(f"points: the basemap's columns {quoted_list(absent[best])} are absent")
     return None

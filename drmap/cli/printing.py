@@ -15,7 +15,7 @@ from drcore.comparison.results import CompareReport
 from drcore.metrics.report import RowScores, ScoreReport
 from drcore.metrics.wording import finding_text
 from drcore.monitor.batches.results import DriftReport
-from drcore.monitor.results import AddplotResult, Contribution, RowError
+from drcore.monitor.results import AddplotResult, Contribution, Neighbour, RowError
 from drcore.monitor.streams.incidents import Incident, worth_naming
 from drcore.support.documents import result_json
 from drcore.support.progress import Progress
@@ -25,6 +25,7 @@ from drmap_backend.basemaps.schemas import Basemap
 from drmap_backend.incidents.schemas import Incident as StoredIncident
 from drmap_backend.monitors.schemas import MonitorSummary
 
+_QUOTED_CHARACTERS = 120
 _MOST_COLUMNS = 25
 _LOGGED_STEP = 0.05
 _VERDICTS = {
@@ -121,6 +122,8 @@ def print_drift(report: DriftReport) -> None:
     for group in report.groups:
         members = quoted_list(group.ids or group.rows, _MOST_COLUMNS)
         click.echo(f"A group of {len(group.rows):,} strange points: {_shown(members)}")
+        for text in group.texts:
+            click.echo(f'  "{_shown(text):.{_QUOTED_CHARACTERS}}"')
     print_notes(report.notes)
 
 
@@ -228,7 +231,16 @@ def result_line(row: int, result: AddplotResult | RowError) -> str:
     blamed = [first, *(part for part in others[:2] if part.share > 0.15)] if result.anomaly else []
     reasons = "; ".join(map(_reason, blamed))
     own_id = f"  [{_shown(result.id)}]" if result.id else ""
-    return f"{row:5}  {verdict:8} {result.score:8.3g}  {source:14} {reasons}".rstrip() + own_id
+    line = f"{row:5}  {verdict:8} {result.score:8.3g}  {source:14} {reasons}".rstrip() + own_id
+    if result.text:
+        line += f'  "{_shown(result.text):.{_QUOTED_CHARACTERS}}"'
+    nearest = (one for one in result.neighbours if result.anomaly and (one.text or one.id))
+    return "\n".join([line, *(f"{'nearest:':>24}  {_quotation(one)}" for one in nearest)])
+
+
+def _quotation(row: Neighbour) -> str:
+    own_id = f"[{_shown(row.id)}]" if row.id else f"row {row.row}"
+    return f'{own_id}  "{_shown(row.text):.{_QUOTED_CHARACTERS}}"' if row.text else own_id
 
 
 def _reason(part: Contribution) -> str:

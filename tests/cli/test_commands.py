@@ -12,6 +12,7 @@ from click.testing import CliRunner
 import drcore
 from drcore.synthetic.pump import pump
 from drmap.cli import main
+from tests.support import texts
 from tests.support.cells import cells
 from tests.support.data import blobs
 from tests.support.processes import Process, all_gone, command_of, environment, wait_for
@@ -264,3 +265,15 @@ def test_drift_passes_a_clean_batch_that_has_an_anomaly_by_chance(drmap):
     changed = drmap(f"drift {name} one_kind.npy")
     assert changed.exit_code == 3
     assert "grew from 33% to 100%" in changed.stdout
+
+
+def test_texts_are_quoted_beside_their_verdicts(drmap):
+    texts.NORMAL.to_parquet("texts.parquet")
+    pd.concat([texts.USUAL, texts.STRANGE]).to_json("new.jsonl", orient="records", lines=True)
+    reply = json.loads(drmap("basemap texts.parquet -o texts.drmap --method pca --json").stdout)
+    name = reply["id"] or "texts.drmap"
+    printed = drmap(f"addplot {name} new.jsonl --only-anomalies").stdout
+    assert re.search(
+        r'\[q2-0\]  "about my volcano, case 2 0"\n +nearest:  \[q0-\d+\]  "ab', printed
+    )
+    assert '  "about my volcano' in drmap(f"drift {name} new.jsonl").stdout

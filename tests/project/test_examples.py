@@ -59,3 +59,12 @@ def test_the_commands_in_the_docs_run(service, tmp_path):
 def test_each_table_in_the_docs_has_a_heading_and_rows(page):
     for table in re.findall(r"(?:^\|.*\n)+", page.read_text(), re.MULTILINE):
         assert re.match(r".+\n[|:-]+\n.", table), table
+
+
+def test_watching_a_text_classifier(service):
+    pytest.importorskip("torch")
+    printed = run_example("watch_text_classifier.py", service)
+    usual, strange = map(float, re.findall(r"Score (\d+\.\d+)", printed))
+    assert usual < strange > 1
+    assert re.search(r"A usual day: .* has not drifted", printed)
+    assert re.search(r"After an outage: .* has drifted .* 12 strange points", printed)

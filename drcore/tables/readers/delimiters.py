@@ -25,6 +25,9 @@ _VOTING_CHARACTERS = 2000
 # Excel takes a first line such as `sep=;` to name the delimiter.
 _EXCEL_HINT = re.compile(rb'"?sep=([\t;|,])"?\s')
 _DIGIT = re.compile("[0-9]")
+# The numbers in a cell such as [0.1, 0.2, ...] must not vote for what separates them.
+_LONG_LIST = re.compile(rb"[\[{]\s{0,9}(np\.float\d\d\()?[-+]?\.?\d[^\[\]{}]{40,}[\]}]")
+_LIST_HEAD_BYTES = 1 << 20
 
 
 class _Score(NamedTuple):
@@ -63,6 +66,9 @@ def find_delimiter(content: bytes) -> Delimiter:
     """
     if hint := _EXCEL_HINT.match(content):
         return next(name for name, mark in CHARACTERS.items() if mark == hint[1].decode())
+    head, n_lists = _LONG_LIST.subn(b"0", content[:_LIST_HEAD_BYTES])
+    if n_lists:
+        content = head[: head.rfind(b"\n") + 1]
     text = io.TextIOWrapper(io.BytesIO(content), "utf-8")
     lines = [line[:_VOTING_CHARACTERS] for [line] in head_of([line] for line in text)]
     lines = [line.rstrip("\n") for line in lines if line.strip(",;| \t\n")]

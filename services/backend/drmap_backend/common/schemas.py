@@ -48,7 +48,7 @@ def _array_of(items: dict[str, Any], **more: str) -> dict[str, Any]:
     return {"type": "array", "items": items, **more}
 
 
-_CELL = {"type": ["number", "string", "boolean", "null"]}
+_CELL = {"type": ["number", "string", "boolean", "null", "array"], "items": {"type": "number"}}
 _ID = {"type": "string", "title": "Dataset id, or key in an .h5ad or .npz file"}
 _NAME = {"type": "string", "title": "Column name or dataset id"}
 _MATRIX = {

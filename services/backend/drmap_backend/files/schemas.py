@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from drcore.monitor.results import Contribution
+from drcore.monitor.results import Contribution, Neighbour
 from drcore.support.documents import documented
 from drcore.support.point_times import PointTime
 from drmap_backend.common.schemas import EXAMPLE_ID, TableField
@@ -46,6 +46,10 @@ class JudgedRow:
     """For an anomaly, the few columns most at fault."""
     error: str | None = None
     """Why it is unreadable."""
+    text: str | None = None
+    """Its cell in the text column."""
+    nearest: Neighbour | None = None
+    """For an anomaly, the normal row most like it, if the basemap has vectors or texts."""
 
 
 @documented

@@ -95,4 +95,6 @@ def _row(place: str, time: datetime | None, result: AddplotResult | RowError) ->
         score=result.score,
         alarm=bool(result.alarm and result.alarm.on),
         reasons=worth_naming(result.contributions) if result.anomaly else [],
+        text=result.text,
+        nearest=next(iter(result.neighbours), None) if result.anomaly else None,
     )

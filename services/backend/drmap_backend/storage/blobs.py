@@ -104,7 +104,7 @@ class Blobs:
 
     def stage(self, *parts: bytes | memoryview) -> Blob:
         """The parts, end to end."""
-        views = list(map(memoryview, parts))
+        views = [memoryview(part) for part in parts]
         offsets = list(accumulate(map(len, views), initial=0))
         blob = Blob(id=keys.new_id(), size=offsets.pop(), on_disk=self._on_disk)
         self._staged.append(blob)

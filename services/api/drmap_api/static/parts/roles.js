@@ -6,10 +6,10 @@ import { count } from "../core/numbers.js";
 import { CONTROLS } from "../core/wording.js";
 import { ColumnPicker, matcher } from "./column_picker.js";
 
-const ROLES = ["number", "angle", "trend", "category", "label", "time", "id", "ignored"];
+const ROLES = ["number", "angle", "trend", "vector", "category", "label", "text", "time", "id", "ignored"];
 const PAGE = 60;
 const MEANINGS =
-  "Numbers, angles and categories are mapped and watched. A trend, such as a meter's total, and a label are only watched. The rest are carried along.";
+  "Numbers, angles, vectors and categories are mapped and watched. A trend, such as a meter's total, and a label are only watched. A text is quoted in reasons. The rest are carried along.";
 
 export const isNumeric = (role) => ["number", "angle", "trend"].includes(role);
 

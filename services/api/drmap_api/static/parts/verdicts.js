@@ -73,3 +73,17 @@ export function reasonsTable(contributions, ranges, title = "Column at fault") {
     named.some((part) => usually(part, ranges)) && h("p.hint", hint),
   ];
 }
+
+export const quotation = ({ row, id, text }) => `${text ? `“${text}” ` : ""}(${id ?? `row ${row}`})`;
+
+// A point's own text, and the normal rows that are most like it.
+export const quotations = ({ text, neighbours }) => [
+  text && h("p.prose.quoted", h("b", `“${text}”`)),
+  neighbours.length > 0 && [
+    h("p.hint", "The nearest normal rows:"),
+    h(
+      "ul.quoted",
+      neighbours.map((one) => h("li.prose", quotation(one))),
+    ),
+  ],
+];

@@ -10,7 +10,7 @@ import { inPageTerms } from "../core/wording.js";
 import { AddressedJob, Work } from "../core/work.js";
 import { matcher } from "../parts/column_picker.js";
 import { Reading } from "../parts/reading.js";
-import { figuresOf, usualRanges, usually } from "../parts/verdicts.js";
+import { figuresOf, quotation, usualRanges, usually } from "../parts/verdicts.js";
 
 const PAGE = 100;
 const AGAIN = "This file has been added. If it reads differently now, its rows will be recorded again. Go on?";
@@ -25,13 +25,17 @@ function describe(part, ranges) {
   return `${part.column} is ${actual}, ${usual || `expected ${expected}`}`;
 }
 
-const reasonsOf = ({ reasons, error }, ranges) =>
-  error ? inPageTerms(error) : reasons.map((part) => describe(part, ranges)).join("; ");
+function reasonsOf({ reasons, nearest, error }, ranges) {
+  if (error) return inPageTerms(error);
+  const parts = reasons.map((part) => describe(part, ranges));
+  return (nearest ? [...parts, `nearest is ${quotation(nearest)}`] : parts).join("; ");
+}
 
 // For each column of the table: its title, a row's text, and how two rows compare.
 const COLUMNS = {
   place: ["Line", ({ place }) => place.replace(/^line /, ""), () => 0],
   id: ["Id", ({ id }) => id, (a, b) => collate(a.id ?? "", b.id ?? "")],
+  text: ["Text", ({ text }) => text, (a, b) => collate(a.text ?? "", b.text ?? "")],
   time: ["Time", ({ time }) => time && when(time), (a, b) => (Date.parse(a.time) || 0) - (Date.parse(b.time) || 0)],
   verdict: [
     "Verdict",
@@ -117,7 +121,7 @@ class RowsTable {
 
   constructor({ rows, name, verdicts }, ranges, address) {
     Object.assign(this, { rows, ranges, address });
-    const isUsed = (column) => !["id", "time"].includes(column) || rows.some((row) => row[column] !== null);
+    const isUsed = (column) => !["id", "text", "time"].includes(column) || rows.some((row) => row[column]);
     this.columns = Object.keys(COLUMNS).filter(isUsed);
     const change = (fields) => {
       address.set({ page: null, ...fields });
@@ -165,7 +169,8 @@ class RowsTable {
     const matches = matcher(search ?? "");
     const isWanted = (row) =>
       (!verdict || row.verdict === verdict || (verdict === "alarm" && row.alarm)) &&
-      (!search || matches([row.place, row.id, row.time && when(row.time), reasonsOf(row, this.ranges)].join(" ")));
+      (!search ||
+        matches([row.place, row.id, row.text, row.time && when(row.time), reasonsOf(row, this.ranges)].join(" ")));
     const [column, isFalling] = this.order;
     this.found = this.rows.filter(isWanted).sort(COLUMNS[column][2]);
     if (isFalling) this.found.reverse();
@@ -210,8 +215,9 @@ class RowsTable {
       row.alarm,
       row.score,
       reasonsOf(row, this.ranges),
+      row.text,
     ]);
-    const header = ["line", "id", "time", "verdict", "alarm", "score", "reasons"];
+    const header = ["line", "id", "time", "verdict", "alarm", "score", "reasons", "text"];
     // Without the mark, Excel does not take the file for UTF-8.
     return new Blob(["\ufeff", ...[header, ...lines].map((line) => `${line.map(cell)}\r\n`)], { type: "text/csv" });
   }

@@ -8,7 +8,7 @@ import { attempt, button, fill, h, liveList, tagName } from "../core/dom.js";
 import { follow } from "../core/feeds.js";
 import { atEnd } from "../core/lifetimes.js";
 import { count, score } from "../core/numbers.js";
-import { clusterName, reasonsTable, usualRanges } from "../parts/verdicts.js";
+import { clusterName, quotations, reasonsTable, usualRanges } from "../parts/verdicts.js";
 import { Timeline } from "./timeline.js";
 
 // The page keeps only this many; the history has the rest.
@@ -16,6 +16,7 @@ const KEPT_POINTS = 600;
 const KEPT_ANOMALIES = 50;
 // More would hide the rows beneath them.
 const MAPPED_NORMAL_POINTS = 60;
+const LISTED_CHARACTERS = 60;
 const NAMED_STREAMS = 10;
 const REDRAW_MILLISECONDS = 250;
 const EXAMPLE_MILLISECONDS = 80;
@@ -136,11 +137,11 @@ export class Live {
   }
 
   buttonFor(record) {
-    const { contributions, score: value } = record.result;
+    const { contributions, text, score: value } = record.result;
     return h(
       "button",
       { onclick: () => this.choose(record) },
-      h("span", h("span.alarmed", "◆ "), tagName(contributions[0].column)),
+      h("span", h("span.alarmed", "◆ "), tagName(text?.slice(0, LISTED_CHARACTERS) ?? contributions[0].column)),
       h("span.hint", `${timeOf(record).slice(5)} · ${score(value)}`),
     );
   }
@@ -166,6 +167,7 @@ export class Live {
         h("b", clusterName(source)),
         `. Its score is ${score(value)}; the alarm line is 1.`,
       ),
+      quotations(record.result),
       reasonsTable(contributions, this.ranges, anomaly ? "Column at fault" : "Column"),
       empty.length > 0 && h("p.hint", `Empty: ${empty.join(", ")}`),
       unseen.length > 0 && h("p.hint", `Never seen before: ${unseen.join(", ")}`),
