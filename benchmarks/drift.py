@@ -34,10 +34,9 @@ def mmd_p_value(normal: Any, batch: Any, n_permutations: int = 500) -> float:
 
 
 def rates(
-    basemap: drcore.Basemap, draw: Callable[[], Any], count: int = BATCHES
+    basemap: drcore.Basemap, normal: Any, draw: Callable[[], Any], count: int = BATCHES
 ) -> tuple[Any, ...]:
     """Our reports, and the share of batches in which each test finds a drift."""
-    normal = basemap.table.values
     scale = (
         (lambda rows: rows)
         if basemap.preprocess == "cosine"
@@ -56,9 +55,7 @@ def texts(folder: Path) -> None:
     rng = np.random.default_rng(0)
 
     def fit(rows: Any) -> drcore.Basemap:
-        return drcore.Basemap.fit(
-            vectors[rows], method="pca", preprocess="cosine", labels=intents[rows]
-        )
+        return drcore.Basemap.fit(vectors[rows], method="pca", labels=intents[rows])
 
     def mixed(special: Any, count: int) -> Any:
         others = rng.choice(np.setdiff1d(test, special), ROWS - count, replace=False)
@@ -81,7 +78,7 @@ def texts(folder: Path) -> None:
     }
     heading("Change", "drmap", "MMD", "With the cause named")
     for title, (draw, names) in cases.items():
-        reports, *found = rates(basemap, draw)
+        reports, *found = rates(basemap, vectors[train], draw)
         row(title, *found, f"{np.mean(list(map(names, reports))):.1%}" if names else "")
     sizes = []
     for intent in np.unique(intents[train]):
@@ -127,7 +124,7 @@ def tables(folder: Path) -> None:
             "All columns, by 0.15σ": {"shift": 0.15 * spread},
         }
         for title, change in cases.items():
-            row(name, title, *rates(basemap, partial(draw, **change), BATCHES // 2)[1:])
+            row(name, title, *rates(basemap, normal, partial(draw, **change), BATCHES // 2)[1:])
     plant = np.load(folder / "monitoring/tep.npz")
     basemap = drcore.Basemap.fit(plant["train"], method="pca")
     runs = {"None": [0], "One of its 21 faults": range(1, 22)}
@@ -140,17 +137,19 @@ def tables(folder: Path) -> None:
         row(
             "Tennessee Eastman",
             title,
-            *rates(basemap, iter(stretches).__next__, len(stretches))[1:],
+            *rates(basemap, plant["train"], iter(stretches).__next__, len(stretches))[1:],
         )
 
 
 def speed(folder: Path) -> None:
     heading("Batch against normal rows", "drmap, s", "MMD, s", "Ratio")
-    for n_columns in 20, 384:
+    for n_columns, kind in (20, "columns"), (384, "columns"), (384, "in a vector"):
         normal, batch = clustered_rows(10_000, n_columns), clustered_rows(1000, n_columns, 1)
+        if kind != "columns":
+            normal, batch = (x / np.linalg.norm(x, axis=1, keepdims=True) for x in (normal, batch))
         basemap = drcore.Basemap.fit(normal, method="pca")
         ours, theirs = seconds(partial(basemap.drift, batch), partial(mmd_p_value, normal, batch))
-        row(f"1,000 against 10,000 × {n_columns}", ours, theirs, f"{theirs / ours:.1f}×")
+        row(f"1,000 against 10,000 × {n_columns} {kind}", ours, theirs, f"{theirs / ours:.1f}×")
 
 
 if __name__ == "__main__":

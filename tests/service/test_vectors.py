@@ -23,7 +23,7 @@ def test_vectors_travel_in_every_form_and_are_quoted_in_the_history(client, http
     assert client.addplot(basemap_id, POINTS.to_parquet()) == expected
     assert client.addplot(basemap_id, client.upload(POINTS).id) == expected
     assert client.addplot(basemap_id, POINTS[:1]) == expected[:1]
-    history = pd.read_csv(io.BytesIO(http.get(f"/basemap/{basemap_id}/history.csv").content))
+    history = pd.read_csv(io.BytesIO(http.get(f"/basemap/{basemap_id}/addplots.csv").content))
     assert history.text[0] == POINTS.text[0]
     assert history.nearest_text[0] == expected[0].neighbours[0].text
     assert client.drift(basemap_id, pd.concat([USUAL, STRANGE])).groups[0].texts
@@ -36,7 +36,7 @@ def test_a_monitor_keeps_its_vectors_and_can_be_taught_a_topic(client, basemap_i
     points = pd.concat([USUAL.sample(60, random_state=0), STRANGE])
     results = client.send(name, points, ids=list(points.id))
     assert [record.result for record in client.monitor_history(name)] == results
-    with pytest.raises(ServiceError, match="409"):
+    with pytest.raises(ServiceError, match="already names a different point"):
         client.send(name, USUAL[:1].assign(text=points.text.iloc[0]), ids=[points.id.iloc[0]])
     client.teach(name, [next(client.incidents(monitor=name)).id])
     again = client.send(name, traffic(20, [6], seed=9))

@@ -97,7 +97,7 @@ def test_auto_takes_table_for_units_gaps_categories_or_weights():
     ("options", "message"),
     [
         ({"roles": {"nope": "id"}}, "roles: no column is called 'nope'"),
-        ({"roles": {"0": "text"}}, "roles: expected one of"),
+        ({"roles": {"0": "prose"}}, "roles: expected one of"),
         ({"weights": {"0": -1}}, "weights: '0' is -1"),
         ({"weights": {"0": 0, "1": 0}}, "at least one column"),
         ({"weights": {"0": 1}, "roles": {"0": "id"}}, "has the role id"),
