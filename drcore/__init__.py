@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from drcore.monitor.results import AddplotResult, RowError
     from drcore.monitor.streams.incidents import Incident
     from drcore.monitor.streams.stream import Stream
-    from drcore.tables.readers.files import read_table
+    from drcore.tables.readers.files import read_table, read_waveform
 
 __all__ = [
     "AddplotResult",
@@ -41,6 +41,7 @@ __all__ = [
     "compare",
     "embed",
     "read_table",
+    "read_waveform",
     "score",
 ]
 
@@ -62,6 +63,7 @@ _HOMES = {
     "compare": "comparison.comparing",
     "embed": "methods.embedding",
     "read_table": "tables.readers.files",
+    "read_waveform": "tables.readers.files",
     "score": "metrics.scoring",
 }
 

@@ -28,8 +28,9 @@ from drcore.monitor.detector.calibration import check_rate
 from drcore.monitor.notes import detector_notes
 from drcore.monitor.placement import CentredMap, centre_map
 from drcore.monitor.prediction import Predictor
-from drcore.monitor.results import AddplotResult, RowError, Source
-from drcore.monitor.running import RunningCondition, running_rows
+from drcore.monitor.recordings import Listener, sound_windows
+from drcore.monitor.results import AddplotResult, RecordingVerdict, RowError, Source
+from drcore.monitor.running import RunningCondition, only_rows, running_rows
 from drcore.monitor.streams.evidence import Judgement
 from drcore.monitor.streams.stream import Stream
 from drcore.monitor.taught_part import derive
@@ -51,11 +52,12 @@ from drcore.tables.annotated import as_annotated, by_key
 from drcore.tables.matrices import Matrix, as_table
 from drcore.tables.readers.files import Source as Rows
 from drcore.tables.readers.files import read_source
-from drcore.tables.readers.options import ReadKeywords, ReadOptions
+from drcore.tables.readers.options import NO_OPTIONS, ReadKeywords, ReadOptions
 from drcore.tables.readers.points import as_fitted
 from drcore.tables.table import Table, check_same_rows
 from drcore.tables.times import as_seconds, parse_times
 from drcore.tables.vectors import Label, Vector, as_groups
+from drcore.tables.waveforms import FILE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -212,9 +214,12 @@ class Basemap:
         table = as_table(annotated or data, "data", columns)
         if preprocess in ("auto", "cosine"):
             table = with_embedding_gathered(table, [*(roles or ()), *(weights or ())])
+        if table.origin.options.window and not (is_sound := sound_windows(table)).all():
+            why = "windows are silent or clipped"
+            table, labels, embedding = only_rows(is_sound, why, table, labels, embedding)
         if running is not None:
             table, labels, embedding = running_rows(running, table, labels, embedding)
-        table = replace(table, values=np.array(table.values, np.float64, order="C"))
+        table = replace(table, values=np.array(table.values, np.float64, order="C"), recordings=())
         prepared = PreprocessedData.fit(table, preprocess, roles, weights, "label", labels=labels)
         schema = prepared.geometry.schema
         labels = prepared.vectors["labels"]
@@ -288,6 +293,7 @@ class Basemap:
         Args:
             points: Rows in any form that `fit` takes. Columns are matched by name if they have
                 names, and else by position. `missing` and `pivot` hold as for the normal rows.
+                A basemap of recordings also takes what `read_waveform` does.
             columns: Names for the columns of `points`.
             false_alarm_rate: A rate for this call, in place of the basemap's.
             stream: The sequence that the points continue. With one, each result has an `alarm` and
@@ -340,6 +346,26 @@ class Basemap:
         progress(1.0)
         return report
 
+    def judge_recordings(
+        self, recordings: Rows, *, false_alarm_rate: float | None = None
+    ) -> list[RecordingVerdict]:
+        """Give each recording one verdict. `addplot` gives one for each of its windows.
+
+        Args:
+            recordings: What `read_waveform` takes or gives. They are read as the normal ones were.
+            false_alarm_rate: A rate for their windows, in place of the basemap's.
+
+        Returns:
+            One verdict for each recording, in order.
+
+        Raises:
+            InputError: The basemap is not one of recordings, or a recording cannot be read.
+        """
+        if not self._listener:
+            raise InputError("this basemap was not fitted on recordings")
+        points = self.read_table(recordings)
+        return list(self.judge(points, None, false_alarm_rate, no_progress).recordings)
+
     def judge(
         self,
         points: Matrix,
@@ -366,6 +392,11 @@ class Basemap:
         """
         rate = self.false_alarm_rate if rate is None else rate
         check_rate(rate)
+        if self._listener and not isinstance(points, Table):
+            points = read_source(points, "points", NO_OPTIONS, self.table.origin)
+        elif self.geometry.schema.lengths and isinstance(points, np.ndarray):
+            # A model that is given one text returns one vector.
+            points = np.atleast_2d(points) if points.dtype.kind == "f" else points
         table = as_fitted(as_table(points, "points", columns), self.table.origin)
         if self.geometry.schema.lengths:
             table = with_vector_gathered(table, self.geometry.schema, self.table.origin.gathered)
@@ -385,6 +416,10 @@ class Basemap:
             judgement = self._predictor.judge(features, rate, progress, times, stopped)
             if len(features.faults) == len(table) > 0:
                 raise InputError(features.faults[0])
+        if self._listener:
+            self._listener.annotate(judgement.results, features)
+            verdicts = self._listener.verdicts(judgement.results, features, rate)
+            judgement = replace(judgement, recordings=verdicts)
         return replace(judgement, timestamps=timestamps) if timestamps else judgement
 
     @with_options(ReadOptions)
@@ -611,6 +646,11 @@ class Basemap:
     @cached_property
     def _n_clusters(self) -> int:
         return int(self.clusters.max()) + 1
+
+    @cached_property
+    def _listener(self) -> Listener | None:
+        is_sound = self.table.origin.options.window and FILE in self.columns
+        return Listener(self.geometry.schema, self.table, self.clusters) if is_sound else None
 
     @cached_property
     def _predictor(self) -> Predictor:

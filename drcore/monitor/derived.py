@@ -11,6 +11,7 @@ from drcore.monitor.detector.rounding import Written
 from drcore.monitor.detector.training import Training, train_detector
 from drcore.monitor.labels import LabelColumn
 from drcore.monitor.placement import centre_map, fit_expansions
+from drcore.monitor.recordings import LEAST_DEVIATION
 from drcore.monitor.streams.model import StreamModel
 from drcore.monitor.vectors.model import Measures, VectorModel
 from drcore.monitor.vectors.topics import find_topics
@@ -129,7 +130,8 @@ class RowModel:
         run_of_row[in_time] = np.repeat(np.arange(len(starts)), stops - firsts)
         kept = starts if len(starts) < len(imputed) else in_time
         length = float(np.median(geometry.lengths(features)))
-        written = Written(geometry.select_monitored(features.values[kept]), length)
+        least = LEAST_DEVIATION * bool(features.table.origin.options.window)
+        written = Written(geometry.select_monitored(features.values[kept]), length, least)
         monitored = geometry.select_monitored(imputed[kept])
         training = train_detector(monitored, written, schema.vector_features.tolist())
         detector = training.detector

@@ -1,6 +1,6 @@
 """Questions about groups of rows: which lie in a region of the map, and what sets them apart."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from drcore.errors import InputError, LimitError
+from drcore.monitor.vectors.topics import telling_words, texts_in, word_shares
 from drcore.numerics.arrays import Flags, Floats, Ints, sample_rows
 from drcore.support.documents import documented
 from drcore.tables.timeline import moments_of
@@ -34,7 +35,7 @@ class Difference:
     column: str
     """The column's name."""
     level: str | None
-    """For a category, the level that the first group has most in excess."""
+    """For a category, the level that the first group has most in excess; for a text, a word."""
     first: float
     """The first group's mean, or its share of that level."""
     second: float
@@ -91,7 +92,22 @@ def contrast(basemap: Basemap, first: Flags, second: Flags) -> list[Difference]:
         )
         for column, k in shown.items()
     ]
+    if schema.text_column is not None:
+        differences += _of_words(basemap, schema.text_column, first, second)
     return sorted(differences, key=lambda difference: -abs(difference.effect))
+
+
+def _of_words(basemap: Basemap, column: int, first: Flags, second: Flags) -> Iterator[Difference]:
+    """The first group's most telling words, as if each were a category's level."""
+    own, others = (
+        word_shares(texts_in(basemap.table, column, np.flatnonzero(group)))
+        for group in (first, second)
+    )
+    for word in telling_words(own, others):
+        shares = np.array([own[word], others.get(word, 0)])
+        spread = max(np.sqrt(np.mean(shares * (1 - shares))), 1 / _LARGEST_EFFECT)
+        effect = float((shares[0] - shares[1]) / spread)
+        yield Difference(basemap.columns[column], word, own[word], others.get(word, 0), effect)
 
 
 def _moments(basemap: Basemap, group: Flags) -> tuple[Floats, Floats]:

@@ -189,7 +189,7 @@ class Predictor:
         if batch.vectors:
             is_filled = ~np.isnan(batch.vectors[0].strangeness[positions])
             nearest[is_filled] = peers[is_filled, :N_NEAREST]
-        contributions = self._contributions(attribution, monitored)
+        contributions = self._contributions(attribution, monitored, batch.rate)
         p_values = calibration.p_values(nonconformity)
         results = self._results(scores, p_values, places, nearest, contributions)
         if cells.present:
@@ -277,19 +277,26 @@ class Predictor:
         return standardised
 
     def _contributions(
-        self, attribution: Attribution, monitored: Floats
+        self, attribution: Attribution, monitored: Floats, rate: float
     ) -> list[list[Contribution]]:
         standardiser = self.derived.detector.standardiser
         features = attribution.features
         expected = standardiser.restore(attribution.expected, features)
         margins = attribution.margins * standardiser.deviation[features]
+        low, high = expected - margins, expected + margins
+        if self.derived.vectors:
+            detector = self.derived.detector
+            weights = detector.strangeness_weights[features]
+            is_vector = weights > 0
+            expected[is_vector], low[is_vector] = 1, 0
+            high[is_vector] = detector.calibration.threshold(rate) / weights[is_vector]
         fields = (
             self._column_names[features],
             attribution.shares,
             monitored[np.arange(len(monitored))[:, None], features],
             expected,
-            expected - margins,
-            expected + margins,
+            low,
+            high,
         )
         parts = list(map(Contribution, *(field.ravel().tolist() for field in fields), strict=True))
         return [parts[block] for block in chunk_slices(len(parts), features.shape[1])]

@@ -19,6 +19,8 @@ def add_quotations(
     for position, result in enumerate(results):
         if isinstance(result, AddplotResult):
             result.text = _quoted(points.table, position, own_texts, _MAX_TEXT_CHARACTERS)
+            if schema.lengths and schema.columns[min(schema.lengths)] in result.empty:
+                continue  # No row is like a vector that is not there.
             result.neighbours = [
                 Neighbour(
                     row,

@@ -1,6 +1,7 @@
 """What addplot returns."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from drcore.support.documents import documented
 
@@ -47,6 +48,40 @@ class Neighbour:
     """Its cell in the id column, if there is one."""
     text: str | None
     """Its cell in the text column, if there is one, cut to 500 characters."""
+
+
+@documented
+@dataclass(slots=True)
+class Window:
+    """The stretch of a recording that a point stands for."""
+
+    file: str | None
+    """The recording's name."""
+    start: float | None
+    """In seconds from its beginning."""
+    fault: str | None = None
+    """`silence` or `clipping`, after the channel's name if there are several."""
+    reason: str | None = None
+    """For an anomaly, such as "3.1 to 3.4 kHz is 9 dB above normal"."""
+    levels: dict[str, float] | None = None
+    """For an anomaly, its spectrum: each band's level in dB, by the name of its column."""
+
+
+@documented
+@dataclass(frozen=True, slots=True)
+class RecordingVerdict:
+    """The verdict on a whole recording."""
+
+    file: str | None
+    """Its name."""
+    verdict: Literal["normal", "anomaly", "sensor_fault"]
+    """It is normal if it has no more anomalous windows than chance gives, and no raised band."""
+    reason: str
+    """Why it is not normal, in Hz and dB; empty if it is."""
+    n_windows: int
+    """How many windows it has."""
+    anomalies: int
+    """How many of them are anomalies by themselves."""
 
 
 @documented
@@ -112,6 +147,8 @@ class AddplotResult:
     """The point's cell in the text column, if it has one, cut to 500 characters."""
     neighbours: list[Neighbour] = field(default_factory=list)
     """The rows of `nearest` with their ids and texts, if the basemap has vectors or texts."""
+    window: Window | None = None
+    """Only if the basemap is one of recordings."""
 
 
 @documented

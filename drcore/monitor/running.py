@@ -80,14 +80,20 @@ def running_rows(
     runs = ~parsed.stopped(table, parsed.column)
     if not runs.any():
         raise InputError(f"running: no row has {condition!r:.80}")
+    why = "rows fail the running condition"
+    return only_rows(runs, why, table, labels, embedding)
+
+
+def only_rows(
+    kept: Flags, why: str, table: Table, labels: Vector | None, embedding: Matrix | None
+) -> tuple[Table, Vector | None, Matrix | None]:
+    """The inputs of a fit with only these rows, and a note on the others."""
     if labels is not None and not isinstance(labels, str):
         check_same_rows(table, labels=(vector := as_vector(labels, "labels")))
-        labels = vector[runs]
+        labels = vector[kept]
     if embedding is not None:
         check_same_rows(table, embedding=(coordinates := as_table(embedding, "embedding")))
-        embedding = coordinates.take(runs)
-    note = (
-        f"{len(table) - runs.sum():,} rows fail the running condition, and are not in the basemap"
-    )
-    table = table.take(runs)
+        embedding = coordinates.take(kept)
+    note = f"{len(table) - kept.sum():,} {why}, and are not in the basemap"
+    table = table.take(kept)
     return replace(table, origin=table.origin.with_note(note)), labels, embedding

@@ -82,7 +82,6 @@ class SpecialCells:
                 self._describe_trend(part, point, column)
             elif schema.roles[column] == "vector":
                 part.value = None if column in empty else part.value
-                part.low = 0.0  # No vector is too near.
             elif schema.roles[column] != "number":
                 part.value = self._cell(point, column)
                 part.expected = self._table.cell(peer, column)

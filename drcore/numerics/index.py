@@ -133,12 +133,9 @@ def rows_at(index: InvertedFileIndex, slots: Ints) -> Singles:
 
 
 def rows_numbered(index: InvertedFileIndex, numbers: Ints) -> Singles:
-    """The rows with these numbers. One that is not in the index is all zeros."""
+    """The rows with these numbers, all of which are in the index."""
     known, slots = np.unique(index.row_numbers, return_index=True)
-    places = np.searchsorted(known, numbers).clip(max=len(known) - 1)
-    rows = rows_at(index, slots[places])
-    rows[known[places] != numbers] = 0
-    return rows
+    return rows_at(index, slots[np.searchsorted(known, numbers).clip(max=len(known) - 1)])
 
 
 def search_cost(index: InvertedFileIndex) -> int:

@@ -7,6 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
+from drcore.errors import InputError
 from drcore.numerics.arrays import sample_rows
 from drcore.preprocessing.schema import Schema
 from drcore.tables.assembly import column_of, table_of_columns
@@ -50,9 +51,20 @@ def with_vector_gathered(points: Table, schema: Schema, spread: tuple[str, ...])
     (column, length), *_ = schema.lengths.items()
     name = schema.columns[column]
     width = len(points.columns)
-    if len(schema.measured) == 1 == width and points.lists:
-        return replace(points, names=(name,))
-    if points.lists or width < length or name in points.columns:
+    if name in points.columns:
+        return points
+    if len(points.lists) == len(schema.lengths) == 1 and (points.names or width == 1):
+        # A lone vector is known by what it is, whatever it is called.
+        names = tuple(name if k in points.lists else own for k, own in enumerate(points.columns))
+        return replace(points, names=names)
+    is_matrix = len(schema.measured) == 1 and not (points.names or points.words or points.lists)
+    if (
+        is_matrix
+        and width > len(schema.columns)
+        and width not in (length, len(schema.columns) - 1 + length)
+    ):
+        raise InputError(f"points: expected vectors of {length:,} numbers, but got {width:,}")
+    if points.lists or width < length:
         return points
     if points.names and spread and name != _NAMELESS:
         found = [k for k in match_names(spread, points.names) if k is not None]

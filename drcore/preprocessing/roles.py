@@ -32,6 +32,7 @@ from drcore.tables.spellings import is_no_reading, is_number, is_unit, split_uni
 from drcore.tables.table import Table
 from drcore.tables.timeline import moments_of, time_order
 from drcore.tables.times import SERIAL_DAYS, epoch_seconds, is_time
+from drcore.tables.waveforms import FILE, SENSOR, TIME
 
 _NUMBERED = r"([ _.-]?(id|name|no\.?|nr\.?|num(ber)?|code))?"
 _BATCH_NAME = re.compile(
@@ -72,6 +73,8 @@ _TEXT_NAME = re.compile(
     r"|caption|title|body|review|comment|description|chunk|passage)s?"
 )
 _SENTENCE_WORDS = 3
+# A window's time starts again with each file, so it is no time of day.
+_ROLES_OF_SPECTRA: dict[str, Role] = {FILE: "id", TIME: "ignored", SENSOR: "ignored"}
 
 
 def infer_roles(table: Table, given: Mapping[str, str], *, raw: bool) -> tuple[Role, ...]:
@@ -83,6 +86,9 @@ def infer_roles(table: Table, given: Mapping[str, str], *, raw: bool) -> tuple[R
     check_characters(table.names or (), "the column name")
     columns = find_columns(given, table.columns, "roles")
     given_roles = dict(zip(columns, map(_checked_role, given.values()), strict=True))
+    if table.origin.options.window:
+        own = (_ROLES_OF_SPECTRA.get(name, "number") for name in table.columns)
+        return tuple(given_roles.get(k, role) for k, role in enumerate(own))
     roles: list[Role] = [given_roles.get(k, "number") for k in range(table.values.shape[1])]
     if len(table) and (table.names or table.words or table.lists or not raw):
         for column in _columns_to_examine(table) - set(given_roles):

@@ -53,7 +53,7 @@ class Lists(NamedTuple):
                     return None
                 # A model that is given one text returns a matrix of one row.
                 part = part[0] if part.ndim == 2 and len(part) == 1 else part
-                if part.ndim != 1 or part.dtype.kind not in "fiu":
+                if part.ndim != 1 or part.dtype.kind not in "fiub":
                     return None
                 parts.append(part)
             elif str(cell) in ("None", "nan", "<NA>"):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import isfinite, isnan
 from operator import itemgetter
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from drcore.tables.limits import TOO_SPARSE
 from drcore.tables.lists import Lists, shown
 from drcore.tables.readers.options import NO_OPTIONS, ReadOptions
 from drcore.tables.spellings import Decimal, commonest_unit, is_no_reading, parse_number, split_unit
+
+if TYPE_CHECKING:
+    from drcore.tables.waveforms.recordings import Recording
 
 Cell = float | str | None
 
@@ -140,6 +143,8 @@ class Table:
     """How the table was read. `origin.notes` says what was skipped or guessed."""
     lists: dict[int, Singles] = field(default_factory=dict)
     """For each column of lists, by its number: their numbers, end to end."""
+    recordings: tuple[Recording, ...] = field(default=(), repr=False)
+    """For a table of spectra: what it was read from, so that a basemap can read it in its way."""
 
     def __len__(self) -> int:
         return len(self.values)

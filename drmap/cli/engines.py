@@ -86,14 +86,12 @@ class Local:
     def addplot(self, points: object, options: Options, progress: Progress) -> AddplotReply:
         request = read_request(AddplotRequest, {"basemap_id": "", "points": points, **options})
         table = points_of(self._basemap, request, request.points)
-        results = self._basemap.addplot(
-            table,
-            false_alarm_rate=request.false_alarm_rate,
-            stream=self.stream if request.stream else None,
-            progress=progress,
-        )
-        notes = judging_notes(self._basemap, table, request.false_alarm_rate)
-        return AddplotReply(results, notes + row_notes(results))
+        rate, is_stream = request.false_alarm_rate, bool(request.stream)
+        judgement = self._basemap.judge(table, None, rate, progress, is_stream)
+        if is_stream:
+            self.stream.follow(judgement)
+        notes = judging_notes(self._basemap, table, rate) + row_notes(judgement.results)
+        return AddplotReply(judgement.results, notes, list(judgement.recordings))
 
     def drift(self, batch: object, options: Options, progress: Progress) -> drcore.DriftReport:
         request = read_request(DriftRequest, {"basemap_id": "", "points": batch, **options})

@@ -131,7 +131,8 @@ def addplot(
 
     Without POINTS, rows of CSV or JSON records are read from standard input and answered as they
     come. --json prints one result to a line. Exits with 3 if there was an anomaly, an alarm or a
-    drift, and else with 4 if a row could not be read.
+    drift, and else with 4 if a row could not be read. Recordings get a last line each with their
+    verdict, which then decides.
     """
     if state and url:
         raise click.UsageError("a service keeps its streams itself; leave out --state")
@@ -155,15 +156,17 @@ def judge_and_report(
 ) -> NoReturn:
     """Judge files, or else standard input, against the basemap that the engine has opened."""
     from drmap.cli.piped import replies_to
-    from drmap.cli.printing import print_notes, progress_bar
+    from drmap.cli.printing import print_json, print_notes, progress_bar, recording_line
     from drmap_backend.points.schemas import row_notes
 
     notes: dict[str, None] = {}
+    recordings = []
 
     def results_of(replies: Iterable[AddplotReply]) -> Iterator[AddplotResult | RowError]:
         for reply in replies:
             counted = row_notes(reply.results)  # The summary counts those over all replies.
             notes.update(dict.fromkeys(note for note in reply.notes if note not in counted))
+            recordings.extend(reply.recordings)
             yield from reply.results
 
     replies: Iterable[AddplotReply]
@@ -173,6 +176,13 @@ def judge_and_report(
         with progress_bar("Judging") as progress:
             replies = [engine.addplot(points, given(more), progress)]
     code = _report(results_of(replies), opened, as_json, plot, only_anomalies=only_anomalies)
+    for recording in recordings:
+        if as_json:
+            print_json(recording)
+        else:
+            click.echo(recording_line(recording))
+    if recordings:  # Any long recording has some anomalous windows by chance.
+        code = options.EXIT_FOUND * any(one.verdict != "normal" for one in recordings)
     print_notes(notes)
     raise SystemExit(code)
 
@@ -238,7 +248,7 @@ def _report(
         if as_json:
             print_json({"row": row, **asdict(result)})
         else:
-            click.echo(result_line(row, result))
+            click.echo(result_line(row, result, opened.roles if opened else {}))
     click.echo(
         ", ".join(f"{count:,} {kind}" for kind, count in counts.items()) or "no points", err=True
     )

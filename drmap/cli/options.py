@@ -148,6 +148,14 @@ read_options = together(
     click.option(
         "--value-column", metavar="COLUMN", multiple=True, help="With --pivot: the readings."
     ),
+    click.option("--sample-rate", type=float, metavar="HZ", help="Read CSV or .npy as samples."),
+    click.option("--channel", "channels", multiple=True, help="A recording's channel to read."),
+    click.option("--window", metavar="TIME", help="Of a recording: each row's length, as 0.5s."),
+    click.option("--overlap", type=float, help="The share of a window that the next has too."),
+    click.option("--taper", type=click.Choice(["hann", "hamming"])),
+    click.option("--min-frequency", type=float, metavar="HZ", help="Where the bands start."),
+    click.option("--max-frequency", type=float, metavar="HZ", help="Where the bands end."),
+    click.option("--n-bands", type=int, help="The number of a spectrum's bands."),
 )
 drawing = together(
     click.option("--method", default="bandmap", help="bandmap, pca, tsne, umap, ..."),

@@ -57,7 +57,11 @@ def _pieces(
 ) -> Iterator[tuple[bytes, int, dict[str, Any]]]:
     """A small file for the lines that have arrived, their number, and the options to read it."""
     start = source.peek(8)[:8]
-    if source.seekable() or b"\0" in start or start.startswith((b"[", b"PAR1", b"\x93NUMPY")):
+    if (
+        source.seekable()
+        or b"\0" in start
+        or start.startswith((b"[", b"PAR1", b"\x93NUMPY", b"RIFF"))
+    ):
         if content := source.read():  # It is all there, or makes no sense before it is.
             yield content, 0, options
         return

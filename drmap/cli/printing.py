@@ -1,6 +1,6 @@
 """Results as text. Progress and notes go to standard error, so that output can be piped."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 
@@ -15,7 +15,13 @@ from drcore.comparison.results import CompareReport
 from drcore.metrics.report import RowScores, ScoreReport
 from drcore.metrics.wording import finding_text
 from drcore.monitor.batches.results import DriftReport
-from drcore.monitor.results import AddplotResult, Contribution, Neighbour, RowError
+from drcore.monitor.results import (
+    AddplotResult,
+    Contribution,
+    Neighbour,
+    RecordingVerdict,
+    RowError,
+)
 from drcore.monitor.streams.incidents import Incident, worth_naming
 from drcore.support.documents import result_json
 from drcore.support.progress import Progress
@@ -220,7 +226,7 @@ def _review(incident: StoredIncident) -> str:
     return "; ".join(filter(None, [seen, incident.label or like, incident.note]))
 
 
-def result_line(row: int, result: AddplotResult | RowError) -> str:
+def result_line(row: int, result: AddplotResult | RowError, roles: Mapping[str, str]) -> str:
     """Of a fixed width, since rows are printed as they come."""
     if isinstance(result, RowError):
         return f"{row:5}  {'ERROR':8} {_shown(result.error)}"
@@ -229,18 +235,35 @@ def result_line(row: int, result: AddplotResult | RowError) -> str:
     source = f"cluster {result.source.cluster}" if label is None else _shown(str(label))
     first, *others = result.contributions
     blamed = [first, *(part for part in others[:2] if part.share > 0.15)] if result.anomaly else []
-    reasons = "; ".join(map(_reason, blamed))
+    reasons = "; ".join(
+        _strangeness(part) if roles.get(part.column) == "vector" and part.value else _reason(part)
+        for part in blamed
+    )
     own_id = f"  [{_shown(result.id)}]" if result.id else ""
-    line = f"{row:5}  {verdict:8} {result.score:8.3g}  {source:14} {reasons}".rstrip() + own_id
+    if (window := result.window) and window.start is not None:
+        reasons = _shown(window.reason or "")
+        own_id = f"  [{_shown(window.file)} at {window.start:.2f} s]"
+    line = f"{row:5}  {verdict:8} {result.score:8.3g}  {source:13}  {reasons}".rstrip() + own_id
     if result.text:
         line += f'  "{_shown(result.text):.{_QUOTED_CHARACTERS}}"'
     nearest = (one for one in result.neighbours if result.anomaly and (one.text or one.id))
     return "\n".join([line, *(f"{'nearest:':>24}  {_quotation(one)}" for one in nearest)])
 
 
+def recording_line(recording: RecordingVerdict) -> str:
+    verdict = recording.verdict.replace("_", " ")
+    return _shown(f"{recording.file}: {verdict}" + f": {recording.reason}" * bool(recording.reason))
+
+
 def _quotation(row: Neighbour) -> str:
     own_id = f"[{_shown(row.id)}]" if row.id else f"row {row.row}"
     return f'{own_id}  "{_shown(row.text):.{_QUOTED_CHARACTERS}}"' if row.text else own_id
+
+
+def _strangeness(part: Contribution) -> str:
+    return _shown(
+        f"{part.column} is {part.value:.1f} times as far from the normal rows as is usual"
+    )
 
 
 def _reason(part: Contribution) -> str:

@@ -15,6 +15,7 @@ from drcore.tables.matrices import as_table
 from drcore.tables.readers.options import NO_OPTIONS
 from drcore.tables.table import Table
 from drcore.tables.vectors import as_vector, is_series, keyed_vector
+from drcore.tables.waveforms.reading import is_sound_file
 from drcore.tables.writing import npz_bytes, parquet_bytes, zip_bytes
 from drmap_backend.common.schemas import FieldKind, Request
 from drmap_backend.common.sources import are_paths
@@ -48,6 +49,22 @@ def encode(request_type: type[Request], fields: dict[str, Any]) -> dict[str, Any
         if isinstance(value, bytes) or are_paths(value):
             files[name] = _content(value)
             del fields[name]
+        elif name == "points" and isinstance(value, Table) and value.recordings:
+            # Their basemap may cut them into other windows and bands.
+            files[name] = zip_bytes((one.name, one.file()) for one in value.recordings)
+            said = value.origin.options.model_dump(include={"sample_rate", "channels"})
+            fields = {
+                key: own
+                for key, own in (said | fields).items()
+                if key != name and own not in (None, ())
+            }
+        elif (
+            isinstance(value, np.ndarray)
+            and value.ndim == 1
+            and value.dtype.kind in "fi"
+            and name in matrices
+        ):
+            files[name] = _npy(fields.pop(name))  # Samples.
         elif value is None or isinstance(value, str):
             continue
         elif name in vectors:
@@ -85,7 +102,8 @@ def _content(source: Any) -> bytes:
         return source
     paths = list(map(Path, source if isinstance(source, list | tuple) else [source]))
     files = ((path.name, path.read_bytes()) for path in paths)
-    return paths[0].read_bytes() if len(paths) == 1 else zip_bytes(files)
+    is_alone = len(paths) == 1 and not is_sound_file(paths[0])  # A verdict needs its name.
+    return paths[0].read_bytes() if is_alone else zip_bytes(files)
 
 
 def _size(part: Table | Numbers) -> int:

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 import drcore
 from drcore.synthetic.pump import pump
 from drmap.cli import main
-from tests.support import texts
+from tests.support import sounds, texts
 from tests.support.cells import cells
 from tests.support.data import blobs
 from tests.support.processes import Process, all_gone, command_of, environment, wait_for
@@ -277,3 +277,16 @@ def test_texts_are_quoted_beside_their_verdicts(drmap):
         r'\[q2-0\]  "about my volcano, case 2 0"\n +nearest:  \[q0-\d+\]  "ab', printed
     )
     assert '  "about my volcano' in drmap(f"drift {name} new.jsonl").stdout
+
+
+def test_each_recording_gets_a_verdict_that_decides_the_exit_code(drmap, tmp_path):
+    for name, samples in ("a", sounds.hum(8)), ("b", sounds.hum(2, 1)), ("c", sounds.worn(2, 2)):
+        sounds.write(tmp_path / f"{name}.wav", samples)
+    reply = json.loads(drmap("basemap a.wav -o a.drmap --method pca --window 0.25s --json").stdout)
+    name = reply["id"] or "a.drmap"
+    healthy = drmap(f"addplot {name} b.wav")
+    assert (healthy.exit_code, healthy.stdout.splitlines()[-1]) == (0, "b.wav: normal")
+    both = drmap(f"addplot {name} b.wav c.wav --only-anomalies")
+    assert both.exit_code == 3
+    assert re.search(r"kHz is \d+ dB above normal.*\[c.wav at 0.00 s\]", both.stdout)
+    assert both.stdout.splitlines()[-1].startswith("c.wav: anomaly: in 29 of 29 windows")

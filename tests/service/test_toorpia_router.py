@@ -11,6 +11,7 @@ import pytest
 from tests.support.data import blobs, published_arrays
 from tests.support.jobs import start_long_fit
 from tests.support.processes import Server
+from tests.support.sounds import RATE, hum, worn, write
 
 vendor = pytest.importorskip("toorpia.client", reason="needs the toorpia extra")
 
@@ -246,8 +247,8 @@ def test_errors_reach_the_user_as_a_message(toorpia, client, tmp_path, capsys):
         (lambda: toorpia.addplot_csvform(file, mapNo=10**6), "no map with"),
         (lambda: toorpia.addplot_embedding(np.ones((2, 9))), "expected 7 columns"),
         (lambda: toorpia.basemap_csvform(file, weight_option_str="9:1"), "column 9"),
-        (lambda: toorpia.basemap_waveform([file]), "does not support waveforms"),
-        (lambda: toorpia.addplot_waveform([file]), "does not support waveforms"),
+        (lambda: toorpia.basemap_waveform([file]), "shorter than a window"),
+        (lambda: toorpia.addplot_waveform([file]), "go on a map of waveforms"),
         (lambda: toorpia.get_addplot(toorpia.mapNo, 99), "no addplot with"),
         (lambda: toorpia.export_map(10**6, str(tmp_path)), "no map with"),
         (lambda: toorpia.get_job("nope"), "no job with"),
@@ -321,3 +322,30 @@ def test_a_file_too_wide_for_the_gateway_is_read_by_a_worker(toorpia, client, tm
     toorpia.basemap_csvform(saved(tmp_path / "wide.csv", pd.DataFrame(rows)))
     assert [row.values for row in client.rows(native(client, toorpia).id)] == rows.tolist()
     assert list(client.datasets()) == before
+
+
+@pytest.mark.parametrize("suffix", ["wav", "csv"])
+def test_waveforms_are_cut_as_the_options_say_and_added_alike(toorpia, client, tmp_path, suffix):
+    def recorded(name, samples):
+        if suffix == "wav":
+            return str(write(tmp_path / f"{name}.wav", samples))
+        frame = pd.DataFrame({"other": -samples[::-1], "signal": samples})
+        return saved(tmp_path / f"{name}.csv", frame)
+
+    normal = recorded("normal", hum(6))
+    options = {
+        "mkfftseg_wl": 2048,
+        "mkfftseg_lp": 4000,
+        "mkfftseg_wf": "hamming",
+        "mkfftseg_nm": 20,
+    }
+    options |= {"mkfftseg_sr": RATE, "mkfftseg_di": 2, "mkfftseg_hp": 100}
+    n_windows = (6 * RATE - 2048) // 1024 + 1
+    assert toorpia.fit_transform_waveform([normal], **options).shape == (n_windows, 2)
+    assert toorpia.basemap_waveform([normal], **options)["xyData"].shape == (n_windows, 2)
+    bands = [name for name in native(client, toorpia).columns if name[0].isdigit()]
+    assert (len(bands), bands[0][:2], bands[-1][-7:]) == (33, "97", "4.0 kHz")
+    assert toorpia.addplot_waveform([recorded("sound", hum(2, 1))])["abnormalityStatus"] == "normal"
+    reply = toorpia.addplot_waveform([recorded("worn", worn(2, 2))])
+    assert reply["abnormalityStatus"] == "abnormal"
+    assert reply["diagnosticScore"]["recordings"][0]["file"] == f"worn.{suffix}"

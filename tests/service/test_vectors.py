@@ -1,12 +1,13 @@
 import io
 import secrets
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import drcore
 from drmap import ServiceError
-from tests.support.texts import NORMAL, STRANGE, USUAL, traffic
+from tests.support.texts import LENGTH, NORMAL, STRANGE, USUAL, traffic
 
 POINTS = pd.concat([USUAL[::20], STRANGE[:3]], ignore_index=True)
 
@@ -42,3 +43,13 @@ def test_a_monitor_keeps_its_vectors_and_can_be_taught_a_topic(client, basemap_i
     again = client.send(name, traffic(20, [6], seed=9))
     assert sum(result.anomaly for result in again) < 5
     assert "volcano" in again[0].neighbours[0].text
+
+
+def test_a_region_has_its_words_and_gives_its_vectors_whole(http, client, basemap_id):
+    x, y = np.array(client.basemap(basemap_id).coordinates)[:60].T
+    low, high = (x.min() - 1e-6, y.min() - 1e-6), (x.max() + 1e-6, y.max() + 1e-6)
+    region = {"region": [low, (low[0], high[1]), high, (high[0], low[1])]}
+    first = http.post(f"/basemap/{basemap_id}/contrast", json=region).json()["columns"][0]
+    assert (first["column"], first["level"]) == ("text", "refund")
+    rows = drcore.read_table(http.post(f"/basemap/{basemap_id}/rows.csv", json=region).content)
+    assert (rows.lists[2][:LENGTH] == NORMAL.embedding[0]).all()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -28,8 +29,10 @@ class Sides:
 
     @cached_property
     def points(self) -> dict[int, AddplotResult]:
-        """Those that count, by their position in the batch."""
-        results = enumerate(self.judgement.results)
+        """Those that count, by their position in the batch. One without its vector has no place."""
+        features = self.judgement.features
+        vectors = features.values[:, self.basemap.geometry.schema.vector_features]
+        results = compress(enumerate(self.judgement.results), ~np.isnan(vectors).any(axis=1))
         return {n: r for n, r in results if isinstance(r, AddplotResult) and not r.stopped}
 
     @cached_property
@@ -44,7 +47,8 @@ class Sides:
         basemap = self.basemap
         order = time_order(moments_of(basemap.table, basemap.geometry.schema.columns_with("time")))
         rows = np.arange(len(basemap.table)) if order is None else order
-        return rows[~np.isin(rows, basemap.derived.left_out)]
+        is_empty = np.isnan(basemap.table.values[:, list(basemap.geometry.schema.lengths)])
+        return rows[~np.isin(rows, basemap.derived.left_out) & ~is_empty.any(axis=1)[rows]]
 
     @cached_property
     def stride(self) -> int | None:
@@ -76,7 +80,7 @@ class Sides:
         factor = np.float32(VECTOR_WEIGHT * np.sqrt(normal.var(axis=0).sum()) or 1)
         sides = [normal], [batch]
         for model, vectors in zip(models, self.judgement.features.vectors, strict=True):
-            stored = rows_numbered(model.index, self.normal_rows)
+            stored = rows_numbered(model.index, model.originals[self.normal_rows])
             stored *= factor / np.float32(np.sqrt(stored.shape[1]))
             sides[0].append(stored)
             sides[1].append(factor * model.directions(vectors[self.tested]).astype(np.float32))

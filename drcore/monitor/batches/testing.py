@@ -98,13 +98,15 @@ class BatchTest:
         groups = self._groups()
         results = list(self.sides.points.values())
         n_anomalies = sum(result.anomaly for result in results)
+        n_untested = len(self.sides.judgement.results) - len(results)
         return DriftReport(
             drifted=drifted,
             p_value=p_value,
             effect=self._effect(shares[0], shares[1], columns.z_scores()),
             summary=summary(
                 drifted, p_value, len(results), n_anomalies, self.rate, clusters, moved, groups
-            ),
+            )
+            + f" {n_untested:,} more could not be tested." * bool(n_untested),
             n_rows=len(results),
             anomalies=n_anomalies,
             clusters=clusters,
@@ -170,6 +172,7 @@ class BatchTest:
         below = [np.searchsorted(own, batch, "right") / len(own) for own in (normal, batch)]
         # The largest of so many gaps lies about this many standard errors out by chance.
         of_column = np.abs(below[0] - below[1]).max() - error * np.sqrt(np.log(len(z_scores)) / 2)
+        of_column *= bool(z_scores.any())
         return float(np.clip(max(of_mix, of_strangeness - error / 2, of_column), 0, 1))
 
     def _groups(self) -> list[NovelGroup]:
@@ -217,7 +220,9 @@ class BatchTest:
     def _notes(self) -> list[str]:
         notes = []
         if count := len(self.sides.judgement.results) - len(self.sides.points):
-            notes.append(f"{count:,} row(s) are unreadable or stopped, and were left out")
+            notes.append(
+                f"{count:,} row(s) are unreadable, stopped or without a vector, and were left out"
+            )
         if self.sides.stride:
             notes.append(
                 "the normal rows are a record in time, so the batch is set against its stretches"

@@ -26,7 +26,8 @@ def summary(
         + f" ({group.name})" * bool(group.name)
         for group in groups[:_NAMED]
     ]
-    if drifted and n_anomalies >= _MANY_ANOMALIES * max(rate * n_rows, 1):
+    is_alone = n_anomalies and not (clusters or columns or groups)
+    if drifted and (is_alone or n_anomalies >= _MANY_ANOMALIES * max(rate * n_rows, 1)):
         causes.append(f"{n_anomalies:,} are anomalies, where {rate * n_rows:,.0f} would be usual")
     causes += [*_of_clusters(clusters), *_of_columns(columns)]
     sentence = f"The batch of {n_rows:,} points {verdict} (p = {p_value:.2g})"

@@ -139,6 +139,7 @@ def _units(
     )
     # A sensor that nearly always shows one value may be anywhere within half a quantum of it.
     quanta = resolution.quanta / written.length * (standardiser.deviation > 0)
+    quanta = np.maximum(quanta, 2 * written.least_deviation)
     standardiser = replace(standardiser, deviation=np.maximum(standardiser.deviation, quanta / 2))
     return standardiser, resolution, standardiser.sizes(quanta)
 

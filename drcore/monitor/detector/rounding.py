@@ -31,6 +31,8 @@ class Written(NamedTuple):
     rows: Floats
     length: float = 1.0
     """The typical length of a row, if the detector gets each row divided by its own."""
+    least_deviation: float = 0.0
+    """No column counts as steadier than this, however little it varied."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drcore.monitor.results import AddplotResult, RowError
+from drcore.monitor.results import AddplotResult, RecordingVerdict, RowError
 from drcore.monitor.streams.state import StateSpace
 from drcore.monitor.vectors.model import Measures
 from drcore.numerics.arrays import Flags, Floats, Ints
@@ -59,6 +59,8 @@ class Judgement:
     """The points' times, if they have any and were judged for a stream."""
     vectors: Sequence[Measures] = ()
     """For each column of vectors."""
+    recordings: Sequence[RecordingVerdict] = ()
+    """For each file, if the basemap is one of recordings."""
 
     def in_turn(self) -> Ints:
         """The points' positions in the order for a stream: as they lie, unless that is backwards.

@@ -9,12 +9,21 @@ rest. So the result is a weighted geometric mean of that distance and the Mahala
 """
 
 from dataclasses import dataclass, replace
+from hashlib import blake2b
 from typing import NamedTuple
 
 import numpy as np
 
 from drcore.monitor.detector.model import N_NEIGHBOURS
-from drcore.numerics.arrays import Flags, Floats, Ints, Singles, check_shapes, sample_rows
+from drcore.numerics.arrays import (
+    Flags,
+    Floats,
+    Ints,
+    Singles,
+    check_indices,
+    check_shapes,
+    sample_rows,
+)
 from drcore.numerics.directions import unit_rows
 from drcore.numerics.index import (
     check_index,
@@ -34,6 +43,8 @@ N_COMPONENTS = 64
 # The mean and the covariance come from so many rows.
 _SAMPLE_ROWS = 3000
 _BLOCK_ROWS = 256
+# Rows within this cosine distance are copies: the same text, embedded twice.
+_COPY_DISTANCE = 1e-4
 # The constants below were chosen on the vectors of five text models, with one to thirty topics.
 # The nearest rows' cosine distances are joined by a soft minimum of this temperature.
 _TEMPERATURE = 0.1
@@ -82,6 +93,8 @@ class VectorModel:
     """The mean of the normal rows' unit vectors."""
     index: InvertedFileIndex
     """Of the rows' directions from there."""
+    originals: Ints
+    """For each row, the one in the index that it is a copy of, or is."""
     axes: Singles
     """The principal ones, as rows."""
     variances: Floats
@@ -101,8 +114,27 @@ class VectorModel:
 
     @classmethod
     def fit(cls, vectors: Singles) -> tuple[VectorModel, Measures]:
-        """The model, and its rows' measures. A row of NaN is an empty cell."""
-        filled = np.flatnonzero(~np.isnan(vectors[:, 0]))
+        """The model, and its rows' measures. A row of NaN is an empty cell.
+
+        A log repeats its queries, and a row that its copy vouched for would make every new one
+        look strange. So of rows that are the same but for rounding, only one is kept.
+        """
+        originals = _first_copies(vectors)
+        model, measures = cls._fit_distinct(vectors, originals)
+        rows, ranks = np.nonzero(measures.distances < _COPY_DISTANCE)
+        is_kept = ~np.isnan(measures.strangeness[rows])
+        rows, others = rows[is_kept], measures.nearest[rows, ranks][is_kept]
+        if (rows != others).any():
+            del model, measures  # A second index must not lie beside the first.
+            originals = _first_linked(rows, others, len(vectors))[originals]
+            model, measures = cls._fit_distinct(vectors, originals)
+        return replace(model, rows=model.rows[originals]), measures.take(originals)
+
+    @classmethod
+    def _fit_distinct(cls, vectors: Singles, originals: Ints) -> tuple[VectorModel, Measures]:
+        """Copies are left as if they were empty."""
+        is_original = originals == np.arange(len(vectors))
+        filled = np.flatnonzero(is_original & ~np.isnan(vectors[:, 0]))
         sample = filled[sample_rows(len(filled), _SAMPLE_ROWS)]
         units = unit_rows(vectors[sample])
         centre = units.mean(axis=0)
@@ -113,6 +145,7 @@ class VectorModel:
         model = cls(
             centre,
             _index_about(centre, vectors, filled),
+            originals,
             axes.astype(np.float32),
             np.r_[variances, 0],
             np.array([ridge, variances[_TOPICAL_COMPONENTS:].max(initial=ridge)]),
@@ -149,7 +182,7 @@ class VectorModel:
 
     def directions(self, vectors: Singles) -> Floats:
         """Unit vectors, the half of whose squared distance is the cosine distance."""
-        return np.asarray(unit_rows(unit_rows(vectors) - self.centre) * ~np.isnan(vectors[:, :1]))
+        return unit_rows(unit_rows(vectors) - self.centre)
 
     def check_fits(self, n_rows: int, length: int) -> None:
         """The kernels trust these shapes, so a damaged file must not get past here."""
@@ -158,6 +191,7 @@ class VectorModel:
         check_shapes(np.float32, (len(self.axes), length), self.axes)
         check_shapes(np.float64, (len(self.axes) + 1,), self.variances)
         check_shapes(np.float64, (2,), self.ridges)
+        check_indices(self.originals, n_rows, n_rows)
         check_index(self.index, n_rows, length)
         if not (self.median > 0 and self.depth > 0):
             raise ValueError("a scale is not positive")
@@ -210,10 +244,13 @@ class VectorModel:
         precisions = 1 / (self.variances + self.ridges[:, None])
         components = np.zeros((len(offsets), self.n_components))
         _mahalanobis(offsets.astype(np.float32), self.axes, precisions, squares, components)
-        # By Sherman and Morrison, this is a row's distance had it not been in the covariance.
-        squares /= np.maximum(1 - is_sampled[:, None] * (squares + 1) / n_sampled, 1e-3)
-        distances = found.distances**2 / (2 * len(self.centre))
         lengths = np.square(offsets).sum(axis=1) + _LEAST_RIDGE
+        # By Sherman and Morrison, this is a row's distance had it not been in the sample.
+        n_others = max(n_sampled - 1, 1)
+        farther = (n_sampled / n_others) ** 2
+        squares[is_sampled] *= farther / np.maximum(1 - squares[is_sampled] / n_others, 1e-6)
+        lengths[is_sampled] *= farther
+        distances = found.distances**2 / (2 * len(self.centre))
         topical = np.sqrt((1 - self.ridges[1] * squares[:, 1] / lengths).clip(0))
         local = _soft_minimum(distances) / np.maximum(topical, _LEAST_TOPICAL) ** _TOPICAL_POWER
         overall = np.sqrt(squares[:, 0]) + _LEAST_DISTANCE
@@ -231,6 +268,23 @@ class VectorModel:
         excess = self._relative(measures) - 1
         floored = self.depth * np.tanh(excess / self.depth)
         return np.asarray(1 + np.where(excess < 0, floored, excess))
+
+
+def _first_copies(vectors: Singles) -> Ints:
+    """For each row, the first that is exactly like it."""
+    firsts: dict[bytes, int] = {}
+    digests = (blake2b(row.tobytes(), digest_size=16).digest() for row in vectors)
+    return np.array([firsts.setdefault(digest, row) for row, digest in enumerate(digests)])
+
+
+def _first_linked(rows: Ints, others: Ints, n_rows: int) -> Ints:
+    """For each row, the first that these links lead to."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array((np.ones(len(rows)), (rows, others)), shape=(n_rows, n_rows))
+    groups = connected_components(links, directed=False)[1]
+    return np.asarray(np.unique(groups, return_index=True)[1][groups], np.int64)
 
 
 def _soft_minimum(distances: Floats) -> Floats:

@@ -22,6 +22,8 @@ _N_NEIGHBOURS = 15
 # A name comes from so many of a cluster's texts.
 _NAMING_ROWS = 300
 _N_WORDS = 3
+# A word such as "for" names a cluster only if it has little else.
+_STOP_WORD_WEIGHT = 0.2
 _WORD = re.compile(r"[^\W\d_][\w']{1,29}")
 
 
@@ -65,10 +67,13 @@ def word_shares(texts: Iterable[str]) -> dict[str, float]:
 
 def telling_words(shares: dict[str, float], usual: dict[str, float]) -> list[str]:
     """Those that add most to the divergence of these shares from the usual ones."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
     rarest = min(usual.values(), default=1)
 
     def weight(word: str) -> float:
-        return shares[word] * log(shares[word] / usual.get(word, rarest)) ** 2
+        divergence = shares[word] * log(shares[word] / usual.get(word, rarest)) ** 2
+        return divergence * (_STOP_WORD_WEIGHT if word in ENGLISH_STOP_WORDS else 1)
 
     commoner = (word for word, share in shares.items() if share >= usual.get(word, 0))
     return sorted(commoner, key=lambda word: (-weight(word), -shares[word]))[:_N_WORDS]

@@ -21,9 +21,10 @@ from drcore.tables.readers.formats import decompress, read_file, unpacked
 from drcore.tables.readers.json_text import is_json, read_json_value
 from drcore.tables.readers.layout import NoRowsError
 from drcore.tables.readers.npy import NPY_SIGNATURE, read_npy_array
-from drcore.tables.readers.options import NO_OPTIONS, ReadKeywords, ReadOptions
+from drcore.tables.readers.options import NO_OPTIONS, SPECTRUM_OPTIONS, ReadKeywords, ReadOptions
 from drcore.tables.table import Provenance, Table, quoted_list
 from drcore.tables.vectors import keyed_vector
+from drcore.tables.waveforms.reading import is_recording, read_recordings
 
 if TYPE_CHECKING:
     from drcore.tables.readers.cells import Cells
@@ -40,7 +41,8 @@ _PIVOT_OPTIONS = ("every", "time_column", "time_unit", "value_column")
 def read_table(source: Source, field: str | None = None, **options: Unpack[ReadKeywords]) -> Table:
     r"""Read a table from CSV, TSV, JSON, Parquet, xlsx, .npy, .npz or .h5ad, gzipped or not.
 
-    Most files need no option: whatever is None is worked out from the file's content.
+    Most files need no option: whatever is None is worked out from the file's content. Sound is
+    read as by `read_waveform`.
 
     Args:
         source: A path, the file's bytes, or an open file. A list of them, or a zip archive, makes
@@ -67,6 +69,32 @@ def read_table(source: Source, field: str | None = None, **options: Unpack[ReadK
     return read_source(source, field, checked)
 
 
+@with_options(ReadOptions)
+def read_waveform(source: Source, **options: Unpack[ReadKeywords]) -> Table:
+    """Read recordings of sound or vibration as a table of spectra, with a row for each window.
+
+    Args:
+        source: WAV or FLAC files, or with `sample_rate` CSV or .npy files or arrays of samples: one
+            or a list, each as `read_table` takes it.
+
+    Returns:
+        The columns `file`, `time` and `sensor`, and then the levels in dB. A basemap that is fitted
+        on it reads added recordings in the same way.
+
+    Raises:
+        InputError: A recording is damaged, has no known rate, or does not suit the options.
+
+    Example:
+        >>> import numpy as np
+        >>> noise = np.random.default_rng(0).normal(size=48_000)
+        >>> read_waveform(noise, sample_rate=12_000).columns[:4]
+        ('file', 'time', 'sensor', '8.8 to 44 Hz')
+    """
+    with as_input_errors():
+        checked = ReadOptions.model_validate(options)
+    return read_recordings(_recorded(source), checked, NO_OPTIONS)
+
+
 def read_source(
     source: Any, field: str | None, options: ReadOptions, like: Provenance = _NOTHING_SAID
 ) -> Table:
@@ -83,16 +111,31 @@ def read_annotated(
 ) -> Table | AnnotatedMatrix:
     """As `read_source`, but a sparse matrix stays sparse, and named arrays stay with theirs."""
     files = source if isinstance(source, list | tuple) else [source]
-    if not files or not all(map(_is_file, files)):
+    if are_files := bool(files) and all(map(_is_file, files)):
+        source = files = _with_contents(files)
+    if is_recording(source, options, like.options):
+        with prefix_errors(field) if field else nullcontext():  # Errors name their recording.
+            return read_recordings(_recorded(source), options, like.options)
+    if not are_files:
         if options.matrix and (annotated := as_annotated(source)):
             source = replace(annotated, key=options.matrix)
         table = as_table(source, field := field or "data")
         with prefix_errors(field):
             return with_options_applied(table, options, like)
     with prefix_errors(_name_of(source, field)):
-        # An open file is read only once, however many attempts it takes.
-        files = [_content_of(file) if hasattr(file, "read") else file for file in files]
-        return _settled(partial(_read_files, files, like=like), options, like)
+        return _settled(partial(_read_files, list(files), like=like), options, like)
+
+
+def _recorded(source: Any) -> list[Any]:
+    """A list of files or of arrays is several recordings, and anything else is one."""
+    parts = source if isinstance(source, list | tuple) else []
+    is_several = bool(parts) and (_is_file(parts[0]) or bool(getattr(parts[0], "shape", ())))
+    return _with_contents(parts if is_several else [source])
+
+
+def _with_contents(files: Sequence[Any]) -> list[Any]:
+    """An open file is read only once, however many attempts it takes."""
+    return [_content_of(file) if hasattr(type(file), "read") else file for file in files]
 
 
 def _name_of(source: Any, field: str | None) -> str:
@@ -111,10 +154,12 @@ def with_options_applied(table: Table, options: ReadOptions, like: Provenance) -
         table = _settled(lambda chosen: _pivoted([("", table)], chosen, like), options, like)
     elif not earlier.pivot and (stray := [n for n in _PIVOT_OPTIONS if getattr(options, n)]):
         raise InputError(f"{stray[0]}: expected `pivot` with it, to name the column of the tags")
+    if not earlier.window and (stray := sorted(n for n in SPECTRUM_OPTIONS if getattr(options, n))):
+        raise InputError(f"{stray[0]}: expected a WAV or FLAC file with it, or a `sample_rate`")
     if options.missing:
         table = with_missing(table, options.missing)
     missing = tuple(dict.fromkeys(earlier.missing + options.missing))
-    said = options.model_dump(exclude_defaults=True)
+    said = options.model_dump(exclude_defaults=True, exclude=SPECTRUM_OPTIONS)
     merged = table.origin.options.model_copy(update=said | {"missing": missing})
     return replace(table, origin=replace(table.origin, options=merged))
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise, takewhile
 
 from drcore.errors import InputError, UnsettledError
+from drcore.tables.lists import LONG_LIST, is_list
 from drcore.tables.names import REMARK_NAME
 from drcore.tables.spellings import is_missing, is_no_reading, is_number, is_unit, parse_number
 from drcore.tables.table import quoted_list
@@ -55,8 +56,8 @@ def filled_width(row: Row) -> int:
 
 
 def is_value(cell: str) -> bool:
-    """Whether the cell is a number or a time, which a name seldom is."""
-    return is_number(cell) or is_time(cell)
+    """Whether the cell is a number, a time or a vector, which a name seldom is."""
+    return is_number(cell) or is_time(cell) or is_list(cell, LONG_LIST)
 
 
 def find_layout(head: Sequence[Row], header: int | None) -> Layout:

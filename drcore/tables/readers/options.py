@@ -11,6 +11,8 @@ from drcore.tables.spellings import Decimal
 
 Delimiter = Literal[",", ";", "tab", "|", "space"]
 TimeUnit = Literal["ms", "s", "min", "h", "d"]
+Taper = Literal["hann", "hamming"]
+Hertz = Annotated[float, Field(ge=0, le=1e9)]
 
 
 def _as_texts(words: object) -> object:
@@ -54,9 +56,27 @@ class ReadOptions(BaseModel):
     """With `pivot`: the unit of times that are plain numbers; `d` for a spreadsheet's days."""
     value_column: _Texts = Field((), max_length=100)
     """With `pivot`: the column or columns of the readings."""
+    sample_rate: Hertz | None = Field(None, gt=0)
+    """For samples that are not in a WAV or FLAC file: how many there are to a second."""
+    channels: _Texts = Field((), max_length=32)
+    """For recordings: the channels to read, by name or counted from 1; by default all."""
+    window: Duration | None = None
+    """For recordings: how long the stretch of each row is, such as `0.5s`."""
+    overlap: float | None = Field(None, ge=0, le=0.95)
+    """For recordings: the share of a window that the next one has too."""
+    taper: Taper | None = None
+    """For recordings: how a window fades in and out; by default `hann`."""
+    min_frequency: Hertz | None = None
+    """For recordings: where the lowest band starts, in Hz."""
+    max_frequency: Hertz | None = Field(None, gt=0)
+    """For recordings: where the highest band ends, in Hz; by default at 0.4 of the sample rate."""
+    n_bands: int | None = Field(None, ge=1, le=4096)
+    """For recordings: the number of bands of the spectrum."""
 
 
 NO_OPTIONS = ReadOptions()
+SPECTRUM_OPTIONS = {"window", "overlap", "taper", "min_frequency", "max_frequency", "n_bands"}
+"""Those that decide the columns of a table of spectra, and what their levels mean."""
 
 
 class ReadKeywords(TypedDict, total=False):
@@ -76,3 +96,11 @@ class ReadKeywords(TypedDict, total=False):
     time_column: str | Sequence[str]
     time_unit: TimeUnit | None
     value_column: str | Sequence[str]
+    sample_rate: float | None
+    channels: str | int | Sequence[str | int]
+    window: str | float | timedelta | None
+    overlap: float | None
+    taper: Taper | None
+    min_frequency: float | None
+    max_frequency: float | None
+    n_bands: int | None

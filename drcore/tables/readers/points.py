@@ -6,6 +6,7 @@ from drcore.tables.readers.files import with_options_applied
 from drcore.tables.readers.options import ReadOptions
 from drcore.tables.spellings import ambiguity_error
 from drcore.tables.table import Provenance, Table
+from drcore.tables.waveforms.reading import as_spectra
 
 
 def is_long(points: Table, fitted: Provenance) -> bool:
@@ -16,7 +17,7 @@ def is_long(points: Table, fitted: Provenance) -> bool:
 
 
 def as_fitted(points: Table, fitted: Provenance) -> Table:
-    """With the same words empty, pivoted if long, and with any empty rows in their places.
+    """With the same words empty, pivoted or as spectra, and with any empty rows in their places.
 
     To do this twice changes nothing.
     """
@@ -25,6 +26,8 @@ def as_fitted(points: Table, fitted: Provenance) -> Table:
         if points.origin.doubtful and fitted.decimal == ",":
             doubt = ambiguity_error(points.origin.doubtful)
             raise InputError(f"the normal rows had decimal commas, so {doubt}")
+        if options.window:
+            return as_spectra(points, options)
         if is_long(points, fitted):
             said = points.origin.options.model_dump(exclude_defaults=True, exclude={"missing"})
             return with_options_applied(points, options.model_copy(update=said), fitted)

@@ -19,6 +19,7 @@ from starlette.types import Message
 
 from drcore.errors import InputError, LimitError, as_input_errors
 from drcore.tables.readers.formats import parsing_cost
+from drcore.tables.waveforms.reading import is_sound_file
 from drcore.tables.writing import zip_bytes
 from drmap_api.budget import Body, Budget, in_reader_process
 from drmap_api.context import gateway_of
@@ -80,7 +81,7 @@ async def receive(
         if name in by_file_name and isinstance(value, UploadFile):
             name += f".{PurePath(value.filename or 'embedding').name.split('.')[0]}"
         elif name in by_position:
-            name += f".{len(fields)}"
+            name += f".{len(fields)}.{getattr(value, 'filename', None) or ''}"
         if name in _SEVERAL_FILES and name not in fields and isinstance(value, UploadFile):
             files.setdefault(name, []).append(
                 (PurePath(value.filename or "").name, _content(value))
@@ -90,9 +91,8 @@ async def receive(
         else:
             fields[name] = _content(value) if isinstance(value, UploadFile) else value
     for name, parts in files.items():
-        fields[name] = (
-            parts[0][1] if len(parts) == 1 else await to_thread.run_sync(zip_bytes, parts)
-        )
+        is_alone = len(parts) == 1 and not is_sound_file(parts[0][1])  # A verdict needs its name.
+        fields[name] = parts[0][1] if is_alone else await to_thread.run_sync(zip_bytes, parts)
     await form.close()
     return fields
 

@@ -51,6 +51,8 @@ def lane_for(points: Table | StoredTable | bytes, basemap: drcore.Basemap) -> La
     if isinstance(points, bytes) or len(points) > PIECE:
         return Lane.WORKER
     fitted = basemap.table.origin
+    if fitted.options.window:
+        return Lane.WORKER  # Samples become spectra there.
     if is_long(points, fitted) if isinstance(points, Table) else fitted.options.pivot:
         return Lane.WORKER  # A few readings can hold for very many rows.
     if isinstance(points, StoredTable):  # Its gaps are not known, and it has to be fetched.

@@ -58,6 +58,7 @@ FORMS = {
         frame.to_json(orient="records", lines=True).encode()
     ),
     "csv of json": lambda frame: as_csv(frame, lambda v: json.dumps(v.tolist())),
+    "csv with an index": lambda frame: drcore.read_table(listed(frame).to_csv().encode()),
     "csv of numpy": lambda frame: as_csv(frame, str),
     "csv of numpy's scalars": lambda frame: as_csv(frame, lambda v: str(list(v)), sep=";"),
     "tsv of postgres": lambda frame: as_csv(
@@ -110,6 +111,21 @@ def test_heaps_of_copies_make_no_other_query_strange():
     basemap = fit(pd.concat([NORMAL, *100 * [NORMAL[::90]]]).drop(columns="id"))
     assert caught(basemap, USUAL) < 0.04
     assert caught(basemap, STRANGE) == 1
+
+
+@pytest.mark.parametrize("noise", [0, 1e-5])
+@pytest.mark.parametrize("copies", [2, 15])
+def test_a_log_that_repeats_its_queries_keeps_the_rate(copies, noise):
+    rows = np.tile(np.stack(NORMAL.embedding), (copies, 1))
+    basemap = fit(rows + noise * np.random.default_rng(0).normal(size=rows.shape))
+    assert caught(basemap, USUAL) < 0.03
+    assert caught(basemap, STRANGE) == 1
+
+
+def test_a_few_rows_keep_the_rate_that_they_promise():
+    rates = [caught(fit(NORMAL.sample(10, random_state=seed)), USUAL) for seed in range(8)]
+    assert np.mean(rates) < 0.2
+    assert caught(fit(pd.concat(5 * [NORMAL[:1]])), pd.concat([NORMAL[:1], STRANGE[:1]])) == 0.5
 
 
 def test_reasons_quote_texts_and_clusters_are_named(basemap):
@@ -201,6 +217,9 @@ def test_a_score_compares_vectors_by_cosine():
 
 def test_a_batch_shows_a_changed_mix_and_a_new_topic(basemap):
     assert not basemap.drift(USUAL).drifted
+    assert basemap.drift(NORMAL).effect < 0.05
+    gaps = USUAL.assign(embedding=[v if n % 5 else None for n, v in enumerate(USUAL.embedding)])
+    assert basemap.drift(gaps).summary.endswith("). 40 more could not be tested.")
     report = basemap.drift(traffic(100, [0, 0, 0, 0, 0, 1, 2, 3, 4, 5], seed=5))
     assert report.drifted
     assert report.clusters[0].label.startswith("refund")

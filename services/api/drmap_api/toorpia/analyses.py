@@ -14,6 +14,7 @@ from pydantic_core import from_json, to_json
 from drcore.errors import InputError
 from drcore.monitor.results import AddplotResult
 from drcore.tables.table import Table
+from drcore.tables.writing import zip_bytes
 from drmap_api.bodies import decoded, receive
 from drmap_api.budget import Body
 from drmap_api.context import Context, Gateway
@@ -21,9 +22,9 @@ from drmap_api.dispatch import call_of, json_response
 from drmap_api.lanes import Lane, lane_for
 from drmap_api.toorpia.errors import error_body
 from drmap_api.toorpia.maps import info_of, share_url
-from drmap_api.toorpia.profiles import batch_profile
+from drmap_api.toorpia.profiles import BatchProfile, batch_profile
 from drmap_api.toorpia.replies import centred, verdict
-from drmap_api.toorpia.uploads import Family, Upload, read_upload, upload_of
+from drmap_api.toorpia.uploads import Family, Recordings, Upload, read_upload, upload_of
 from drmap_api.toorpia.waiting import job_end, problem_of
 from drmap_backend.basemaps.service import fit_queue
 from drmap_backend.common.problems import NotFoundError, Problem
@@ -40,8 +41,10 @@ _FITS: dict[str, Family] = {
     "basemap_csvform": "csvform",
     "fit_transform_csvform": "csvform",
     "basemap_embedding": "embedding",
+    "basemap_waveform": "waveform",
+    "fit_transform_waveform": "waveform",
 }
-_ADDPLOTS = ("addplot", "addplot_csvform", "addplot_embedding")
+_ADDPLOTS = ("addplot", "addplot_csvform", "addplot_embedding", "addplot_waveform")
 _GZIP_MAGIC = b"\x1f\x8b"
 _REPLY = TypeAdapter(AddplotReply)
 
@@ -56,14 +59,12 @@ async def analyse(name: str, http: Request, gateway: Context) -> Response:
     """In `async_mode` a fit is a job. Points are judged at once, and their job is already done."""
     body = await receive(http, by_position=["files"])
     as_job = http.query_params.get("async") == "true"
-    if name.endswith("waveform"):
-        raise InputError("drmap does not support waveforms; send their spectra as a table instead")
     if name not in (*_FITS, *_ADDPLOTS):
         raise NotFoundError("call", name)
     ticket: dict[str, Any] = {"type": name, "createdAt": datetime.now(UTC)}
     basemap_id = None
     try:
-        upload = await _upload_of(gateway, body)
+        upload = Recordings.of(body) if "waveform" in name else await _upload_of(gateway, body)
         if name in _FITS:
             ticket["job"] = await run_in_threadpool(_submit_fit, http, gateway, upload, _FITS[name])
         else:
@@ -136,7 +137,9 @@ def _read_on_worker(gateway: Gateway, content: object, field: str, header: int |
         store.jobs.forget(job_id)
 
 
-def _submit_fit(http: Request, gateway: Gateway, upload: Upload, family: Family) -> str:
+def _submit_fit(
+    http: Request, gateway: Gateway, upload: Upload | Recordings, family: Family
+) -> str:
     request = upload.fit_request(family)
     store = gateway.store
     return store.jobs.submit("basemap", request, call_of(http), fit_queue(store, request))
@@ -158,31 +161,44 @@ async def _fitted(http: Request, gateway: Gateway, job: Job, result: Blob | None
     return _ended_badly(job) if result is None else await run_in_threadpool(translate, result)
 
 
-async def _addplot(http: Request, gateway: Gateway, upload: Upload) -> tuple[str, StatusAndBody]:
+async def _addplot(
+    http: Request, gateway: Gateway, upload: Upload | Recordings
+) -> tuple[str, StatusAndBody]:
     """The basemap's id, and the reply."""
     store = gateway.store
-    (table, options) = (upload.table, upload.options)
+    options = upload.options
     if options.mapNo is None:
         raise InputError("mapNo: expected the number of a map")
     info = await run_in_threadpool(info_of, options.mapNo, gateway)
     basemap = await run_in_threadpool(store.basemaps.load, info.id)
-    request = AddplotRequest(basemap_id=info.id, points=table)
+    if isinstance(upload, Recordings) != bool(basemap.table.origin.options.window):
+        raise InputError("mapNo: recordings go on a map of waveforms, and nothing else does")
+    points = (
+        upload.table
+        if isinstance(upload, Upload)
+        else await run_in_threadpool(zip_bytes, upload.files)
+    )
+    request = AddplotRequest(basemap_id=info.id, points=points)
     # The reply has no place for one row's error, so the profile refuses such a batch unrecorded.
-    if lane_for(table, basemap) is not Lane.WORKER:
+    if lane_for(points, basemap) is not Lane.WORKER:
         judged = await run_in_threadpool(judge, store, request, Caller())
         features = judged.batches[0].judgement.features
         profile = await run_in_threadpool(batch_profile, basemap, features)
         reply = await record(store, judged)
         gateway.telemetry.count_points(reply.results)
     else:
-        profile = await run_in_threadpool(batch_profile, basemap, table)
+        profile = BatchProfile([], [])
+        if isinstance(points, Table):
+            profile = await run_in_threadpool(batch_profile, basemap, points)
         job_id = await run_in_threadpool(store.jobs.submit, "addplot", request, call_of(http))
         job, result = await job_end(gateway, job_id)
         if result is None:
             return info.id, _ended_badly(job)
         reply = await run_in_threadpool(lambda: _REPLY.validate_json(store.jobs.read(result)))
     results = [result for result in reply.results if isinstance(result, AddplotResult)]
-    body = await run_in_threadpool(verdict, basemap, results, options.detabn_options)
+    body = await run_in_threadpool(
+        verdict, basemap, results, options.detabn_options, reply.recordings
+    )
     batch = {"xy": body["resdata"], "status": body["abnormalityStatus"], "time": datetime.now(UTC)}
     batch |= {"means": profile.means, "deviations": profile.deviations}
     number = await run_in_threadpool(gateway.toorpia.add_batch, info.id, to_json(batch))

@@ -133,6 +133,8 @@ def get_features(
     map_no: int, info: Numbered, number: int, gateway: Context, tscore: bool = False
 ) -> Response:
     batch = gateway.toorpia.batch(info.id, number)
+    if info.window:
+        raise InputError("a map of waveforms has no features; see `recordings` in the diagnostics")
     kind, zero, unit = ("tscore", 50, 10) if tscore else ("zscore", 0, 1)
     names = [name for name, role in info.roles.items() if role == "number"]
     features = [

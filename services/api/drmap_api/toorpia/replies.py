@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import drcore
-from drcore.monitor.results import AddplotResult
+from drcore.monitor.results import AddplotResult, RecordingVerdict
 from drcore.numerics.arrays import Floats
 from drmap_api.toorpia.uploads import Window
 
@@ -28,9 +28,14 @@ def status_of(results: Sequence[AddplotResult], window: Window) -> str:
 
 
 def verdict(
-    basemap: drcore.Basemap, results: Sequence[AddplotResult], window: Window
+    basemap: drcore.Basemap,
+    results: Sequence[AddplotResult],
+    window: Window,
+    recordings: Sequence[RecordingVerdict],
 ) -> dict[str, Any]:
     status = status_of(results, window)
+    if recordings and window == Window():  # Windows overlap, so chance alone makes runs of them.
+        status = "normal" if all(one.verdict == "normal" for one in recordings) else "abnormal"
     # Higher is more normal, whatever the field is called; the alarm line is at a half.
     normality = float(np.mean([1 / (1 + result.score) for result in results]))
     xy = centred(basemap, np.array([[result.x, result.y] for result in results]))
@@ -58,6 +63,7 @@ def verdict(
         },
         "compositeStatus": status if status == "normal" else "danger" if far else "warning",
         "points": results,
+        "recordings": recordings,
     }
     return {
         "resdata": xy,

@@ -16,15 +16,20 @@ from drcore.tables.names import find_columns
 from drcore.tables.readers.files import read_table
 from drcore.tables.readers.json_text import parse_json
 from drcore.tables.table import Table
+from drcore.tables.waveforms.reading import is_sound_file
+from drcore.tables.waveforms.recordings import Recording
+from drcore.tables.waveforms.settings import TOP_SHARE_OF_RATE
+from drcore.tables.writing import zip_bytes
 from drmap_api.budget import Body, Budget
 from drmap_backend.basemaps.schemas import BasemapRequest
 from drmap_backend.common.schemas import FailingFast
 
-Family = Literal["dataframe", "csvform", "embedding"]
+Family = Literal["dataframe", "csvform", "embedding", "waveform"]
 TableReader = Callable[[object, str, int | None], Table]
 """From rows or a file, its name in errors, and the line of its header."""
 
 _ROLES: dict[str, Role] = {"date": "time", "none": "ignored", "enum": "category"}
+_MOST_BANDS = 256
 
 
 def _by_position(text: object) -> object:
@@ -47,6 +52,38 @@ class Window(BaseModel):
     printScore: bool = True
 
 
+class Segments(BaseModel):
+    """The `mkfftseg_*` options: how recordings are cut into spectra."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    di: int = Field(1, ge=1)
+    hp: float = -1
+    lp: float = -1
+    nm: int = Field(0, ge=0)
+    ol: float = Field(50, ge=0, le=95)
+    sr: int = Field(48_000, gt=0)
+    wf: Literal["hanning", "hamming"] = "hanning"
+    wl: int = Field(65_536, ge=16, le=1 << 24)
+
+    def read_options(self, first: bytes) -> dict[str, Any]:
+        """A WAV file has its own rate, and all its channels are read."""
+        is_sound = is_sound_file(first)
+        rate = Recording.of_sound("", first).rate if is_sound else self.sr
+        window = self.wl / rate
+        high = min(self.lp, rate / 2) if self.lp > 0 else TOP_SHARE_OF_RATE * rate
+        n_lines = (high - max(self.hp, 0)) * window
+        return {
+            "window": window,
+            "overlap": self.ol / 100,
+            "taper": "hann" if self.wf == "hanning" else "hamming",
+            "min_frequency": self.hp if self.hp > 0 else None,
+            "max_frequency": high,
+            "n_bands": min(int(n_lines / max(self.nm, 4)), _MOST_BANDS) or 1 if self.nm else None,
+            **({} if is_sound else {"sample_rate": rate, "channels": [str(self.di)]}),
+        }
+
+
 class Options(FailingFast, BaseModel):
     """The options that have a meaning here. The identna ones, in all their spellings, have none."""
 
@@ -65,6 +102,7 @@ class Options(FailingFast, BaseModel):
     id_columns: int | None = Field(None, ge=0)
     mapNo: int | None = None
     detabn_options: Annotated[Window, BeforeValidator(_parsed)] = Window()
+    mkfftseg_options: Annotated[Segments, BeforeValidator(_parsed)] = Segments()
 
 
 @dataclass(frozen=True)
@@ -73,17 +111,8 @@ class Upload:
     options: Options
 
     def fit_request(self, family: Family) -> BasemapRequest:
-        options = self.options
-        tags = {"tag": options.tag, "description": options.description, "processMethod": family}
         geometry = self._as_embedding() if family == "embedding" else self._as_table()
-        with as_input_errors():
-            return BasemapRequest(
-                data=self.table,
-                name=options.label or None,
-                seed=options.randomSeed,
-                tags={name: text for name, text in tags.items() if text},
-                **geometry,
-            )
+        return _fit_request(self.options, family, data=self.table, **geometry)
 
     @property
     def _positions(self) -> list[int]:
@@ -133,6 +162,43 @@ class Upload:
         return {"preprocess": "table", "roles": roles, "weights": weights}
 
 
+@dataclass(frozen=True)
+class Recordings:
+    """The files of a waveform call, which a worker reads."""
+
+    files: list[tuple[str, bytes]]
+    options: Options
+
+    @classmethod
+    def of(cls, body: Body) -> Recordings:
+        parts = {} if isinstance(body, bytes) else body
+        files = [(name.split(".", 2)[-1], p) for name, p in parts.items() if isinstance(p, bytes)]
+        if not files:
+            raise InputError("files: expected WAV or CSV files")
+        with as_input_errors():
+            return cls(files, Options.model_validate(_texts_in(parts)))
+
+    def fit_request(self, family: Family) -> BasemapRequest:
+        with prefix_errors(self.files[0][0]):
+            reading = self.options.mkfftseg_options.read_options(self.files[0][1])
+        return _fit_request(self.options, family, data=zip_bytes(self.files), **reading)
+
+
+def _fit_request(options: Options, family: Family, **fields: Any) -> BasemapRequest:
+    tags = {"tag": options.tag, "description": options.description, "processMethod": family}
+    with as_input_errors():
+        return BasemapRequest(
+            name=options.label or None,
+            seed=options.randomSeed,
+            tags={name: text for name, text in tags.items() if text},
+            **fields,
+        )
+
+
+def _texts_in(form: dict[str, str | bytes]) -> dict[str, Any]:
+    return {name: value for name, value in form.items() if isinstance(value, str) and value}
+
+
 def read_upload(body: Body, budget: Budget) -> Upload | None:
     """None if that would cost more than the budget."""
     with suppress(OverBudget), budget.enforced():
@@ -151,7 +217,7 @@ def upload_of(body: Body, read: TableReader) -> Upload:
             case _:
                 raise InputError("body: expected a data frame's `columns` and `data`")
     else:
-        fields = {name: value for name, value in body.items() if isinstance(value, str) and value}
+        fields = _texts_in(body)
         files = [content for content in body.values() if isinstance(content, bytes)]
         with prefix_errors("files"):
             labels = [f"file {number + 1}" for number in range(len(files))]

@@ -99,17 +99,19 @@ class BasemapInfo(Reply):
     columns: list[str]
     """The columns' names."""
     roles: dict[str, Role]
-    """Each column's role. An added point must have the numbers, angles and categories."""
+    """Each column's role. An added point must have the numbers, angles, vectors and categories."""
     units: dict[str, str] = Field({})
     """The units of the columns that showed one."""
     every: float | None = None
     """If its rows were pivoted from a long table: their step, in seconds."""
+    window: float | None = None
+    """If its rows are the spectra of recordings: how many seconds each stands for."""
     max_ages: dict[str, float] = Field({})
     """For each tag of that table, for how many seconds a reading holds."""
     weights: dict[str, float] | None
     """Under `table`, the weight in the map of each number and category."""
     labels: list[Label | None] | None
-    """Your label for each cluster number, if labels were given."""
+    """Your label for each cluster number, or else its most telling words if there are texts."""
     false_alarm_rate: float
     """The rate that addplot uses unless a call gives another."""
     fidelity: Metrics
@@ -141,6 +143,7 @@ class BasemapInfo(Reply):
             roles=basemap.roles,
             units=basemap.units,
             every=basemap.table.origin.options.every,
+            window=basemap.table.origin.options.window,
             max_ages=basemap.table.origin.ages,
             weights=basemap.weights,
             labels=basemap.labels,

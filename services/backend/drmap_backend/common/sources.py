@@ -18,6 +18,7 @@ from drcore.tables.readers.formats import may_be_annotated
 from drcore.tables.readers.options import NO_OPTIONS, ReadOptions
 from drcore.tables.table import Provenance, Table
 from drcore.tables.vectors import as_vector, keyed_vector
+from drcore.tables.waveforms.reading import is_recording
 from drmap_backend.common.schemas import ID, FieldKind, Request, TableSource
 
 
@@ -26,7 +27,7 @@ def read_request[SomeRequest: Request](
 ) -> SomeRequest:
     """Rows and files become tables and vectors. Text stays, as it names a dataset or a column.
 
-    An ambiguous file of points stays too, since its basemap may know how to read it.
+    Recordings and ambiguous files of points stay too, since their basemap says how to read them.
     """
     request = _validated(request_type, fields)
     options = request.read_options()
@@ -38,6 +39,12 @@ def read_request[SomeRequest: Request](
     found: TableSource | AnnotatedMatrix
     for place, source in tables_of(request).items():
         field = place.partition(".")[2] or place
+        is_file = isinstance(source, bytes) or are_paths(source)
+        if request.has_basemap and (
+            options.sample_rate or (is_file and is_recording(source, options))
+        ):
+            read[place] = source if is_file or isinstance(source, str) else as_table(source, field)
+            continue
         try:
             source = by_key(annotated, source, field)
             found = _read_source(source, field, NO_OPTIONS if read else options, like)

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from drcore.monitor.results import Contribution, Neighbour
+from drcore.monitor.results import Contribution, Neighbour, RecordingVerdict, Window
 from drcore.support.documents import documented
 from drcore.support.point_times import PointTime
 from drmap_backend.common.schemas import EXAMPLE_ID, TableField
@@ -50,6 +50,8 @@ class JudgedRow:
     """Its cell in the text column."""
     nearest: Neighbour | None = None
     """For an anomaly, the normal row most like it, if the basemap has vectors or texts."""
+    window: Window | None = None
+    """For a recording, the row's stretch of it."""
 
 
 @documented
@@ -75,3 +77,5 @@ class FileReport:
     """In the file's order."""
     notes: list[str]
     """What you should know about these verdicts."""
+    recordings: list[RecordingVerdict]
+    """For a basemap of recordings, one verdict for each."""

@@ -81,6 +81,7 @@ def _report(
         repeated=batch.n_repeated,
         rows=rows,
         notes=reply.notes,
+        recordings=reply.recordings,
     )
 
 
@@ -96,5 +97,6 @@ def _row(place: str, time: datetime | None, result: AddplotResult | RowError) ->
         alarm=bool(result.alarm and result.alarm.on),
         reasons=worth_naming(result.contributions) if result.anomaly else [],
         text=result.text,
+        window=result.window,
         nearest=next(iter(result.neighbours), None) if result.anomaly else None,
     )

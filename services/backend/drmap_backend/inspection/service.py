@@ -96,10 +96,15 @@ def contrast_of(basemap: drcore.Basemap, request: ContrastRequest) -> Contrast:
 
 def rows_csv(basemap: drcore.Basemap, request: Selection) -> Iterator[str]:
     rows = np.flatnonzero(inside(basemap.coordinates, request.region))
-    lines = (
-        [*basemap.table.row(row), row, *basemap.coordinates[row].tolist(), basemap.clusters[row]]
-        for row in rows.tolist()
-    )
+    lists = {column: basemap.table.as_lists(column).split() for column in basemap.table.lists}
+
+    def line(row: int) -> list[object]:
+        cells = basemap.table.row(row)
+        for column, own in lists.items():
+            cells[column] = cells[column] and f"[{', '.join(map(str, own[row]))}]"
+        return [*cells, row, *basemap.coordinates[row].tolist(), basemap.clusters[row]]
+
+    lines = map(line, rows.tolist())
     return csv_chunks([*basemap.columns, "map row", "map x", "map y", "map cluster"], lines)
 
 

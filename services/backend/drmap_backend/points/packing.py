@@ -16,7 +16,7 @@ import numpy as np
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
-from drcore.monitor.results import AddplotResult, Alarm, Drift, Source
+from drcore.monitor.results import AddplotResult, Alarm, Drift, Source, Window
 from drcore.numerics.arrays import Floats, Singles
 from drcore.preprocessing.schema import Features, Schema
 from drcore.tables.lists import Lists
@@ -119,6 +119,8 @@ def pack(
     more = {name: value for name, value in more.items() if value}
     if result.anomaly or result.empty or result.unseen:
         more["result"] = result
+    elif result.window:
+        more |= {"own_id": result.id, "window": [result.window.file, result.window.start]}
     elif result.id:
         more["own_id"] = result.id
     offset = timestamp.utcoffset() if timestamp else None
@@ -172,6 +174,7 @@ def unpack(entry: bytes) -> Unpacked:
     result.stopped = bool(flags & _STOPPED)
     result.late = bool(flags & _LATE)
     result.id = more.get("own_id")
+    result.window = Window(*more["window"]) if "window" in more else None
     if flags & _IN_STREAM:
         result.drift = Drift(drift, drift > 1)
         result.alarm = Alarm(alarm, bool(flags & _ALARM))

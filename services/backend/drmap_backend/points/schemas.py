@@ -1,14 +1,21 @@
 """The request to judge points, its reply, and the records of a history."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 import drcore
-from drcore.monitor.results import AddplotResult, Alarm, Drift, RowError, late_notes
+from drcore.monitor.results import (
+    AddplotResult,
+    Alarm,
+    Drift,
+    RecordingVerdict,
+    RowError,
+    late_notes,
+)
 from drcore.support.documents import documented
 from drcore.support.point_times import PointTime
 from drcore.tables.matrices import as_table
@@ -93,6 +100,8 @@ class AddplotReply:
     """One result for each point, in order; an error in the place of one that is unreadable."""
     notes: list[str]
     """What you should know about these verdicts."""
+    recordings: list[RecordingVerdict] = field(default_factory=list)
+    """For a basemap of recordings, one verdict for each file."""
 
 
 class Entry(Reply):

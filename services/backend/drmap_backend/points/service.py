@@ -56,7 +56,9 @@ class Judged:
         for number, batch in enumerate(self.batches):
             own = [batch.recorded.get(n, one) for n, one in enumerate(batch.judgement.results)]
             if self.rows is None:
-                return AddplotReply(own, batch.notes + row_notes(own))
+                return AddplotReply(
+                    own, batch.notes + row_notes(own), list(batch.judgement.recordings)
+                )
             by_row.update(zip(self.rows[number], own, strict=True))
         results = [result for _, result in sorted((by_row | self.refused).items())]
         notes = dict.fromkeys(note for batch in self.batches for note in batch.notes)

@@ -17,7 +17,7 @@ const ENCODINGS = [
   ["utf-16", "UTF-16"],
   ["utf-16-le", "UTF-16 without a mark"],
 ];
-const LISTS = ["missing", "pivot", "time_column", "value_column"];
+const LISTS = ["missing", "pivot", "time_column", "value_column", "channels"];
 // A comma between two digits is a decimal mark, as in -999,9.
 const SEPARATOR = /(?<!\d),|,(?!\d)/;
 
@@ -47,6 +47,15 @@ export class Reading {
     time_unit: choice([GUESS, "ms", "s", "min", "h", ["d", "a spreadsheet's days"]]),
   };
 
+  soundControls = {
+    sample_rate: text("in Hz", 8),
+    channels: text("all", 8),
+    window: text(GUESS[1]),
+    min_frequency: text(GUESS[1]),
+    max_frequency: text(GUESS[1]),
+    n_bands: text(GUESS[1]),
+  };
+
   // The choices are kept in the address, in fields that begin with `prefix`.
   constructor(title, address, prefix, onChange) {
     Object.assign(this, { title, address, prefix, onChange });
@@ -61,6 +70,8 @@ export class Reading {
     this.fields = h(
       "fieldset.stack",
       h(".row.bottom", fields(this.controls)),
+      h("p.hint", "For sound or vibration. Samples that are not in a WAV or FLAC file need their rate:"),
+      h(".row.bottom", fields(this.soundControls)),
       h("p.hint", "For a long table, with one line for each reading of a tag:"),
       h(".row.bottom", fields(this.longControls), h("button", { onclick: () => this.changed() }, "Read again")),
     );
@@ -78,7 +89,7 @@ export class Reading {
   }
 
   entries() {
-    return Object.entries({ ...this.controls, ...this.longControls });
+    return Object.entries({ ...this.controls, ...this.soundControls, ...this.longControls });
   }
 
   get fileName() {

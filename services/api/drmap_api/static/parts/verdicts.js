@@ -3,6 +3,7 @@
 import { basemapPath, call } from "../core/api.js";
 import { h, table, tagName, withBar } from "../core/dom.js";
 import { shown } from "../core/numbers.js";
+import { spectra } from "../plots/spectrum.js";
 
 // The worst first.
 export const STATES = {
@@ -80,10 +81,17 @@ export const quotation = ({ row, id, text }) => `${text ? `“${text}” ` : ""}
 export const quotations = ({ text, neighbours }) => [
   text && h("p.prose.quoted", h("b", `“${text}”`)),
   neighbours.length > 0 && [
-    h("p.hint", "The nearest normal rows:"),
+    h("p.hint", "The nearest normal rows follow. A vector's figure is its distance from them, where 1 is usual."),
     h(
       "ul.quoted",
       neighbours.map((one) => h("li.prose", quotation(one))),
     ),
   ],
 ];
+
+export const windowName = ({ file, start }) =>
+  `${file ?? "recording"}${start === null ? "" : ` at ${start.toFixed(2)} s`}`;
+
+// Why a window of a recording is an anomaly.
+export const soundReasons = (window, ranges) =>
+  window?.reason && [h("p", h("b", window.reason)), window.levels && spectra(window.levels, ranges)];

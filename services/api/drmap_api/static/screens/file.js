@@ -10,7 +10,7 @@ import { inPageTerms } from "../core/wording.js";
 import { AddressedJob, Work } from "../core/work.js";
 import { matcher } from "../parts/column_picker.js";
 import { Reading } from "../parts/reading.js";
-import { figuresOf, quotation, usualRanges, usually } from "../parts/verdicts.js";
+import { figuresOf, quotation, soundReasons, usualRanges, usually, windowName } from "../parts/verdicts.js";
 
 const PAGE = 100;
 const AGAIN = "This file has been added. If it reads differently now, its rows will be recorded again. Go on?";
@@ -25,15 +25,20 @@ function describe(part, ranges) {
   return `${part.column} is ${actual}, ${usual || `expected ${expected}`}`;
 }
 
-function reasonsOf({ reasons, nearest, error }, ranges) {
+function reasonsOf({ reasons, nearest, window, error }, ranges) {
   if (error) return inPageTerms(error);
+  if (window) return window.reason ?? "";
   const parts = reasons.map((part) => describe(part, ranges));
   return (nearest ? [...parts, `nearest is ${quotation(nearest)}`] : parts).join("; ");
 }
 
 // For each column of the table: its title, a row's text, and how two rows compare.
 const COLUMNS = {
-  place: ["Line", ({ place }) => place.replace(/^line /, ""), () => 0],
+  place: [
+    "Line",
+    ({ place, window }) => window?.start?.toFixed(2).concat(" s") ?? place.replace(/^line /, ""),
+    () => 0,
+  ],
   id: ["Id", ({ id }) => id, (a, b) => collate(a.id ?? "", b.id ?? "")],
   text: ["Text", ({ text }) => text, (a, b) => collate(a.text ?? "", b.text ?? "")],
   time: ["Time", ({ time }) => time && when(time), (a, b) => (Date.parse(a.time) || 0) - (Date.parse(b.time) || 0)],
@@ -89,7 +94,8 @@ export async function show({ page, address }) {
 async function showReport(place, report, address) {
   const ranges = await usualRanges(report.basemap_id, address.signal);
   if (!address.get("job")) return;
-  const { verdicts, columns, drifted, repeated, rows, notes } = report;
+  const { verdicts, columns, drifted, repeated, rows, notes, recordings } = report;
+  const worst = rows.filter(({ window }) => window?.levels).sort((a, b) => b.score - a.score)[0];
   const tally = RANKS.filter((verdict) => verdicts[verdict]).map(
     (verdict) => `${count(verdicts[verdict])} ${verdict === "anomaly" ? "anomalous" : verdict}`,
   );
@@ -101,6 +107,15 @@ async function showReport(place, report, address) {
     place,
     h(
       ".card.stack.summary",
+      recordings.map(({ file, verdict, reason }) =>
+        h(
+          reason ? "p.lead.alarmed" : "p.lead",
+          tagName(file ?? "The recording"),
+          `: ${verdict.replace("_", " ")}`,
+          reason && `: ${reason}`,
+          ".",
+        ),
+      ),
       h("p.lead", { role: "status" }, `${counted(rows.length, "row")}: ${tally.join(", ")}.`),
       blamed.length > 0 && h("p", "Most often at fault: ", tagName(blamed.join(", ")), "."),
       drifted && h("p.alarmed", "⚠ By its last row, the points have drifted from the basemap."),
@@ -109,6 +124,7 @@ async function showReport(place, report, address) {
         "p.hint",
         "A row's score is its own, and above 1 it is an anomaly. The alarm has another score, which also weighs the rows before.",
       ),
+      worst && [h("h2", `The strangest window: ${windowName(worst.window)}`), soundReasons(worst.window, ranges)],
       notes.map(note),
     ),
     new RowsTable(report, ranges, address).element,
@@ -144,7 +160,10 @@ class RowsTable {
         const [present, wasFalling] = this.order;
         change({ sort: `${(present === column ? !wasFalling : column === "score") ? "-" : ""}${column}` });
       };
-      return h("th", h("button.plain", { onclick }, COLUMNS[column][0]));
+      return h(
+        "th",
+        h("button.plain", { onclick }, column === "place" && rows[0]?.window ? "From" : COLUMNS[column][0]),
+      );
     });
     const turn = (text, step) => h("button", { onclick: () => this.draw(this.page + step) }, text);
     const download = () => save(this.csv(), `${(name ?? "rows").replace(/\.\w+$/, "")} results.csv`);

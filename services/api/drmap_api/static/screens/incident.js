@@ -7,7 +7,7 @@ import { duration, instantOf, when } from "../core/clock.js";
 import { attempt, button, field, fill, h, tagName } from "../core/dom.js";
 import { lifetimes } from "../core/lifetimes.js";
 import { cell, count, score } from "../core/numbers.js";
-import { KINDS, clusterName, reasonsTable } from "../parts/verdicts.js";
+import { KINDS, clusterName, quotations, reasonsTable, soundReasons, windowName } from "../parts/verdicts.js";
 import { byCluster } from "../plots/colours.js";
 import { MapView, pointKeys } from "../plots/map.js";
 import { SVG } from "../plots/plotly.js";
@@ -206,7 +206,17 @@ export class IncidentPanel {
     // A later version has a map of its own.
     this.records = items.filter((record) => record.version === version);
     map.show(this.records);
-    fill(this.mapStatus, next && h("p.hint", `The path is that of its first ${count(this.records.length)} rows.`));
+    const worst = items.map(({ result }) => result).sort((a, b) => b.score - a.score)[0];
+    const { window, neighbours } = worst ?? {};
+    fill(
+      this.mapStatus,
+      next && h("p.hint", `The path is that of its first ${count(this.records.length)} rows.`),
+      (window?.reason || neighbours?.length > 0) && [
+        h("h3", `Its strangest row${window ? `: ${windowName(window)}` : ""}`),
+        quotations(worst),
+        soundReasons(window, this.screen.ranges),
+      ],
+    );
   }
 
   async drawMap(basemapId, signal) {

@@ -8,7 +8,7 @@ import { attempt, button, fill, h, liveList, tagName } from "../core/dom.js";
 import { follow } from "../core/feeds.js";
 import { atEnd } from "../core/lifetimes.js";
 import { count, score } from "../core/numbers.js";
-import { clusterName, quotations, reasonsTable, usualRanges } from "../parts/verdicts.js";
+import { clusterName, quotations, reasonsTable, soundReasons, usualRanges, windowName } from "../parts/verdicts.js";
 import { Timeline } from "./timeline.js";
 
 // The page keeps only this many; the history has the rest.
@@ -153,8 +153,12 @@ export class Live {
   }
 
   explain(record) {
-    const { anomaly, score: value, source, contributions, empty, unseen } = record.result;
-    const name = [!FILE_STREAM.test(record.stream) && record.stream, record.id, timeOf(record)]
+    const { anomaly, score: value, source, contributions, empty, unseen, window } = record.result;
+    const name = [
+      !FILE_STREAM.test(record.stream) && record.stream,
+      window ? windowName(window) : record.id,
+      timeOf(record),
+    ]
       .filter(Boolean)
       .join(" · ");
     const latest = h("button", { onclick: () => this.followLatest() }, "Follow the latest anomaly");
@@ -168,6 +172,7 @@ export class Live {
         `. Its score is ${score(value)}; the alarm line is 1.`,
       ),
       quotations(record.result),
+      soundReasons(window, this.ranges),
       reasonsTable(contributions, this.ranges, anomaly ? "Column at fault" : "Column"),
       empty.length > 0 && h("p.hint", `Empty: ${empty.join(", ")}`),
       unseen.length > 0 && h("p.hint", `Never seen before: ${unseen.join(", ")}`),

@@ -1,0 +1,140 @@
+"""Recordings, whose samples are read block by block: sound files, and arrays with a stated rate."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from drcore.errors import InputError, LimitError
+from drcore.numerics.arrays import Numbers, Singles
+from drcore.tables.readers.damage import reporting_damage
+from drcore.tables.table import Table
+from drcore.tables.writing import parquet_bytes
+
+MOST_CHANNELS = 32
+# Against decompression bombs: a file may have so many samples, or this many for each of its bytes.
+_ALWAYS_ALLOWED_SAMPLES = 1 << 26
+_SAMPLES_PER_BYTE = 100
+# libsndfile reads what is left of a file that is cut short, and says so only in its log.
+_CUT_SHORT = re.compile(r"^\s*data : (\d+) \(should be (\d+)\)", re.MULTILINE)
+_STEPS = {"PCM_S8": 2.0**-7, "PCM_U8": 2.0**-7, "PCM_16": 2.0**-15, "PCM_24": 2.0**-23}
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    name: str
+    source: Path | bytes | Numbers
+    """A sound file, or samples with a column for each channel."""
+    rate: float
+    n_frames: int
+    channels: tuple[str, ...]
+    """Their names."""
+    step: float = 0.0
+    """The difference between two neighbouring values of a sample; 0 for floats."""
+
+    def __post_init__(self) -> None:
+        if len(self.channels) > MOST_CHANNELS:
+            raise LimitError(
+                f"it has {len(self.channels):,} channels; the limit is {MOST_CHANNELS}"
+            )
+
+    @classmethod
+    def of_sound(cls, name: str, source: Path | bytes) -> Recording:
+        with _opened(source) as file:
+            if claim := _CUT_SHORT.search(file.extra_info):
+                raise InputError(
+                    f"the file is cut short: its header claims {int(claim[1]):,} bytes of sound, "
+                    f"but it holds {int(claim[2]):,}"
+                )
+            size = len(source) if isinstance(source, bytes) else source.stat().st_size
+            count = file.frames * file.channels
+            if count > max(_ALWAYS_ALLOWED_SAMPLES, _SAMPLES_PER_BYTE * size):
+                raise LimitError(
+                    f"its header claims {count:,} samples, too many for {size:,} bytes"
+                )
+            channels = _numbered(file.channels)
+            step = _STEPS.get(file.subtype, 0.0)
+            return cls(name, source, file.samplerate, file.frames, channels, step)
+
+    @classmethod
+    def of_array(cls, name: str, samples: Numbers, rate: float) -> Recording:
+        """Whole numbers of 16 bits are scaled as a WAV file's are."""
+        if samples.ndim not in (1, 2) or samples.dtype.kind not in "fiu" or not samples.size:
+            raise InputError(f"expected samples; got {samples.dtype} of shape {samples.shape}")
+        samples = samples.reshape(len(samples), -1)
+        samples = samples.T if len(samples) < samples.shape[1] else samples
+        step = _STEPS["PCM_16"] if samples.dtype == np.int16 else 0.0
+        samples = samples * np.float32(step) if step else samples
+        return cls(name, samples, rate, len(samples), _numbered(samples.shape[1]), step)
+
+    @classmethod
+    def of_table(cls, name: str, table: Table, rate: float) -> Recording:
+        """Columns of text, and those that only rise, are times or counts and no channels."""
+        table = table.with_empty_rows()
+        table.check_well_formed("samples")
+        columns = {}
+        for column, title in enumerate(table.columns):
+            samples = table.numbers(column)
+            is_number = np.isfinite(samples)
+            steps = np.diff(samples[is_number])
+            if 2 * is_number.sum() < len(samples) or (steps.any() and (steps >= 0).all()):
+                continue
+            if not is_number.all():
+                raise InputError(
+                    f"{table.describe(int(is_number.argmin()), column)}; expected a sample"
+                )
+            columns[title] = samples
+        if not columns:
+            raise InputError("none of its columns holds samples")
+        channels = tuple(columns) if table.names else _numbered(len(columns))
+        return cls(name, np.transpose(list(columns.values())), rate, len(table), channels)
+
+    @property
+    def seconds(self) -> float:
+        return self.n_frames / self.rate
+
+    def file(self) -> bytes:
+        """A sound file's content, or the samples as Parquet."""
+        if isinstance(self.source, np.ndarray):
+            return parquet_bytes(Table(self.source.astype(np.float32), self.channels))
+        return self.source if isinstance(self.source, bytes) else self.source.read_bytes()
+
+    def blocks(self, size: int, overlap: int) -> Iterator[Singles]:
+        """By frame and channel. Each starts with the last `overlap` frames of the one before."""
+        starts = range(0, self.n_frames - overlap, size - overlap)
+        if isinstance(self.source, np.ndarray):
+            for start in starts:
+                with np.errstate(over="ignore"):
+                    block = self.source[start : start + size].astype(np.float32)
+                yield block
+            return
+        with _opened(self.source) as file:
+            block = file.read(overlap, "float32", always_2d=True)
+            for start in starts:
+                kept = block[len(block) - overlap :]
+                block = np.empty((min(size, self.n_frames - start), file.channels), np.float32)
+                block[:overlap] = kept
+                if overlap + len(file.read(out=block[overlap:])) < len(block):
+                    raise InputError("the file is cut short: it holds less than its header claims")
+                yield block
+
+
+def _numbered(count: int) -> tuple[str, ...]:
+    return tuple(f"channel {number + 1}" for number in range(count))
+
+
+@contextmanager
+def _opened(source: Path | bytes) -> Iterator[Any]:
+    from soundfile import SoundFile
+
+    with (
+        io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as stream,
+        reporting_damage("sound"),
+        SoundFile(stream) as file,
+    ):
+        yield file
