@@ -344,7 +344,7 @@ def test_waveforms_are_cut_as_the_options_say_and_added_alike(toorpia, client, t
     assert toorpia.fit_transform_waveform([normal], **options).shape == (n_windows, 2)
     assert toorpia.basemap_waveform([normal], **options)["xyData"].shape == (n_windows, 2)
     bands = [name for name in native(client, toorpia).columns if name[0].isdigit()]
-    assert (len(bands), bands[0][:2], bands[-1][-7:]) == (33, "97", "4.0 kHz")
+    assert (len(bands), bands[0][:2], bands[-1][-8:]) == (33, "97", "4.00 kHz")
     assert toorpia.addplot_waveform([recorded("sound", hum(2, 1))])["abnormalityStatus"] == "normal"
     reply = toorpia.addplot_waveform([recorded("worn", worn(2, 2))])
     assert reply["abnormalityStatus"] == "abnormal"

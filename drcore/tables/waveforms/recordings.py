@@ -21,7 +21,8 @@ MOST_CHANNELS = 32
 _ALWAYS_ALLOWED_SAMPLES = 1 << 26
 _SAMPLES_PER_BYTE = 100
 # libsndfile reads what is left of a file that is cut short, and says so only in its log.
-_CUT_SHORT = re.compile(r"^\s*data : (\d+) \(should be (\d+)\)", re.MULTILINE)
+_CUT_SHORT = re.compile(r"\bdata : \d+ \(should be|frame count \d+ does not match")
+_CLAIMS_MORE = "the file is cut short: it holds less than its header claims"
 _STEPS = {"PCM_S8": 2.0**-7, "PCM_U8": 2.0**-7, "PCM_16": 2.0**-15, "PCM_24": 2.0**-23}
 
 
@@ -46,10 +47,9 @@ class Recording:
     @classmethod
     def of_sound(cls, name: str, source: Path | bytes) -> Recording:
         with _opened(source) as file:
-            if claim := _CUT_SHORT.search(file.extra_info):
+            if _CUT_SHORT.search(file.extra_info):
                 raise InputError(
-                    f"the file is cut short: its header claims {int(claim[1]):,} bytes of sound, "
-                    f"but it holds {int(claim[2]):,}"
+                    f"{_CLAIMS_MORE}, and ends after {file.frames / file.samplerate:.3g} s"
                 )
             size = len(source) if isinstance(source, bytes) else source.stat().st_size
             count = file.frames * file.channels
@@ -120,7 +120,7 @@ class Recording:
                 block = np.empty((min(size, self.n_frames - start), file.channels), np.float32)
                 block[:overlap] = kept
                 if overlap + len(file.read(out=block[overlap:])) < len(block):
-                    raise InputError("the file is cut short: it holds less than its header claims")
+                    raise InputError(_CLAIMS_MORE)
                 yield block
 
 

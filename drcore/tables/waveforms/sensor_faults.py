@@ -9,7 +9,7 @@ FAULTS = "ok", "silence", "clipping"
 _SILENT_STEPS = 2
 # It is clipped if this share of its samples, and so many, lie flat on its highest or lowest value.
 _CLIPPED_SHARE = 0.002
-_FEWEST_CLIPPED = 4
+_FEWEST_CLIPPED = 8
 # A slow or coarse wave has flat tops too, but about as many samples just under them: within this
 # share of the window's range, or at the next value. A clipped one has many times more on top.
 _JUST_UNDER = 0.005
@@ -34,4 +34,4 @@ def _is_piled(samples: Singles, is_at_end: Flags) -> bool:
     n_under = np.count_nonzero(gaps <= max(_JUST_UNDER * gaps.max(), gaps.min()))
     # A tone that divides the sample rate meets its peak in every period, but never twice running.
     is_flat = (is_at_end[1:] & is_at_end[:-1]).any() or len(np.unique(gaps)) > len(gaps) / 2
-    return bool(is_flat and np.count_nonzero(is_at_end) > _PILE * n_under)
+    return bool(is_flat and np.count_nonzero(is_at_end) > _PILE * n_under + _FEWEST_CLIPPED)

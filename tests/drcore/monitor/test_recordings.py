@@ -180,7 +180,7 @@ FLAC = content(HEALTHY, kind="FLAC")
 @pytest.mark.parametrize(
     ("file", "message"),
     [
-        (WAV[:30_000], "claims 72,000 bytes of sound, but it holds 29,956"),
+        (WAV[:30_000], "less than its header claims, and ends after 1.25 s"),
         (WAV[:40] + struct.pack("<I", 2**31) + WAV[44:], "cut short"),
         (content(HEALTHY, kind="RF64")[:30_000], "cut short"),
         (WAV[:20], "not a whole sound file"),

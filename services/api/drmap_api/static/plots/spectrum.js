@@ -16,7 +16,7 @@ export function spectra(levels, ranges) {
   return [...Map.groupBy(bands, ({ channel }) => channel)].map(([channel, own]) => {
     const graph = h(".plot.spectrum", { role: "img", ariaLabel: `The spectrum ${channel} over its normal range` });
     const x = own.map(({ hertz }) => hertz);
-    const edge = (side) => ({ x, y: own.map(({ range }) => range[side]), mode: "none", hoverinfo: "skip" });
+    const edge = (side) => ({ x, y: own.map(({ range }) => range[side]), mode: "lines", line: { width: 0 }, hoverinfo: "skip" });
     const traces = [
       { ...edge(0), showlegend: false },
       { ...edge(1), name: "normal range", fill: "tonexty", fillcolor: "#cfe3f1" },
