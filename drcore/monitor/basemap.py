@@ -6,41 +6,36 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from drcore.errors import InputError, as_input_errors, prefix_errors
-from drcore.methods.embedding import draw
 from drcore.methods.registry import DEFAULT_METHOD, configure
-from drcore.metrics.plots import row_fidelity
 from drcore.metrics.report import Metrics
-from drcore.metrics.scoring import score
-from drcore.metrics.spaces import CoordinateSpace
 from drcore.monitor.archive import File
 from drcore.monitor.archive.basemap_file import read_basemap, write_basemap
 from drcore.monitor.batches.results import DriftReport
 from drcore.monitor.batches.sides import Sides
 from drcore.monitor.batches.testing import BatchTest
-from drcore.monitor.derived import DerivedPart, RowModel, fit_vectors
+from drcore.monitor.derived import DerivedPart
 from drcore.monitor.detector.calibration import check_rate
+from drcore.monitor.fitting import FIDELITY_ROWS, fit_map_and_rows, rows_to_fit
 from drcore.monitor.notes import detector_notes
 from drcore.monitor.placement import CentredMap, centre_map
 from drcore.monitor.prediction import Predictor
-from drcore.monitor.recordings import Listener, sound_windows
+from drcore.monitor.recordings import Listener
 from drcore.monitor.results import AddplotResult, RecordingVerdict, RowError, Source
-from drcore.monitor.running import RunningCondition, only_rows, running_rows
+from drcore.monitor.running import RunningCondition
 from drcore.monitor.streams.evidence import Judgement
 from drcore.monitor.streams.stream import Stream
 from drcore.monitor.taught_part import derive
 from drcore.monitor.taught_rows import TaughtRows
 from drcore.monitor.vectors.topics import name_clusters
-from drcore.numerics.arrays import Flags, Floats, Ints, check_indices, check_shapes, sample_rows
+from drcore.numerics.arrays import Flags, Floats, Ints, check_indices, check_shapes
 from drcore.numerics.blas import single_threaded_blas
 from drcore.numerics.index import search_cost
-from drcore.parallel import run_concurrently
-from drcore.preprocessing.gathering import with_embedding_gathered, with_vector_gathered
+from drcore.preprocessing.gathering import with_vector_gathered
 from drcore.preprocessing.geometry import Geometry
 from drcore.preprocessing.options import GeometryKind, Preprocess, Role
 from drcore.preprocessing.pipeline import PreprocessedData
@@ -48,7 +43,6 @@ from drcore.preprocessing.schema import Features
 from drcore.support.garbage import collection_paused
 from drcore.support.progress import Progress, no_progress, subprogress
 from drcore.support.signatures import with_options
-from drcore.tables.annotated import as_annotated, by_key
 from drcore.tables.matrices import Matrix, as_table
 from drcore.tables.readers.files import Source as Rows
 from drcore.tables.readers.files import read_source
@@ -62,15 +56,7 @@ from drcore.tables.waveforms import FILE
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Fidelity is measured on a sample of rows, and each row's against a few others, so that measuring
-# takes a small part of a fit's time.
-_FIDELITY_ROWS = 2000
-_FIDELITY_ANCHORS = 64
-# Vectors of more numbers in all are drawn by their principal components, to bound the memory.
-_MOST_DRAWN_NUMBERS = 30_000_000
-# The share of a fit's progress that drawing the map stands for.
-_DRAWING_SHARE = 0.9
-# The same for judging a batch's points, before it is tested as a whole.
+# The share of a batch test's progress that judging its points stands for.
 _JUDGING_SHARE = 0.8
 # In multiplications, what it costs to make one point's result.
 _RESULT_COST = 50_000
@@ -208,51 +194,18 @@ class Basemap:
         """
         configured = configure(method, params)
         check_rate(false_alarm_rate)
-        annotated = as_annotated(data)
-        labels = by_key(annotated, labels, "labels")
-        embedding = by_key(annotated, embedding, "embedding")
-        table = as_table(annotated or data, "data", columns)
-        if preprocess in ("auto", "cosine"):
-            table = with_embedding_gathered(table, [*(roles or ()), *(weights or ())])
-        if table.origin.options.window and not (is_sound := sound_windows(table)).all():
-            why = "windows are silent or clipped"
-            table, labels, embedding = only_rows(is_sound, why, table, labels, embedding)
-        if running is not None:
-            table, labels, embedding = running_rows(running, table, labels, embedding)
-        table = replace(table, values=np.array(table.values, np.float64, order="C"), recordings=())
+        chosen = [*(roles or ()), *(weights or ())]
+        table, labels, embedding = rows_to_fit(
+            data, columns, labels, embedding, preprocess, running, chosen
+        )
         prepared = PreprocessedData.fit(table, preprocess, roles, weights, "label", labels=labels)
         schema = prepared.geometry.schema
         labels = prepared.vectors["labels"]
         groups = None if labels is None else as_groups(labels, "labels")
         check_same_rows(table, labels=groups)
-        given_map = None if embedding is None else _aligned_map(prepared, embedding)
-
-        with single_threaded_blas():
-            vectors = fit_vectors(schema.encode(table)) if schema.lengths else []
-        components = [measures.components for _, measures in vectors]
-        transformed = prepared.geometry.transform(prepared.imputed, components)
-
-        def draw_and_score() -> tuple[Floats, Metrics, Floats]:
-            is_small = 0 < len(table) * sum(schema.lengths.values()) <= _MOST_DRAWN_NUMBERS
-            rows = prepared.transformed() if is_small else transformed
-            xy = given_map
-            if xy is None:
-                drawing = subprogress(progress, 0, _DRAWING_SHARE)
-                xy = draw(configured, rows, seed, drawing).coordinates
-            return xy, *_fidelity(prepared, rows, xy)
-
-        if embedding is None and method not in (DEFAULT_METHOD, "pca"):
-            # The other methods' libraries import much of SciPy, as the detector does, and two
-            # threads must not both be the first to import a module.
-            import_module("sklearn.cluster")
-        with single_threaded_blas():
-            drawn, model = run_concurrently(
-                draw_and_score,
-                lambda: RowModel.fit(
-                    prepared.geometry, schema.encode(table), prepared.imputed, transformed, vectors
-                ),
-            )
-        coordinates, fidelity, by_row = drawn
+        (coordinates, fidelity, by_row), model = fit_map_and_rows(
+            prepared, configured, seed, embedding, progress
+        )
         clusters = model.clusters if groups is None else groups.numbers
         names = None
         if groups is None and schema.text_column is not None:
@@ -347,12 +300,17 @@ class Basemap:
         return report
 
     def judge_recordings(
-        self, recordings: Rows, *, false_alarm_rate: float | None = None
+        self,
+        recordings: Rows,
+        *,
+        sample_rate: float | None = None,
+        false_alarm_rate: float | None = None,
     ) -> list[RecordingVerdict]:
         """Give each recording one verdict. `addplot` gives one for each of its windows.
 
         Args:
             recordings: What `read_waveform` takes or gives. They are read as the normal ones were.
+            sample_rate: Of samples that are in no sound file; by default as stated for the fit.
             false_alarm_rate: A rate for their windows, in place of the basemap's.
 
         Returns:
@@ -363,7 +321,7 @@ class Basemap:
         """
         if not self._listener:
             raise InputError("this basemap was not fitted on recordings")
-        points = self.read_table(recordings)
+        points = self.read_table(recordings, sample_rate=sample_rate)
         return list(self.judge(points, None, false_alarm_rate, no_progress).recordings)
 
     def judge(
@@ -398,6 +356,8 @@ class Basemap:
             # A model that is given one text returns one vector.
             points = np.atleast_2d(points) if points.dtype.kind == "f" else points
         table = as_fitted(as_table(points, "points", columns), self.table.origin)
+        if self._listener:
+            self._listener.check_channels(table)
         if self.geometry.schema.lengths:
             table = with_vector_gathered(table, self.geometry.schema, self.table.origin.gathered)
         times = None
@@ -549,8 +509,8 @@ class Basemap:
         notes += detector_notes(self.derived, self.wandering)
         if self.lessons:
             notes.append(f"the last {len(self.lessons):,} rows were taught, and count as normal")
-        if len(self.table) - len(self.lessons) > _FIDELITY_ROWS:
-            notes.append(f"fidelity was measured on a sample of {_FIDELITY_ROWS:,} rows")
+        if len(self.table) - len(self.lessons) > FIDELITY_ROWS:
+            notes.append(f"fidelity was measured on a sample of {FIDELITY_ROWS:,} rows")
         return notes
 
     @property
@@ -671,22 +631,3 @@ def _check_timestamps(timestamps: Sequence[object], n_points: int) -> None:
     for time in timestamps:
         if not isinstance(time, datetime | None):
             raise InputError(f"timestamps: expected a datetime or None; got {time!r:.40}")
-
-
-def _aligned_map(prepared: PreprocessedData, embedding: Matrix) -> Floats:
-    coordinates = prepared.alignment.embedding(embedding, "embedding")[0].copy()
-    if coordinates.shape[1] != 2:
-        raise InputError(f"embedding: expected 2 columns, but got {coordinates.shape[1]}")
-    return coordinates
-
-
-def _fidelity(
-    prepared: PreprocessedData, rows: Floats, coordinates: Floats
-) -> tuple[Metrics, Floats]:
-    """How faithful the map is: as a whole, and for each row."""
-    sample = sample_rows(len(rows), _FIDELITY_ROWS)
-    whole = prepared.transformed(sample) if prepared.geometry.schema.lengths else rows[sample]
-    report = score(whole, coordinates[sample], groups=["shepard", "stress"], bands=[])
-    spaces = CoordinateSpace.of(rows), CoordinateSpace.of(coordinates)
-    by_row = row_fidelity(*spaces, _FIDELITY_ANCHORS)
-    return report.metrics, np.nan_to_num(by_row, nan=0).round(3)

@@ -49,13 +49,15 @@ class FurtherRows:
             condition = RunningCondition.parse(basemap.running, basemap.columns)
             if features.sources[condition.column] is not None:
                 kept = kept[~condition.stopped_among(features, basemap.columns)[kept]]
-        if not gaps:
+        is_sound = bool(basemap.table.origin.options.window)  # A gap is then a sensor's fault.
+        if is_sound or not gaps:
             kept = kept[~np.isnan(features.values[kept]).any(axis=1)]
         with prefix_errors("rows"):
             if faults := [features.faults[row] for row in kept.tolist() if row in features.faults]:
                 raise InputError(faults[0])
             if len(kept) < FEWEST_ROWS:
                 running = " at which the machine runs" if basemap.running else ""
+                running += " without silence or clipping" * is_sound
                 raise InputError(f"expected at least {FEWEST_ROWS}{running}, but got {len(kept)}")
 
         given = features.table.take(kept)

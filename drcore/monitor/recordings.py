@@ -16,8 +16,8 @@ from drcore.monitor.results import AddplotResult, Contribution, RecordingVerdict
 from drcore.numerics.arrays import Flags, Floats, Ints
 from drcore.numerics.clusters import cluster_means
 from drcore.preprocessing.schema import Features, Schema
-from drcore.tables.names import match_names
-from drcore.tables.table import Table
+from drcore.tables.names import find_columns, match_names
+from drcore.tables.table import Table, quoted_list
 from drcore.tables.waveforms import FILE, SENSOR, TIME
 from drcore.tables.waveforms.sensor_faults import FAULTS
 
@@ -32,6 +32,7 @@ _N_STRETCHES = 6
 # A resonance may span so many neighbouring bands. It is a fault at so many standard errors.
 _WIDEST_RISE = 3
 _RISE_Z = 4.0
+_FALL_Z = 2.5
 # Anomalous windows make a recording anomalous if chance is this unlikely to give as many, had the
 # false-alarm rate been this many times what was asked. So does one window with this score.
 _UNLIKELY = 1e-3
@@ -42,6 +43,8 @@ _TAPERED_SHARE = 0.48
 # A column is named if it is at least this share as far out as the first.
 _NAMED_SHARE = 0.7
 _MOST_NAMED = 3
+# If all bands have moved alike, by more than so many dB, none is named.
+_GAIN = 2.0
 
 
 def sound_windows(table: Table) -> Flags:
@@ -49,7 +52,8 @@ def sound_windows(table: Table) -> Flags:
     levels = [k for k, name in enumerate(table.columns) if name not in (FILE, TIME, SENSOR)]
     is_sound = ~np.isnan(table.values[:, levels]).any(axis=1)
     if 2 * is_sound.sum() < len(table):
-        cause = table.cell(int(is_sound.argmin()), table.columns.index(SENSOR))
+        (sensor,) = find_columns([SENSOR], table.columns, "data")
+        cause = table.cell(int(is_sound.argmin()), sensor)
         raise InputError(
             f"data: most windows have a sensor's fault ({cause}); record again, "
             "or choose other `channels`"
@@ -64,6 +68,17 @@ class Listener:
     schema: Schema
     table: Table
     clusters: Ints
+
+    def check_channels(self, points: Table) -> None:
+        own, theirs = (
+            [prefix.removesuffix(": ") for prefix in _bands_by_channel(names)]
+            for names in (self._names, points.columns)
+        )
+        if points.recordings and not set(own) <= set(theirs):
+            has, expected = (quoted_list(n) if any(n) else "one channel" for n in (theirs, own))
+            raise InputError(
+                f"points: the recording has {has}, but the basemap has {expected}; see `channels`"
+            )
 
     def annotate(self, results: Sequence[AddplotResult | RowError], points: Features) -> None:
         """Set each result's `window`."""
@@ -148,6 +163,9 @@ class Listener:
         for bands in self._channels.values():
             # A sensor that is mounted anew changes all bands alike.
             own = (means[bands] - np.median(means[bands]).clip(0)) / errors[bands]
+            # A tone that has only moved leaves a fall in the next band.
+            falls = np.pad(own, 1) < -_FALL_Z
+            own[(falls[:-2] | falls[2:]) & (own > 0)] = 0
             rises[bands] = own
             for width in range(2, min(_WIDEST_RISE, len(bands)) + 1):
                 runs = np.lib.stride_tricks.sliding_window_view(own, width)
@@ -156,13 +174,13 @@ class Listener:
         return rises
 
     def _reason(self, offsets: Floats, z_scores: Floats) -> str:
+        for prefix, bands in self._channels.items():
+            gain = float(np.median(offsets[bands]))
+            if abs(gain) > _GAIN and np.abs(offsets[bands] - gain).max() < abs(gain):
+                return f"{prefix}all bands are about {_against_normal(gain)}"
         order = np.argsort(-np.nan_to_num(z_scores), stable=True)[:_MOST_NAMED]
-        return "; ".join(
-            f"{self._names[k]} is {abs(offsets[k]):.{int(abs(offsets[k]) < 3)}f} dB "
-            f"{'above' if offsets[k] > 0 else 'below'} normal"
-            for k in order
-            if z_scores[k] >= _NAMED_SHARE * z_scores[order[0]]
-        )
+        named = order[z_scores[order] >= _NAMED_SHARE * z_scores[order[0]]]
+        return "; ".join(f"{self._names[k]} is {_against_normal(offsets[k])}" for k in named)
 
     def _silence(self, offsets: Floats) -> str | None:
         """A sensor that has come off still has its amplifier's noise."""
@@ -179,12 +197,7 @@ class Listener:
 
     @cached_property
     def _channels(self) -> dict[str, Ints]:
-        """The places of each one's bands among the levels, by the start of their names."""
-        places: dict[str, list[int]] = {}
-        for place, name in enumerate(self._names):
-            if _is_band(name):
-                places.setdefault("".join(name.rpartition(": ")[:2]), []).append(place)
-        return {prefix: np.array(own) for prefix, own in places.items()}
+        return _bands_by_channel(self._names)
 
     @cached_property
     def _levels(self) -> Floats:
@@ -225,6 +238,20 @@ class Listener:
     def _redundancy(self) -> float:
         """How many windows are worth one independent one."""
         return max(_TAPERED_SHARE / (1 - self._overlap), 1)
+
+
+def _against_normal(offset: float) -> str:
+    size = f"{abs(offset):.{int(abs(offset) < 3)}f}"
+    return f"{size} dB {'above' if offset > 0 else 'below'} normal"
+
+
+def _bands_by_channel(names: Sequence[str]) -> dict[str, Ints]:
+    """The places of each channel's bands among the names, by the start of theirs."""
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(names):
+        if _is_band(name):
+            places.setdefault("".join(name.rpartition(": ")[:2]), []).append(place)
+    return {prefix: np.array(own) for prefix, own in places.items()}
 
 
 def _is_band(name: str) -> bool:

@@ -103,7 +103,7 @@ def table_of(matrix: Any) -> Table:
     if isinstance(matrix, Mapping):
         return _from_mapping(matrix)
     if isinstance(matrix, str | bytes | PathLike):
-        raise InputError("expected rows; read a file with `drcore.read_table`")
+        raise InputError("expected rows; read a file with `drcore.read_table` or `read_waveform`")
     return _from_array(matrix)
 
 

@@ -329,7 +329,7 @@ def test_waveforms_are_cut_as_the_options_say_and_added_alike(toorpia, client, t
     def recorded(name, samples):
         if suffix == "wav":
             return str(write(tmp_path / f"{name}.wav", samples))
-        frame = pd.DataFrame({"other": -samples[::-1], "signal": samples})
+        frame = pd.DataFrame({"t": np.arange(len(samples)) / RATE, "signal": samples, "other": 0.5})
         return saved(tmp_path / f"{name}.csv", frame)
 
     normal = recorded("normal", hum(6))

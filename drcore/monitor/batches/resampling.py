@@ -22,6 +22,9 @@ _DRAWS_PER_TASK = 250
 _CONSTANT = 1e-6
 # A stand-in within this share of the batch's statistic ties, as sums are in single precision.
 _TIE = 1e-4
+# A record that holds only a few stretches shows too little of how far they range. Their variance is
+# raised by this, over their number. Tuned.
+_FEW_STRETCHES = 5.0
 
 
 @dataclass(frozen=True)
@@ -58,9 +61,10 @@ class Resampled:
         stand_ins = [_random_rows(pool, size, n_draws)]
         if stride is not None:
             stretches, is_normal = _stretches(pool, size, n_draws)
-            stand_ins.append(stretches)
             if is_normal.any():
                 deviations = np.maximum(deviations, stretches[is_normal].std(axis=0))
+                stretches[is_normal] *= np.sqrt(1 + _FEW_STRETCHES * size / len(normal))
+            stand_ins.append(stretches)
         return cls(own / units, [draws / units for draws in stand_ins], deviations / units)
 
     def p_of_length(self) -> float:

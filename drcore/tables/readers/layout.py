@@ -132,6 +132,8 @@ class _Body:
         if not self._value_columns:  # Then a header is a row whose cells do not occur again.
             pairs = (zip(head[rows[0]], head[n], strict=False) for n in rows[1:])
             return rows[0], not any(a and a == b for pair in pairs for a, b in pair)
+        if self._value_columns == [0] and self._follows_an_index(head[rows[0]]):
+            return rows[0], True
         best = None
         for n in takewhile(lambda n: not self._is_data(head[n]), rows):
             is_wordy = 2 * len(self._words(head[n])) > len(self._cells(head[n]))
@@ -192,10 +194,17 @@ class _Body:
         has_values = bool(self._cells(row)) and not self._words(row)
         return len(row) >= self.width and has_values and not is_labelled
 
+    def _follows_an_index(self, row: Row) -> bool:
+        """Whether the row has names for all but a first column of row numbers, as pandas writes."""
+        has_names = len(row) == self.width > 1 and not row[0] and all(row[1:])
+        return has_names and all(own[0].isdecimal() for own in self.rows)
+
     def _is_title(self, row: Row) -> bool:
         """Whether the row is a comment, or has words that fill few of the columns."""
         if row[0].startswith("#") and sum(map(bool, row)) < self.width:
             return True
+        if self._follows_an_index(row):
+            return False
         n_filled = sum(map(bool, row[:_EXAMINED_COLUMNS]))
         is_sparse = n_filled <= self._n_filled // 2 or len(row) < self.width - 1
         if not is_sparse or all(is_missing(cell) or is_value(cell) for cell in row):

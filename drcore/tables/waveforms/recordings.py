@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from drcore.errors import InputError, LimitError
-from drcore.numerics.arrays import Numbers, Singles
+from drcore.numerics.arrays import Floats, Numbers, Singles
+from drcore.tables.names import TIME_NAME
 from drcore.tables.readers.damage import reporting_damage
 from drcore.tables.table import Table
 from drcore.tables.writing import parquet_bytes
@@ -23,6 +24,10 @@ _SAMPLES_PER_BYTE = 100
 # libsndfile reads what is left of a file that is cut short, and says so only in its log.
 _CUT_SHORT = re.compile(r"\bdata : \d+ \(should be|frame count \d+ does not match")
 _CLAIMS_MORE = "the file is cut short: it holds less than its header claims"
+_COUNTER_SHARE = 0.9
+# In seconds, the units in which a column may count the time.
+_TIME_UNITS = 1e-9, 1e-6, 1e-3, 1, 60, 3600, 86_400
+_RATE_TOLERANCE = 0.03
 _STEPS = {"PCM_S8": 2.0**-7, "PCM_U8": 2.0**-7, "PCM_16": 2.0**-15, "PCM_24": 2.0**-23}
 
 
@@ -37,6 +42,8 @@ class Recording:
     """Their names."""
     step: float = 0.0
     """The difference between two neighbouring values of a sample; 0 for floats."""
+    table: Table | None = None
+    """That of the samples, if they came in one."""
 
     def __post_init__(self) -> None:
         if len(self.channels) > MOST_CHANNELS:
@@ -78,11 +85,14 @@ class Recording:
         table = table.with_empty_rows()
         table.check_well_formed("samples")
         columns = {}
-        for column, title in enumerate(table.columns):
+        for column, title in enumerate(_titles(table)):
             samples = table.numbers(column)
             is_number = np.isfinite(samples)
-            steps = np.diff(samples[is_number])
-            if 2 * is_number.sum() < len(samples) or (steps.any() and (steps >= 0).all()):
+            if 2 * is_number.sum() < len(samples):
+                continue
+            if _is_a_clock(steps := np.diff(samples[is_number])):
+                if TIME_NAME.fullmatch(title):
+                    _check_rate(title, steps, rate)
                 continue
             if not is_number.all():
                 raise InputError(
@@ -91,8 +101,18 @@ class Recording:
             columns[title] = samples
         if not columns:
             raise InputError("none of its columns holds samples")
-        channels = tuple(columns) if table.names else _numbered(len(columns))
-        return cls(name, np.transpose(list(columns.values())), rate, len(table), channels)
+        samples = np.transpose(list(columns.values()))
+        return cls(name, samples, rate, len(table), tuple(columns), table=table)
+
+    @property
+    def numbers(self) -> list[int]:
+        """The channels', from 1. In a table they are those of the file's columns."""
+        if self.table is None:
+            return list(range(1, len(self.channels) + 1))
+        unread = self.table.origin.left_out
+        places = np.delete(np.arange(len(self.table.columns) + len(unread)), unread)
+        titles = _titles(self.table)
+        return [int(places[titles.index(name)]) + 1 for name in self.channels]
 
     @property
     def seconds(self) -> float:
@@ -101,7 +121,7 @@ class Recording:
     def file(self) -> bytes:
         """A sound file's content, or the samples as Parquet."""
         if isinstance(self.source, np.ndarray):
-            return parquet_bytes(Table(self.source.astype(np.float32), self.channels))
+            return parquet_bytes(self.table or Table(self.source.astype(np.float32)))
         return self.source if isinstance(self.source, bytes) else self.source.read_bytes()
 
     def blocks(self, size: int, overlap: int) -> Iterator[Singles]:
@@ -122,6 +142,26 @@ class Recording:
                 if overlap + len(file.read(out=block[overlap:])) < len(block):
                     raise InputError(_CLAIMS_MORE)
                 yield block
+
+
+def _titles(table: Table) -> tuple[str, ...]:
+    return table.names or _numbered(len(table.columns))
+
+
+def _is_a_clock(steps: Floats) -> bool:
+    """Whether a column only rises, or is a counter that wraps round."""
+    return bool(steps.any() and ((steps >= 0).all() or np.mean(steps == 1) > _COUNTER_SHARE))
+
+
+def _check_rate(title: str, steps: Floats, rate: float) -> None:
+    """Rounded times show the step only on average, and times with a gap only by their median."""
+    usual = np.array([steps.mean(), np.median(steps)])
+    ratios = np.outer(usual, _TIME_UNITS) * rate
+    if usual[1] != 1 and not (np.abs(ratios - 1) < _RATE_TOLERANCE).any():
+        raise InputError(
+            f"its column {title!r:.80} goes up by {usual[1] or usual[0]:.4g} in each row, which "
+            f"does not suit a sample rate of {rate:,g} Hz; give its own `sample_rate`"
+        )
 
 
 def _numbered(count: int) -> tuple[str, ...]:

@@ -33,7 +33,8 @@ def tabulate(recordings: Sequence[Recording], options: ReadOptions) -> Table:
     leave_to_a_worker()
     options = with_defaults(options, recordings)
     bands = bands_of(options)
-    channels = _chosen(recordings[0], options)
+    with prefix_errors(recordings[0].name):
+        channels = _chosen(recordings[0], options)
     prefixes = [f"{name}: " for name in channels] if len(channels) > 1 else [""]
     names = [prefix + name for prefix in prefixes for name in bands.names]
     for recording in recordings:
@@ -72,10 +73,11 @@ def _chosen(recording: Recording, options: ReadOptions) -> dict[str, int]:
     numbers = {name: number for number, name in enumerate(recording.channels)}
     if not options.channels:
         return numbers
-    by_place = {str(number + 1): name for name, number in numbers.items()}
+    by_place = dict(zip(map(str, recording.numbers), recording.channels, strict=True))
     wanted = [name if name in numbers else by_place.get(name) for name in options.channels]
     if None in wanted:
-        raise InputError(f"channels: expected some of {quoted_list(numbers)}, or their numbers")
+        absent = options.channels[wanted.index(None)]
+        raise InputError(f"it has no channel {absent!r:.80}, but {quoted_list(numbers)}")
     return {name: numbers[name] for name in wanted if name}
 
 
@@ -118,14 +120,16 @@ def _measure(recording: Recording, options: ReadOptions, channels: dict[str, int
     used = replace(recording, n_frames=size + (_count_windows(recording, size, hop) - 1) * hop)
     blocks = used.blocks(size + (per_block - 1) * hop, size - hop)
     measured = []
-    for some in batched(blocks, _BLOCKS_AT_ONCE, strict=False):
-        measured += parallel_map(lambda block: measure([block[:, k] for k in numbers]), some)
+    parts = ((per_block * n, [block[:, k] for k in numbers]) for n, block in enumerate(blocks))
+    for some in batched(parts, _BLOCKS_AT_ONCE, strict=False):
+        measured += parallel_map(lambda part: measure(*part), some)
     return np.concatenate(measured)
 
 
 def _of_block(
-    taper: Singles, hop: int, bands: Bands, step: float, channels: list[Singles]
+    taper: Singles, hop: int, bands: Bands, step: float, first: int, channels: list[Singles]
 ) -> Floats:
+    """As `_measure`, for the windows from number `first` on."""
     faults = []
     found = []
     for samples in map(np.ascontiguousarray, channels):
@@ -133,7 +137,7 @@ def _of_block(
             raise InputError(f"a sample is NaN, or larger than {_LARGEST_SAMPLE:g}")
         windows = sliding_window_view(samples, len(taper))[::hop]
         faults.append(sensor_faults(windows, step)[:, None])
-        found.append(np.where(faults[-1], np.nan, levels(windows, taper, bands)))
+        found.append(np.where(faults[-1], np.nan, levels(windows, first, taper, bands)))
     return np.hstack(faults + found)
 
 

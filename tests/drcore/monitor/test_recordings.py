@@ -162,14 +162,43 @@ def test_channels_are_kept_apart():
     fitted = Basemap.fit(read_waveform(content(np.c_[NORMAL, hum(10, 5)])), method="pca")
     assert "channel 2: 3." in verdict(fitted, np.c_[HEALTHY, worn(3, 6)]).reason
     assert verdict(fitted, np.c_[0 * HEALTHY, HEALTHY]).reason.startswith("channel 1: silence")
-    with pytest.raises(InputError, match="channel 1"):
+    with pytest.raises(InputError, match="has one channel, but the basemap has 'channel 1'"):
         verdict(fitted, HEALTHY)
     second = read_waveform(content(np.c_[NORMAL, hum(10, 5)]), channels=2)
     assert (levels(second) == levels(read_waveform(content(hum(10, 5))))).all()
 
 
+def test_a_loggers_columns_are_counted_as_they_stand_and_its_clock_is_checked():
+    rows = np.arange(len(HEALTHY))
+    frame = pd.DataFrame({"t": rows / RATE, "x": HEALTHY, "y": worn(3), "n": rows % 256})
+    file = frame.to_csv().encode()
+    assert read_waveform(file, sample_rate=RATE).recordings[0].channels == ("x", "y")
+    chosen = levels(read_waveform(file, sample_rate=RATE, channels=3))
+    assert chosen == pytest.approx(levels(read_waveform(HEALTHY, sample_rate=RATE)), abs=1e-2)
+    with pytest.raises(InputError, match="does not suit a sample rate of 24,000 Hz"):
+        read_waveform(file, sample_rate=2 * RATE)
+
+
+def test_a_tone_may_cross_a_bands_edge_and_a_gain_is_named(basemap):
+    def with_tone(hertz, seed):
+        return hum(6, seed) + 0.02 * np.sin(2 * np.pi * hertz * np.arange(6 * RATE) / RATE)
+
+    edge = hertz_in(basemap.columns[22])[0]
+    fitted = Basemap.fit(read_waveform(content(with_tone(0.994 * edge, 0))), method="pca")
+    assert verdict(fitted, with_tone(1.004 * edge, 1)).verdict == "normal"
+    assert verdict(basemap, 2 * HEALTHY).reason.endswith("all bands are about 6 dB above normal")
+
+
+def test_files_have_labels():
+    table = read_waveform([content(hum(4)), content(worn(4))])
+    fitted = Basemap.fit(table, method="pca", labels=["light", "loaded"])
+    assert fitted.addplot(content(worn(1, 3)))[0].source.label == "loaded"
+
+
 def test_a_recording_is_taught_and_retrained(basemap):
     assert verdict(basemap.teach(content(worn(4, 2))), worn(2, 3)).verdict == "normal"
+    with pytest.raises(InputError, match="without silence or clipping"):
+        basemap.teach(content(0 * HEALTHY))
     assert verdict(basemap.retrain(content(worn(8, 2))), worn(2, 3)).verdict == "normal"
 
 

@@ -238,3 +238,10 @@ def test_a_stream_sees_a_changed_mix_however_it_is_cut(basemap):
     basemap.addplot(points[:450], stream=(stream := drcore.Stream()))
     resumed = basemap.addplot(points[450:], stream=drcore.Stream.from_bytes(stream.to_bytes()))
     assert [result.drift for result in resumed] == drifts[450:]
+
+
+def test_a_series_that_pandas_saved_keeps_its_name():
+    assert as_csv(NORMAL[["embedding"]], str).columns == ("embedding",)
+    saved = listed(NORMAL).embedding.sample(frac=1, random_state=0).to_csv().encode()
+    assert drcore.read_table(saved).columns == ("embedding",)
+    assert drcore.read_table(b",kind\n0,a\n1,b\n2,a\n").columns == ("kind",)
