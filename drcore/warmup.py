@@ -22,6 +22,9 @@ def warm_up_addplot() -> None:
     rows = np.random.default_rng(0).normal(size=(15, 4))
     points = np.where(rows > 1, np.nan, 9 * rows).round(1)  # Empty, rounded, and far out.
     drcore.Basemap.fit(rows, embedding=rows[:, :2]).addplot(points, stream=drcore.Stream(settle=1))
+    vectors = [{"vector": row} for row in np.r_[rows + 9, 2 * rows + 9, rows - 9, 2 * rows - 9]]
+    topics = drcore.Basemap.fit(vectors, embedding=np.tile(rows[:, :2], (4, 1)))
+    topics.addplot(vectors, stream=drcore.Stream())
 
 
 def warm_up() -> None:

@@ -94,6 +94,7 @@ class Lists(NamedTuple):
     def take(self, rows: Numbers) -> Lists:
         """`rows` are numbers, or a boolean mask."""
         lengths = self.lengths[rows]
+        check_cells(int(np.nansum(lengths)), 1)
         if len(self.lengths) and (self.lengths == self.lengths[0]).all():
             return Lists(lengths, self.numbers.reshape(len(self.lengths), -1)[rows].ravel())
         offsets = self.offsets

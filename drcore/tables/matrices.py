@@ -326,7 +326,12 @@ def _from_series(series: Any) -> Column:
         numbers: Numbers = series.to_numpy(np.float64, na_value=np.nan)
         if series.dtype.kind == "f" or not (np.abs(numbers) > _MAX_EXACT_INTEGER).any():
             return numbers
-    if _holds_lists(series):
+    # Going through a column of any other type would first make an object of each cell.
+    if (
+        series.dtype.kind == "O"
+        and series.dtype.type in (np.object_, list)
+        and _holds_lists(series)
+    ):
         return column_of_cells(series.to_numpy(object))
     try:
         codes, distinct = series.factorize()

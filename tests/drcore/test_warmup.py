@@ -38,6 +38,10 @@ for preprocess, table in ("table", frame), ("cosine", frame.iloc[:, 5:]):
     basemap = drcore.Basemap.fit(table, preprocess=preprocess, params={"steps": 20})
     basemap.addplot(pump()[1])
     batch_profile(basemap, basemap.table)
+from tests.support import sounds, texts
+basemap = drcore.Basemap.fit(texts.NORMAL, params={"steps": 20})
+basemap.addplot(texts.USUAL, stream=drcore.Stream())
+drcore.Basemap.fit(drcore.read_table(sounds.content(sounds.hum(2))), method="pca")
 print(compiled() - before)
 """
 

@@ -61,7 +61,8 @@ def test_each_table_in_the_docs_has_a_heading_and_rows(page):
         assert re.match(r".+\n[|:-]+\n.", table), table
 
 
-def test_watching_a_text_classifier(service):
+def test_watching_a_text_classifier(service, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # On a busy machine, torch's threads only wait.
     pytest.importorskip("torch")
     printed = run_example("watch_text_classifier.py", service)
     usual, strange = map(float, re.findall(r"Score (\d+\.\d+)", printed))

@@ -88,7 +88,7 @@ def read_waveform(source: Source, **options: Unpack[ReadKeywords]) -> Table:
         >>> import numpy as np
         >>> noise = np.random.default_rng(0).normal(size=48_000)
         >>> read_waveform(noise, sample_rate=12_000).columns[:4]
-        ('file', 'time', 'sensor', '8.8 to 44 Hz')
+        ('file', 'time', 'sensor', '9 to 44 Hz')
     """
     with as_input_errors():
         checked = ReadOptions.model_validate(options)

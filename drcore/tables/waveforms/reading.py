@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
@@ -26,6 +26,11 @@ _NAMES_A_BAND = re.compile(rb"\d to [\d.]+ k?Hz")
 _ZIP_START = b"PK"
 _START_BYTES = 1000
 _NAMELESS = "recording"
+
+
+class _Named(NamedTuple):
+    name: str
+    samples: Table
 
 
 def is_sound_file(file: object) -> bool:
@@ -94,7 +99,7 @@ def as_spectra(points: Table, like: ReadOptions) -> Table:
     if not own.window:
         has_bands = _NAMES_A_BAND.search(" ".join(points.names or ()).encode(errors="replace"))
         is_wide = len(points.columns) > MOST_CHANNELS or not len(points)
-        return points if has_bands or is_wide else read_recordings([points], own, like)
+        return points if has_bands or is_wide else read_recordings(_by_file(points), own, like)
     if all(getattr(own, name) == getattr(like, name) for name in SPECTRUM_OPTIONS):
         return points
     if not points.recordings:
@@ -102,6 +107,16 @@ def as_spectra(points: Table, like: ReadOptions) -> Table:
             "these spectra have other settings than the basemap's; give the recordings themselves"
         )
     return read_recordings(list(points.recordings), ReadOptions(channels=own.channels), like)
+
+
+def _by_file(samples: Table) -> list[Any]:
+    """Several files that were read as one table are several recordings."""
+    if not (files := samples.origin.files):
+        return [samples]
+    parts = np.split(np.arange(len(samples)), [first for first, *_ in files[1:]])
+    return [
+        _Named(name, samples.take(rows)) for (_, name, _), rows in zip(files, parts, strict=True)
+    ]
 
 
 def _recordings_in(source: Any, name: str, options: ReadOptions) -> Iterator[Recording]:
@@ -114,7 +129,7 @@ def _recordings_in(source: Any, name: str, options: ReadOptions) -> Iterator[Rec
     elif is_path or isinstance(source, bytes):
         members = unpacked(Path(source).read_bytes() if is_path else source)
     else:
-        members = [("", source)]
+        members = [source if isinstance(source, _Named) else ("", source)]
     for member, content in members:
         with prefix_errors(member or name):
             recording = _recording(member or name, content, options)

@@ -117,6 +117,8 @@ def test_added_recordings_inherit_the_settings_in_any_form(tmp_path):
     as_csv = pd.Series(HEALTHY, name="acc").to_csv(index=False).encode()
     for points in read_waveform(path), HEALTHY, npy(HEALTHY), as_csv, read_table(as_csv):
         assert [result.score for result in loaded.addplot(points)] == pytest.approx(expected, 1e-3)
+    both = loaded.judge_recordings(read_table([as_csv, as_csv]))
+    assert [(one.file, one.n_windows) for one in both] == [("file 1", 59), ("file 2", 59)]
     with pytest.raises(InputError, match="other settings"):
         loaded.addplot(read_waveform(path).take(np.arange(5)))
     with pytest.raises(InputError, match="window: added recordings"):

@@ -178,7 +178,8 @@ async def _addplot(
         if isinstance(upload, Upload)
         else await run_in_threadpool(zip_bytes, upload.files)
     )
-    request = AddplotRequest(basemap_id=info.id, points=points)
+    rate = basemap.table.origin.options.sample_rate
+    request = AddplotRequest(basemap_id=info.id, points=points, sample_rate=rate)
     # The reply has no place for one row's error, so the profile refuses such a batch unrecorded.
     if lane_for(points, basemap) is not Lane.WORKER:
         judged = await run_in_threadpool(judge, store, request, Caller())
