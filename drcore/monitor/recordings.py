@@ -70,11 +70,13 @@ class Listener:
     clusters: Ints
 
     def check_channels(self, points: Table) -> None:
+        if not points.recordings:
+            return
         own, theirs = (
-            [prefix.removesuffix(": ") for prefix in _bands_by_channel(names)]
-            for names in (self._names, points.columns)
+            [prefix.removesuffix(": ") for prefix in channels]
+            for channels in (self._channels, _bands_by_channel(points.columns))
         )
-        if points.recordings and not set(own) <= set(theirs):
+        if not set(own) <= set(theirs):
             has, expected = (quoted_list(n) if any(n) else "one channel" for n in (theirs, own))
             raise InputError(
                 f"points: the recording has {has}, but the basemap has {expected}; see `channels`"
@@ -210,10 +212,14 @@ class Listener:
         """By cluster, since a machine may run at several speeds."""
         return cluster_means(self._levels, self.clusters)
 
+    @property
+    def _offsets(self) -> Floats:
+        """Each normal row's levels less its cluster's."""
+        return np.asarray(self._levels - self._means[self.clusters])
+
     @cached_property
     def _deviations(self) -> Floats:
-        offsets = self._levels - self._means[self.clusters]
-        return np.asarray(np.maximum(offsets.std(axis=0), LEAST_DEVIATION))
+        return np.asarray(np.maximum(self._offsets.std(axis=0), LEAST_DEVIATION))
 
     @cached_property
     def _slow_variances(self) -> Floats:
@@ -221,7 +227,7 @@ class Listener:
         n_rows = len(self.table)
         stretches = np.arange(n_rows) * min(_N_STRETCHES, n_rows) // n_rows
         files = np.nan_to_num(self.table.values[:, self.table.columns.index(FILE)])
-        offsets = self._levels - self._means[self.clusters]
+        offsets = self._offsets
         largest = np.zeros(len(self._names))
         for parts in stretches, np.unique(files, return_inverse=True)[1]:
             if parts.max() > 0:

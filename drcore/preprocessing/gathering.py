@@ -78,9 +78,8 @@ def with_vector_gathered(points: Table, schema: Schema, spread: tuple[str, ...])
 
 def _gathered(table: Table, columns: Sequence[int], name: str) -> Table:
     """The new column stands where the first of them did."""
-    matrix = table.values if len(columns) == len(table.columns) else None
-    if matrix is None or table.words or list(columns) != sorted(columns):
-        matrix = np.transpose([table.numbers(k) for k in columns])
+    is_whole_table = not table.words and list(columns) == list(range(len(table.columns)))
+    matrix = table.values if is_whole_table else np.transpose([table.numbers(k) for k in columns])
     gone = set(columns) - {columns[0]}
     kept = [k for k in range(len(table.columns)) if k not in gone]
     lists = Lists.of_matrix(matrix)

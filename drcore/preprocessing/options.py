@@ -7,3 +7,5 @@ Preprocess = Literal["auto", GeometryKind]
 Role = Literal[
     "number", "angle", "trend", "vector", "category", "label", "text", "time", "id", "ignored"
 ]
+MEASURED_ROLES: tuple[Role, ...] = "number", "angle", "vector", "category"
+"""Those of the columns that enter distances, and that every point must have."""

@@ -13,7 +13,7 @@ import numpy as np
 from drcore.errors import InputError
 from drcore.numerics.arrays import Floats, Ints, sample_rows
 from drcore.preprocessing.fleets import MAX_LEVELS, groupings, run_side_by_side, tells_apart
-from drcore.preprocessing.options import Role
+from drcore.preprocessing.options import MEASURED_ROLES, Role
 from drcore.preprocessing.trends import is_steady, steps_one_way, ticks
 from drcore.tables.assembly import FEW_LEVELS
 from drcore.tables.calendars import calendar_columns, lacks_some_names
@@ -98,7 +98,7 @@ def infer_roles(table: Table, given: Mapping[str, str], *, raw: bool) -> tuple[R
                 roles[column] = "text" if _is_prose(table, column, roles[column]) else roles[column]
         if not raw:
             _revise_in_time(table, roles, [k for k in range(len(roles)) if k not in given_roles])
-    if not {"number", "category", "angle", "vector"} & set(roles):
+    if set(roles).isdisjoint(MEASURED_ROLES):
         # What looked like counters is all that the table has, so it must be the data.
         for column, role in enumerate(roles):
             if role in ("id", "time", "trend") and column not in table.words | given_roles:

@@ -15,7 +15,7 @@ from drcore.errors import InputError
 from drcore.numerics.arrays import LARGEST_VALUE, Flags, Floats, Ints, Singles
 from drcore.preprocessing.categories import Category, levels_in
 from drcore.preprocessing.fleets import groupings
-from drcore.preprocessing.options import Role
+from drcore.preprocessing.options import MEASURED_ROLES, Role
 from drcore.preprocessing.sentinels import find_sentinels
 from drcore.preprocessing.trends import Course
 from drcore.tables.assembly import merge_units
@@ -204,7 +204,7 @@ class Schema:
     @cached_property
     def measured(self) -> list[int]:
         """The columns that enter distances, and that every point must have."""
-        return self.columns_with("number", "angle", "vector", "category")
+        return self.columns_with(*MEASURED_ROLES)
 
     @cached_property
     def is_number(self) -> Flags:

@@ -9,6 +9,7 @@ import numpy as np
 from drcore.errors import InputError
 from drcore.numerics.arrays import Flags, Floats, check_shapes
 from drcore.numerics.magnitudes import deviations
+from drcore.preprocessing.options import MEASURED_ROLES
 from drcore.preprocessing.robust import RobustStatistics
 from drcore.preprocessing.schema import Schema
 from drcore.tables.names import find_columns
@@ -145,5 +146,5 @@ def noise_variance(structure: float, noise: float) -> float:
 def _check_weight(weight: float, name: str, role: str) -> None:
     if not 0 <= weight <= _MAX_WEIGHT:
         raise InputError(f"weights: {name!r} is {weight!r}; expected 0 to {_MAX_WEIGHT:,}")
-    if weight and role not in ("number", "angle", "vector", "category"):
+    if weight and role not in MEASURED_ROLES:
         raise InputError(f"weights: {name!r} has the role {role}; change it with `roles`")

@@ -10,6 +10,7 @@ from drcore.comparison.results import CompareReport
 from drcore.errors import InputError
 from drcore.metrics.report import ScoreReport
 from drcore.parallel import thread_count
+from drcore.support.garbage import collection_paused
 from drcore.support.progress import Progress
 from drcore.tables.table import Table
 from drmap.client.client import Client
@@ -89,7 +90,8 @@ class Local:
         rate, is_stream = request.false_alarm_rate, bool(request.stream)
         judgement = self._basemap.judge(table, None, rate, progress, is_stream)
         if is_stream:
-            self.stream.follow(judgement)
+            with collection_paused():
+                self.stream.follow(judgement)
         notes = judging_notes(self._basemap, table, rate) + row_notes(judgement.results)
         return AddplotReply(judgement.results, notes, list(judgement.recordings))
 

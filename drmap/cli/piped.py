@@ -9,6 +9,7 @@ from typing import Any
 
 from drcore.errors import DrmapError, InputError
 from drcore.monitor.results import RowError
+from drcore.preprocessing.options import MEASURED_ROLES
 from drcore.support.progress import no_progress
 from drcore.tables.names import match_names
 from drcore.tables.readers.delimiters import CHARACTERS
@@ -99,8 +100,7 @@ def _batches(source: io.BufferedReader) -> Iterator[list[bytes]]:
 
 def _header_delimiter(line: str, roles: Mapping[str, str]) -> Delimiter | None:
     """None if the line does not name the basemap's columns."""
-    measured = "number", "angle", "vector", "category"
-    needed = tuple(name for name, role in roles.items() if role in measured)
+    needed = tuple(name for name, role in roles.items() if role in MEASURED_ROLES)
     splits = {d: next(csv.reader([line], delimiter=mark)) for d, mark in CHARACTERS.items()}
     absent = {
         delimiter: [

@@ -32,7 +32,8 @@ def tabulate(recordings: Sequence[Recording], options: ReadOptions) -> Table:
     """A sensor's fault leaves its channel's levels empty."""
     leave_to_a_worker()
     options = with_defaults(options, recordings)
-    bands = bands_of(options)
+    low, high = options.min_frequency or 0, options.max_frequency or 0
+    bands = Bands(options.window or 0, low, high, options.n_bands or 1)
     with prefix_errors(recordings[0].name):
         channels = _chosen(recordings[0], options)
     prefixes = [f"{name}: " for name in channels] if len(channels) > 1 else [""]
@@ -47,7 +48,8 @@ def tabulate(recordings: Sequence[Recording], options: ReadOptions) -> Table:
     parts = np.split(values, np.cumsum(counts)[:-1])
     for number, (recording, rows) in enumerate(zip(recordings, parts, strict=True)):
         with prefix_errors(recording.name):
-            faults, rows[:, 3:] = np.hsplit(_measure(recording, options, channels), [len(channels)])
+            measured = _measure(recording, options, bands, channels)
+        faults, rows[:, 3:] = np.hsplit(measured, [len(channels)])
         rows[:, 0] = number
         rows[:, 1] = np.arange(len(rows)) * _lengths(recording, options)[1] / recording.rate
         kinds, codes = np.unique(faults.astype(np.int64), axis=0, return_inverse=True)
@@ -60,12 +62,6 @@ def tabulate(recordings: Sequence[Recording], options: ReadOptions) -> Table:
         Provenance(options=options, units={TIME: "s"} | dict.fromkeys(names, "dB")),
         recordings=tuple(recordings),
     )
-
-
-def bands_of(options: ReadOptions) -> Bands:
-    """For options with their defaults."""
-    low, high = options.min_frequency or 0, options.max_frequency or 0
-    return Bands(options.window or 0, low, high, options.n_bands or 1)
 
 
 def _chosen(recording: Recording, options: ReadOptions) -> dict[str, int]:
@@ -109,13 +105,15 @@ def _count_windows(recording: Recording, size: int, hop: int) -> int:
     return (recording.n_frames - size) // hop + 1
 
 
-def _measure(recording: Recording, options: ReadOptions, channels: dict[str, int]) -> Floats:
+def _measure(
+    recording: Recording, options: ReadOptions, bands: Bands, channels: dict[str, int]
+) -> Floats:
     """By window: each channel's place in `FAULTS`, and then each channel's levels."""
     size, hop = _lengths(recording, options)
     own = _chosen(recording, options)
     numbers = [own[name] for name in channels] if len(own) > 1 else list(own.values())
     taper = {"hann": np.hanning, "hamming": np.hamming}[options.taper or "hann"](size + 1)[:-1]
-    measure = partial(_of_block, taper.astype(np.float32), hop, bands_of(options), recording.step)
+    measure = partial(_of_block, taper.astype(np.float32), hop, bands, recording.step)
     per_block = max(_BLOCK_SAMPLES // size // len(recording.channels), 1)
     used = replace(recording, n_frames=size + (_count_windows(recording, size, hop) - 1) * hop)
     blocks = used.blocks(size + (per_block - 1) * hop, size - hop)
